@@ -1,0 +1,21 @@
+"""Settings for this repository's own tests."""
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the long acceptance tests")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("needs --slow")
+    if item.get_closest_marker("gpu"):
+        from kernelvet.backends.devices import gpu_count
+
+        if not gpu_count():
+            pytest.skip("needs a GPU")

@@ -1,0 +1,9 @@
+"""The ways in which a check ends without a verdict."""
+
+
+class CannotCheck(Exception):
+    """The check could not run. Never a pass and never a finding: the command line exits with 2."""
+
+
+class CompileError(CannotCheck):
+    """NVRTC refused a kernel."""

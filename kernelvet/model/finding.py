@@ -1,0 +1,53 @@
+"""What a check reports when a kernel is wrong."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    """Kinds of finding. Where one run shows several, the earliest here is the cause."""
+
+    INVALID_LAUNCH = "invalid-launch"
+    BARRIER_DIVERGENCE = "barrier-divergence"
+    RACE = "race"
+    MISALIGNED_ACCESS = "misaligned-access"
+    OUT_OF_BOUNDS_WRITE = "out-of-bounds-write"
+    INPUT_MODIFIED = "input-modified"
+    OUT_OF_BOUNDS_READ = "out-of-bounds-read"
+    UNINITIALISED_READ = "uninitialised-read"
+    HANG = "hang"
+    CRASH = "crash"
+    EXCEPTION = "exception"
+    WRONG_STREAM = "wrong-stream"
+    UNWRITTEN_OUTPUT = "unwritten-output"
+    WRONG_VALUE = "wrong-value"
+    WRONG_GRADIENT = "wrong-gradient"
+
+    @property
+    def precedence(self) -> int:
+        return list(Kind).index(self)
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    message: str
+    lines: tuple[SourceLine, ...] = ()
+
+
+class KernelFault(Exception):
+    """Raised by a launch that is certainly wrong."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+    def __str__(self) -> str:
+        where = "".join(f" ({line.file}:{line.line})" for line in self.finding.lines)
+        return f"{self.finding.kind}: {self.finding.message}{where}"

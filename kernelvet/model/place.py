@@ -1,0 +1,20 @@
+"""Where a tensor lives and a kernel runs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Place:
+    """Equality and hash cover all three fields: ask `kind` to learn what sort of place it is."""
+
+    kind: Literal["cpu", "cuda", "custom"]
+    device_type: str
+    index: int = 0
+
+    def __str__(self) -> str:
+        return "cpu" if self.kind == "cpu" else f"{self.device_type}:{self.index}"
+
+
+CPU = Place("cpu", "cpu")
+EMULATOR = Place("custom", "emulator")
