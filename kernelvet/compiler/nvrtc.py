@@ -1,0 +1,126 @@
+"""Compiling one kernel, with the same flags for the emulator and for a GPU."""
+
+import functools
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from kernelvet.compiler import headers
+from kernelvet.compiler.cache import cached
+from kernelvet.compiler.parameters import Parameter, parse_signature
+from kernelvet.model.errors import CompileError
+
+EMULATED_ARCH = "80"
+INLINE_FILE = "<kernel>"
+_LOG_LINES = 12
+
+
+@dataclass(frozen=True)
+class Source:
+    """One kernel in a piece of CUDA text, or in the file at a Path."""
+
+    code: str | Path
+    name: str
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Compiled:
+    code: Any  # PTX as str, or a cubin as bytes
+    entry: str
+    parameters: tuple[Parameter, ...]
+
+
+def compile_ptx(source: Source, debug: bool = False) -> Compiled:
+    flags = (f"-arch=compute_{EMULATED_ARCH}", "-G" if debug else "-lineinfo")
+    built = _compile(source, flags, "PTX")
+    return Compiled(built.code.rstrip(b"\0").decode(), built.entry, built.parameters)
+
+
+def compile_cubin(source: Source, arch: str) -> Compiled:
+    """Machine code, because a driver refuses the PTX of an NVRTC newer than itself."""
+    return _compile(source, (f"-arch=sm_{arch}", "-lineinfo"), "CUBIN")
+
+
+def _compile(source: Source, flags: Sequence[str], product: str) -> Compiled:
+    if isinstance(source.code, Path):
+        file, folder = str(source.code), source.code.parent
+        try:
+            text = headers.read_source(source.code)
+        except OSError as error:
+            raise CompileError(f"cannot read {file}: {error.strerror}") from None
+    else:
+        file, folder, text = INLINE_FILE, Path.cwd(), source.code
+    options = [
+        "-std=c++17",
+        "-default-device",
+        *flags,
+        *source.options,
+        f"-I{folder}",
+        f"-I{headers.OWN_FOLDER}",
+        "--pre-include=kernelvet_probe.cuh",
+    ]
+    build = functools.partial(_run_nvrtc, text, file, source.name, options, product)
+    included = headers.included_files(text, folder, options)
+    if included is None:
+        stored = build()
+    else:
+        key = (text, file, source.name, options, sorted(included.items()), _toolchain())
+        stored = cached(key, build)
+    names, _, code = stored.partition(b"\n")
+    entry, signature = json.loads(names)
+    return Compiled(code, entry, parse_signature(signature))
+
+
+@functools.cache
+def _toolchain() -> tuple[object, ...]:
+    """What else decides the output, found without loading NVRTC, which takes 0.2 s."""
+    wheels = ("nvidia-cuda-nvrtc", "nvidia-cuda-runtime", "nvidia-cuda-cccl")
+    versions = [found.version for name in wheels for found in metadata.distributions(name=name)]
+    return versions, headers.STAND_INS, (headers.OWN_FOLDER / "kernelvet_libc.h").read_bytes()
+
+
+def _run_nvrtc(text: str, file: str, name: str, options: Sequence[str], product: str) -> bytes:
+    from cuda.bindings import nvrtc
+
+    def fetch(what: str) -> bytes:
+        _, size = getattr(nvrtc, f"nvrtcGet{what}Size")(program)
+        content = bytearray(size)
+        getattr(nvrtc, f"nvrtcGet{what}")(program, content)
+        return bytes(content)
+
+    probe = f"&kernelvet_probe::signature<decltype(kernelvet_probe::describe(&{name}))>"
+    expressions = [name.encode(), probe.encode()]
+    flags = [o.encode() for o in (*options, *(f"-I{f}" for f in headers.nvidia_folders()))]
+    _, program = nvrtc.nvrtcCreateProgram(
+        text.encode(),
+        file.encode(),
+        len(headers.STAND_INS),
+        [content.encode() for content in headers.STAND_INS.values()],
+        [header.encode() for header in headers.STAND_INS],
+    )
+    try:
+        for expression in expressions:
+            nvrtc.nvrtcAddNameExpression(program, expression)
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
+        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace")
+            raise CompileError(_explain(log, file, name))
+        lowered = [nvrtc.nvrtcGetLoweredName(program, e)[1].decode() for e in expressions]
+        return json.dumps(lowered).encode() + b"\n" + fetch(product)
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+def _explain(log: str, file: str, name: str) -> str:
+    messages = [part.rstrip() for part in re.split(r"\n\s*\n", log)]
+    errors = [message for message in messages if "error" in message.partition("\n")[0]] or messages
+    if errors[0].startswith("__nv_name_map"):  # NVRTC's own file, which holds the name expressions
+        reason = errors[0].partition("\n")[0].partition("error: ")[2]
+        return f"{file} has no __global__ function {name!r}: {reason}"
+    shown = "\n".join(error for error in errors if not error.startswith("__nv_name_map"))
+    return f"{name} does not compile:\n" + "\n".join(shown.splitlines()[:_LOG_LINES])
