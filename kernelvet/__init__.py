@@ -1,0 +1,58 @@
+"""Property-based verification of GPU kernels, with or without a GPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kernelvet.backends.base import Backend as Backend
+    from kernelvet.backends.base import Memory as Memory
+    from kernelvet.launching.kernel import Kernel as Kernel
+    from kernelvet.launching.library import array_function as array_function
+    from kernelvet.launching.scratch import empty as empty
+    from kernelvet.launching.scratch import upload as upload
+    from kernelvet.launching.scratch import zeros as zeros
+    from kernelvet.model.dtypes import ALL_DTYPES as ALL_DTYPES
+    from kernelvet.model.dtypes import FLOAT_DTYPES as FLOAT_DTYPES
+    from kernelvet.model.errors import CannotCheck as CannotCheck
+    from kernelvet.model.finding import Finding as Finding
+    from kernelvet.model.finding import KernelFault as KernelFault
+    from kernelvet.model.layout import Layout as Layout
+    from kernelvet.model.op import Op as Op
+    from kernelvet.model.op import op as op
+    from kernelvet.model.place import Place as Place
+    from kernelvet.model.spec import TensorSpec as TensorSpec
+    from kernelvet.model.spec import tensors as tensors
+    from kernelvet.model.tensor import Tensor as Tensor
+    from kernelvet.model.tensor import overlap as overlap
+    from kernelvet.model.tolerance import close as close
+    from kernelvet.search.check import check as check
+    from kernelvet.search.replay import replay as replay
+else:
+    # Loaded on first use: pytest imports this package in every run, related to kernels or not.
+    _MODULES = {
+        "backends.base": "Backend Memory",
+        "launching.kernel": "Kernel",
+        "launching.library": "array_function",
+        "launching.scratch": "empty upload zeros",
+        "model.dtypes": "ALL_DTYPES FLOAT_DTYPES",
+        "model.errors": "CannotCheck",
+        "model.finding": "Finding KernelFault",
+        "model.layout": "Layout",
+        "model.op": "Op op",
+        "model.place": "Place",
+        "model.spec": "TensorSpec tensors",
+        "model.tensor": "Tensor overlap",
+        "model.tolerance": "close",
+        "search.check": "check",
+        "search.replay": "replay",
+    }
+    _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name):
+        if name in ("ops", "references", "strategies"):
+            return import_module(f"kernelvet.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'kernelvet' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"kernelvet.{_HOMES[name]}"), name)
+        return globals()[name]

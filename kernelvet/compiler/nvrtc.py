@@ -13,19 +13,11 @@ from kernelvet.compiler import headers
 from kernelvet.compiler.cache import cached
 from kernelvet.compiler.parameters import Parameter, parse_signature
 from kernelvet.model.errors import CompileError
+from kernelvet.model.launch import Source as Source
 
 EMULATED_ARCH = "80"
 INLINE_FILE = "<kernel>"
 _LOG_LINES = 12
-
-
-@dataclass(frozen=True)
-class Source:
-    """One kernel in a piece of CUDA text, or in the file at a Path."""
-
-    code: str | Path
-    name: str
-    options: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

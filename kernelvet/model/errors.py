@@ -7,3 +7,7 @@ class CannotCheck(Exception):
 
 class CompileError(CannotCheck):
     """NVRTC refused a kernel."""
+
+
+class TooLarge(CannotCheck):
+    """One case needs more than this place has. A search counts it and goes on."""

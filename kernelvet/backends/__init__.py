@@ -1,0 +1,1 @@
+"""Places that hold memory and run kernels, behind one interface."""

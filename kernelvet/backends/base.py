@@ -1,0 +1,70 @@
+"""The interface of a back end."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from kernelvet.model.dtypes import Array
+from kernelvet.model.feedback import Feedback, Hazard, Trial
+from kernelvet.model.launch import Launch
+from kernelvet.model.place import Place
+from kernelvet.model.tensor import Tensor
+
+PAGE = 4096
+OPTIMISED = "optimised"
+DEBUG = "debug"
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    address: int  # what a kernel sees: a multiple of PAGE
+    read: Callable[[], Array]  # the image as it now is; called after `Backend.finish`
+    native_address: int | None = None  # what an array library sees, where that differs
+
+
+class Backend(ABC):
+    """A subclass needs only `allocate` and `launch`."""
+
+    builds: ClassVar[tuple[str, ...]] = (OPTIMISED,)
+    cases_per_sync: ClassVar[int] = 1
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+
+    @abstractmethod
+    def allocate(self, image: Array, pages: Array | None = None) -> Memory:
+        """Memory that starts as a copy of `image`, a whole number of pages of uint8.
+
+        With `pages`, the image holds only the pages of those numbers, out of a range that may be
+        far larger than the device's memory.
+        """
+
+    @abstractmethod
+    def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        """Starts a kernel, or raises KernelFault."""
+
+    def begin(self, build: str, trial: Trial) -> None:  # noqa: B027
+        """Starts afresh. All earlier memory may be released."""
+
+    def adopt(self, native_address: int, nbytes: int) -> int:
+        """The address at which kernels see memory that an array library allocated."""
+        return native_address
+
+    def declare(  # noqa: B027
+        self, name: str, tensor: Tensor, *, writable: bool, initialised: bool
+    ) -> None:
+        """Says which bytes a kernel may touch, to a back end that can watch each access."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Waits for all launches. Raises DeviceLost if the process cannot go on."""
+
+    def hazards(self) -> list[Hazard]:
+        return []
+
+    def take_feedback(self) -> Feedback:
+        return Feedback()
+
+
+class DeviceLost(Exception):
+    """An error that poisons every later call to the device, such as an illegal address."""

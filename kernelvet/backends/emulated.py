@@ -1,0 +1,52 @@
+"""The `emulator` place: host memory, and kernels run by the checking PTX emulator."""
+
+from collections.abc import Sequence
+
+from kernelvet.backends import watchdog
+from kernelvet.backends.base import DEBUG, OPTIMISED
+from kernelvet.backends.host import HostBackend
+from kernelvet.compiler.nvrtc import compile_ptx
+from kernelvet.compiler.parameters import ArgumentPacker
+from kernelvet.emulator import Machine, Program
+from kernelvet.model.feedback import Feedback, Hazard, Trial
+from kernelvet.model.launch import Launch
+from kernelvet.model.place import Place
+from kernelvet.model.tensor import Tensor
+
+
+class EmulatorBackend(HostBackend):
+    builds = (OPTIMISED, DEBUG)
+
+    def __init__(self, place: Place) -> None:
+        super().__init__(place)
+        self.machine = Machine()
+        self._build = OPTIMISED
+
+    def begin(self, build: str, trial: Trial) -> None:
+        super().begin(build, trial)
+        self._build = build
+        self.machine.reset(trial)
+
+    def adopt(self, native_address: int, nbytes: int) -> int:
+        return self.machine.map(native_address, nbytes)
+
+    def declare(self, name: str, tensor: Tensor, *, writable: bool, initialised: bool) -> None:
+        geometry = (tensor.ptr, tensor.shape, tensor.strides, tensor.dtype.itemsize)
+        self.machine.declare(name, *geometry, writable=writable, initialised=initialised)
+
+    def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        with watchdog.paused():
+            if self._build not in launch.loaded:
+                compiled = compile_ptx(launch.source, debug=self._build == DEBUG)
+                packer = ArgumentPacker(launch.source.name, compiled.parameters)
+                launch.loaded[self._build] = Program(compiled.code, compiled.entry), packer
+            program, packer = launch.loaded[self._build]
+            block = packer(arguments)
+            packed = [block[extent] for extent in packer.extents]
+            self.machine.launch(program, launch.grid, launch.block, packed, launch.shared_bytes)
+
+    def hazards(self) -> list[Hazard]:
+        return self.machine.hazards()
+
+    def take_feedback(self) -> Feedback:
+        return self.machine.take_feedback()

@@ -1,0 +1,56 @@
+"""The `cpu` place: plain host memory, for an array library's own CPU code."""
+
+import mmap
+from collections.abc import Sequence
+
+import numpy as np
+
+from kernelvet.backends.base import PAGE, Backend, Memory
+from kernelvet.model.dtypes import Array
+from kernelvet.model.errors import CannotCheck, TooLarge
+from kernelvet.model.feedback import Trial
+from kernelvet.model.launch import Launch
+from kernelvet.model.place import Place
+
+_MAP_NORESERVE = 0x4000  # named by the mmap module only from Python 3.13
+_ARENA_BYTES = 2**24
+
+
+def _reserve(nbytes: int) -> Array:
+    """Address space, of which only the pages that are touched cost memory."""
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
+    try:
+        mapping = mmap.mmap(-1, nbytes, flags)
+    except OSError as error:  # under `ulimit -v`
+        raise TooLarge(f"cannot reserve {nbytes:,} bytes of addresses: {error.strerror}") from None
+    return np.frombuffer(mapping, np.uint8)
+
+
+class HostBackend(Backend):
+    def __init__(self, place: Place) -> None:
+        super().__init__(place)
+        self._arena = _reserve(_ARENA_BYTES)
+        self._arena_address = self._arena.ctypes.data
+        self._used = 0
+
+    def begin(self, build: str, trial: Trial) -> None:
+        self._used = 0
+
+    def allocate(self, image: Array, pages: Array | None = None) -> Memory:
+        if pages is not None:
+            rows = _reserve((int(pages[-1]) + 1) * PAGE).reshape(-1, PAGE)
+            rows[pages] = image.reshape(-1, PAGE)
+            address = rows.ctypes.data
+            return Memory(self.adopt(address, rows.size), lambda: rows[pages].reshape(-1), address)
+        if self._used + image.size <= _ARENA_BYTES:
+            held = self._arena[self._used : self._used + image.size]
+            address = self._arena_address + self._used
+            self._used += image.size
+        else:
+            held = _reserve(image.size)
+            address = held.ctypes.data
+        held[:] = image
+        return Memory(self.adopt(address, image.size), lambda: held, address)
+
+    def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        raise CannotCheck(f"{launch.source.name} is a CUDA kernel, which cpu cannot run")

@@ -1,0 +1,28 @@
+"""Ends a worker process that is stuck in the code under test.
+
+The alarm's default action needs no Python, so it works inside native code and a blocked driver.
+"""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_armed = False
+
+
+def arm(seconds: float) -> None:
+    """Starts the countdown again, or with 0 stops it."""
+    global _armed
+    _armed = seconds > 0
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """For work that is ours, such as compiling and emulating: it is never the op's hang."""
+    left = signal.setitimer(signal.ITIMER_REAL, 0)[0] if _armed else 0
+    try:
+        yield
+    finally:
+        if left:
+            signal.setitimer(signal.ITIMER_REAL, left)

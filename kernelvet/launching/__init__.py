@@ -1,0 +1,1 @@
+"""What launchers call: kernels, scratch memory, and the door for array libraries."""

@@ -1,0 +1,106 @@
+"""Turns a launcher into a function on CuPy, DLPack and numpy arrays."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kernelvet.frameworks import framework_for
+from kernelvet.launching.workspaces import enter
+from kernelvet.model.layout import Layout
+from kernelvet.model.tensor import Tensor
+
+
+def array_function(
+    *, result: Callable[..., Any]
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Lets a launcher take arrays as well as tensors, with `out` optional.
+
+    `result` takes the launcher's arguments without `out`, raises if they are bad, and returns the
+    output's `(shape, dtype)`, or a list of those. The arrays are the arguments annotated as Tensor,
+    or with no annotation, those that have `__dlpack__`.
+    """
+
+    def decorate(launcher: Callable[..., Any]) -> Callable[..., Any]:
+        parameters = inspect.signature(launcher).parameters
+        names = list(parameters)
+        typed = [n for n, p in parameters.items() if "Tensor" in str(p.annotation) and n != "out"]
+        untyped = [n for n, p in parameters.items() if p.annotation is p.empty and n != "out"]
+
+        @functools.wraps(launcher)
+        def call(*positional: Any, **arguments: Any) -> Any:
+            expected_count = len(arguments) + len(positional)
+            arguments.update(zip(names, positional, strict=False))
+            if len(arguments) != expected_count:
+                raise TypeError(f"{launcher.__name__}() got too many arguments, or one twice")
+            out = arguments.pop("out", None)
+            arrays = {name: arguments[name] for name in typed if name in arguments}
+            for name in untyped:
+                value = arguments.get(name)
+                if type(value) is Tensor or framework_for(type(value)):
+                    arrays[name] = value
+            if not arrays:
+                raise TypeError(f"{launcher.__name__}() needs an array")
+            if type(next(iter(arrays.values()))) is Tensor:
+                _check_outputs(result(**arguments), out)
+                launcher(**arguments, out=out)
+                return out
+            return _call_on_arrays(launcher, result, arguments, arrays, out)
+
+        return call
+
+    return decorate
+
+
+def _call_on_arrays(
+    launcher: Callable[..., Any],
+    result: Callable[..., Any],
+    arguments: dict[str, Any],
+    arrays: dict[str, Any],
+    out: Any,
+) -> Any:
+    several = isinstance(out, tuple | list)
+    if several:
+        arrays |= {f"out[{n}]": array for n, array in enumerate(out)}
+    elif out is not None:
+        arrays["out"] = out
+    workspace, tensors = enter(arrays)
+    target: Any = tensors.pop("out", None)
+    if several:
+        target = tuple(tensors.pop(f"out[{n}]") for n in range(len(out)))
+    arguments |= tensors
+    wanted = result(**arguments)
+    if out is not None:
+        _check_outputs(wanted, target)
+    elif several := isinstance(wanted, list):
+        out, target = zip(*(workspace.allocate("out", *each) for each in wanted), strict=True)
+    else:
+        out, target = workspace.allocate("out", *wanted)
+    launcher(**arguments, out=target)
+    return tuple(map(workspace.hand_back, out)) if several else workspace.hand_back(out)
+
+
+def _check_outputs(wanted: Any, out: Any) -> None:
+    if isinstance(wanted, list):
+        if not isinstance(out, tuple) or len(out) != len(wanted):
+            raise ValueError(f"out must be a tuple of {len(wanted)} arrays")
+        for each, tensor in zip(wanted, out, strict=True):
+            _check_outputs(each, tensor)
+        return
+    shape, dtype = wanted
+    if type(out) is not Tensor:
+        raise TypeError(f"out must be one array, of the inputs' sort, not a {type(out).__name__}")
+    if out.shape != tuple(shape) or out.dtype != dtype:
+        raise ValueError(f"out is {out.dtype} {out.shape}, and must be {np.dtype(dtype)} {shape}")
+    if isinstance(out.owner, np.ndarray) and not out.owner.flags.writeable:
+        raise ValueError("out is read-only")
+    if _overlaps_itself(out.shape, out.strides):
+        raise ValueError(f"out overlaps itself: shape {out.shape}, strides {out.strides}")
+
+
+@functools.lru_cache(maxsize=4096)
+def _overlaps_itself(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    layout = Layout(shape, strides)
+    return layout.size > layout.span or layout.overlaps_itself()

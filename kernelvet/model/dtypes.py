@@ -1,0 +1,44 @@
+"""The element types that tensors can have."""
+
+import functools
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
+
+FLOAT_DTYPES = ("float32", "float16", "bfloat16", "float64")
+_INTEGERS = tuple(f"{sign}int{bits}" for bits in (32, 8, 16, 64) for sign in ("", "u"))
+ALL_DTYPES = (*FLOAT_DTYPES, *_INTEGERS, "bool", "complex64", "complex128")
+
+_BY_NAME: dict[str, DType] = {name: np.dtype(name) for name in ALL_DTYPES}
+_BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+
+def as_dtype(dtype: Any) -> DType:
+    try:
+        return _BY_NAME[dtype if isinstance(dtype, str) else dtype_name(np.dtype(dtype))]
+    except (KeyError, TypeError):
+        raise ValueError(f"dtype {dtype!r} is not one of {', '.join(ALL_DTYPES)}") from None
+
+
+@functools.cache
+def dtype_name(dtype: DType) -> str:
+    """`dtype.name`, which numpy works out afresh, slowly, each time."""
+    return dtype.name
+
+
+def is_inexact(dtype: DType) -> bool:
+    return dtype.kind in "fc" or dtype == _BFLOAT16
+
+
+def float_info(dtype: DType) -> Any:
+    return ml_dtypes.finfo(dtype)
+
+
+def bits_dtype(dtype: DType) -> DType:
+    """A type of the same size that numpy copies and compares bit for bit."""
+    return np.dtype(f"u{dtype.itemsize}" if dtype.itemsize <= 8 else f"V{dtype.itemsize}")

@@ -1,0 +1,95 @@
+"""A tensor's values, as a recipe.
+
+Stored reproducers hold these recipes, so what each pattern yields is frozen: to change one, add
+another. Only exactly rounded arithmetic is used, which no platform or numpy release can alter.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelvet.model.dtypes import Array, DType, bits_dtype, float_info, is_inexact
+
+PATTERNS = ("ramp", "integers", "uniform", "ends", "bits", "specials")
+
+_GOLDEN = 0x9E3779B97F4A7C15
+
+
+@dataclass(frozen=True, slots=True)
+class Fill:
+    """`low` and `high` are inclusive, and unused by `bits` and `specials`."""
+
+    pattern: str
+    seed: int = 0
+    low: float = 0
+    high: float = 0
+
+    def values(self, shape: tuple[int, ...], dtype: DType) -> Array:
+        count = math.prod(shape)
+        if dtype.kind == "c":
+            parts = self.values((2 * count,), np.dtype(f"f{dtype.itemsize // 2}"))
+            return parts.view(dtype).reshape(shape)
+        return self._flat(count, dtype).astype(dtype, copy=False).reshape(shape)
+
+    def _flat(self, count: int, dtype: DType) -> Array:
+        if self.pattern == "ramp":
+            # From 1 where the range allows, so that a shrunk case reads 1, 2, 3.
+            skip = 1 - int(self.low) if self.low <= 1 <= self.high else 0
+            return self._integers(np.arange(count, dtype=np.uint64) + np.uint64(skip))
+        noise = splitmix64(self.seed, count)
+        if self.pattern == "bits":
+            return _bits(noise, dtype)
+        if self.pattern == "specials":
+            table = _special_values(dtype)
+            return table[(noise % np.uint64(len(table))).astype(np.intp)]
+        if self.pattern == "integers" or not is_inexact(dtype):
+            values = self._integers(noise)
+        else:
+            fraction = (noise >> np.uint64(11)).astype(np.float64) * 2.0**-53
+            values = (self.low * (1 - fraction) + self.high * fraction).clip(self.low, self.high)
+        if self.pattern == "ends":
+            choice = (noise >> np.uint64(3)) % np.uint64(3)
+            values[choice == 0] = self.low
+            values[choice == 1] = self.high
+        return values
+
+    def _integers(self, counts: Array) -> Array:
+        low, width = int(self.low), int(self.high) - int(self.low) + 1
+        if width < 2**64:
+            counts = counts % np.uint64(width)
+        wrapped: Array = counts + np.uint64(low % 2**64)
+        return wrapped.view(np.int64) if low < 0 else wrapped
+
+
+def splitmix64(seed: int, count: int) -> Array:
+    """The first outputs of Steele, Lea and Flood's SplitMix64 generator, started at `seed`."""
+    state = np.arange(1, count + 1, dtype=np.uint64)
+    state *= np.uint64(_GOLDEN)
+    state += np.uint64(seed)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state ^= state >> np.uint64(shift)
+        state *= np.uint64(multiplier)
+    state ^= state >> np.uint64(31)
+    return state
+
+
+def _bits(noise: Array, dtype: DType) -> Array:
+    if dtype.kind == "b":
+        return noise & np.uint64(1)
+    return noise.astype(bits_dtype(dtype)).view(dtype)
+
+
+def _special_values(dtype: DType) -> Array:
+    if dtype.kind == "b":
+        return np.array([False, True])
+    sign = 1 << (8 * dtype.itemsize - 1)
+    if is_inexact(dtype):
+        least_normal = 1 << float_info(dtype).nmant
+        infinity = sign - least_normal
+        one = (infinity >> 1) & infinity
+        quiet_nan = infinity | least_normal >> 1
+        patterns = [0, 1, least_normal, one, infinity - 1, infinity, infinity + 1, quiet_nan]
+    else:
+        patterns = [0, 1, sign - 1]
+    return np.array(patterns + [sign | p for p in patterns], bits_dtype(dtype)).view(dtype)

@@ -1,0 +1,117 @@
+"""An op: a launcher, its reference, and the inputs that it takes."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from kernelvet.model.spec import Bounds, TensorSpec, allowed_extents, tensors
+from kernelvet.model.tolerance import Close
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+Inputs: TypeAlias = "Mapping[str, Any] | SearchStrategy[Any]"
+Compare: TypeAlias = str | Close | Callable[[Any, Any], Any]
+Out: TypeAlias = str | TensorSpec
+
+FRAMEWORKS = ("torch", "cupy", "paddle", "numpy")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Op:
+    """What `op` makes of a function. Calling it calls the function."""
+
+    function: Callable[..., Any]
+    reference: Callable[..., Any]
+    inputs: Inputs
+    dims: Mapping[str, range]
+    out: tuple[TensorSpec, ...]  # one for each output, or one for all
+    compare: Compare
+    index_bits: int
+    raises: tuple[type[Exception], ...]
+    framework: str | None
+    may_overlap: tuple[str, ...]
+    in_place: str | None
+    accumulates: bool
+    gradient: str | None
+    gradient_of: str | None
+
+    def __post_init__(self) -> None:
+        for attribute in ("__name__", "__doc__"):
+            object.__setattr__(self, attribute, getattr(self.function, attribute, None))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<kernelvet op {getattr(self.function, '__name__', self.function)}>"
+
+    @functools.cached_property
+    def takes_out(self) -> bool:
+        return "out" in inspect.signature(self.function).parameters
+
+
+def op(
+    *,
+    reference: Callable[..., Any],
+    inputs: Inputs,
+    dims: Mapping[str, Bounds] | None = None,
+    out: Out | Sequence[Out] = "any",
+    compare: Compare = "close",
+    index_bits: int = 64,
+    raises: type[Exception] | tuple[type[Exception], ...] = (),
+    framework: str | None = None,
+    may_overlap: str | Sequence[str] = (),
+    in_place: str | None = None,
+    accumulates: bool = False,
+    gradient: str | None = None,
+    gradient_of: str | None = None,
+) -> Callable[[Callable[..., Any]], Op]:
+    """Declares a launcher as an op to check. docs/declaring-ops.md describes each option."""
+    if isinstance(compare, str) and compare not in ("close", "bits"):
+        raise ValueError(f'compare={compare!r} is not "close", "bits", kv.close() or a function')
+    if index_bits not in (32, 64):
+        raise ValueError(f"index_bits={index_bits!r} is not 32 or 64")
+    if framework is not None and framework not in FRAMEWORKS:
+        raise ValueError(f"framework={framework!r} is not one of {', '.join(FRAMEWORKS)}")
+    outs = (out,) if isinstance(out, str | TensorSpec) else out
+
+    def declare(function: Callable[..., Any]) -> Op:
+        declared = Op(
+            function=function,
+            reference=reference,
+            inputs=inputs,
+            dims={name: allowed_extents(name, bounds) for name, bounds in (dims or {}).items()},
+            out=tuple(tensors(layouts=o) if isinstance(o, str) else o for o in outs),
+            compare=Close() if compare == "close" else compare,
+            index_bits=index_bits,
+            raises=raises if isinstance(raises, tuple) else (raises,),
+            framework=framework,
+            may_overlap=(may_overlap,) if isinstance(may_overlap, str) else tuple(may_overlap),
+            in_place=in_place,
+            accumulates=accumulates,
+            gradient=gradient,
+            gradient_of=gradient_of,
+        )
+        _check_names(declared)
+        return declared
+
+    return declare
+
+
+def _check_names(op: Op) -> None:
+    if not (op.takes_out or op.framework or op.in_place):
+        raise TypeError(f"{op} needs a parameter named `out`, or in_place= or framework=")
+    if not op.takes_out and (op.accumulates or op.may_overlap):
+        raise TypeError(f"{op} needs a parameter named `out` for accumulates= or may_overlap=")
+    if not isinstance(op.inputs, Mapping):
+        return
+    try:
+        inspect.signature(op.function).bind(**op.inputs, **({"out": 0} if op.takes_out else {}))
+    except TypeError as error:
+        raise TypeError(f"{op} cannot take the inputs {list(op.inputs)}: {error}") from None
+    for name in (*op.may_overlap, *filter(None, [op.in_place])):
+        if name not in op.inputs:
+            raise ValueError(f"{op} has no input {name!r} for its output to share memory with")

@@ -1,0 +1,102 @@
+"""What a kernel accepts: the specs of its tensors, and bounds on their extents."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kernelvet.model.dtypes import Array, DType, as_dtype
+from kernelvet.model.layout import PROMISES
+
+ELLIPSIS = "..."
+MAX_ALIGN = 4096
+UNBOUNDED = 2**62
+
+Values: TypeAlias = str | tuple[float, float] | Array
+Bounds: TypeAlias = tuple[int | None, int | None] | range | int
+
+
+@dataclass(frozen=True, eq=False)
+class TensorSpec:
+    shape: tuple[int | str, ...] | None  # extents, names and ELLIPSIS; None: the reference's
+    dtypes: tuple[DType, ...] | None  # None: float32 for an input, the reference's for an output
+    layouts: str
+    align: int | None
+    values: Values
+    own_dtype: bool
+
+
+def tensors(
+    shape: str | Sequence[int | str] | None = None,
+    dtypes: Any = None,
+    layouts: str = "any",
+    align: int | None = None,
+    values: Any = "finite",
+    *,
+    own_dtype: bool = False,
+) -> TensorSpec:
+    """Describes a tensor operand.
+
+    `shape` is a tuple, or a pattern such as "rows cols", "n 3 h w" or "... d". Equal names are
+    equal across tensors. Tensors with equal `dtypes` (float32 by default) get the same dtype, unless
+    `own_dtype`. `layouts` and `align` (in bytes) are what the kernel needs of its caller. `values`
+    is "finite", "any", an inclusive (low, high), or an array. As `out=`, a spec may leave the shape
+    and the dtype to the reference.
+    """
+    if layouts not in PROMISES:
+        raise ValueError(f"layouts={layouts!r} is not one of {', '.join(PROMISES)}")
+    if align is not None and (not 1 <= align <= MAX_ALIGN or align & (align - 1)):
+        raise ValueError(f"align={align!r} is not a power of two from 1 to {MAX_ALIGN}")
+    values = _values(values)
+    if isinstance(values, np.ndarray):
+        shape = values.shape if shape is None else shape
+    if dtypes is not None:
+        listed = dtypes if isinstance(dtypes, tuple | list) else (dtypes,)
+        dtypes = tuple(map(as_dtype, listed))
+        if not dtypes:
+            raise ValueError("dtypes is empty: name at least one")
+    pattern = None if shape is None else _pattern(shape)
+    return TensorSpec(pattern, dtypes, layouts, align, values, own_dtype)
+
+
+def _values(values: Any) -> Values:
+    if isinstance(values, np.ndarray | np.generic | list):
+        return np.array(values, order="C")
+    if isinstance(values, tuple) and len(values) == 2 and values[0] <= values[1]:
+        low, high = (end.item() if isinstance(end, np.generic) else end for end in values)
+        return low, high
+    if isinstance(values, str) and values in ("finite", "any"):
+        return values
+    raise ValueError(f'values={values!r} is not "finite", "any", (low, high) or an array')
+
+
+def _pattern(shape: str | Sequence[Any]) -> tuple[int | str, ...]:
+    words = shape.replace(",", " ").split() if isinstance(shape, str) else shape
+    pattern: list[int | str] = []
+    for word in words:
+        if word is Ellipsis or word == ELLIPSIS:
+            pattern.append(ELLIPSIS)
+        elif isinstance(word, str) and word.isidentifier():
+            pattern.append(word)
+        elif str(word).isdecimal():
+            pattern.append(int(word))
+        else:
+            raise ValueError(f"shape {shape!r} holds {word!r}: use names, extents and one ...")
+    if pattern.count(ELLIPSIS) > 1:
+        raise ValueError(f"shape {shape!r} holds ... more than once")
+    return tuple(pattern)
+
+
+def allowed_extents(name: str, bounds: Bounds) -> range:
+    if isinstance(bounds, range):
+        allowed = bounds if bounds.step > 0 else bounds[::-1]
+    elif isinstance(bounds, int):
+        allowed = range(bounds, bounds + 1)
+    else:
+        low, high = bounds
+        allowed = range(low or 0, UNBOUNDED if high is None else operator.index(high) + 1)
+    if not allowed or allowed[0] < 0:
+        raise ValueError(f"the bounds {bounds!r} of {name!r} allow no extent, or a negative one")
+    return allowed

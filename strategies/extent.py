@@ -1,0 +1,165 @@
+"""Extents and shapes, aimed at the sizes where kernels break, inside a budget of elements."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+from hypothesis import strategies as st
+
+from kernelvet.model.spec import ELLIPSIS, UNBOUNDED, allowed_extents
+from kernelvet.strategies.choices import Aim, Choices, Group, from_choices
+
+MAX_RANK = 9
+ANY_EXTENT = range(UNBOUNDED)
+
+_RANK_WEIGHTS = (3, 13, 22, 18, 14, 10, 6, 5, 4, 5)
+_GRID_LIMIT = 2**16
+_ROUND_SIZES = (4, 8, 16, 32, 64, 128, 256, 1024)
+_EMPTY_SHARE = 0.04
+# A matrix product's three extents may multiply to this many budgets, as no tensor holds them all.
+_WORK_PER_ELEMENT = 32
+
+
+@dataclass(frozen=True)
+class Extents:
+    named: dict[str, int]
+    ellipsis: dict[str, int]  # the axes that ... stands for, by slot
+
+    def axes(self, pattern: Sequence[int | str]) -> dict[str, int]:
+        """A pattern's extents, each under a label that outlasts the removal of other axes."""
+        axes: dict[str, int] = {}
+        for position, word in enumerate(pattern):
+            if word == ELLIPSIS:
+                axes |= self.ellipsis
+            else:
+                axes[str(position)] = word if isinstance(word, int) else self.named[word]
+        return axes
+
+
+@dataclass(frozen=True)
+class ExtentSpace:
+    """The extents that some shape patterns leave open."""
+
+    patterns: Sequence[Sequence[int | str]]
+    bounds: Mapping[str, range]  # those of ELLIPSIS hold for each of its axes
+    ranks: range | None = None  # of the ellipsis
+
+    @cached_property
+    def _names(self) -> list[str]:
+        words = [word for pattern in self.patterns for word in pattern] + list(self.bounds)
+        return [w for w in dict.fromkeys(words) if isinstance(w, str) and w != ELLIPSIS]
+
+    @cached_property
+    def _ranks(self) -> range:
+        beside = [len(pattern) - 1 for pattern in self.patterns if ELLIPSIS in pattern]
+        return self.ranks or range(max(MAX_RANK - max(beside), 0) + 1 if beside else 1)
+
+    @cached_property
+    def _slots(self) -> list[str]:
+        return [f"{ELLIPSIS}{slot}" for slot in range(self._ranks[-1])]
+
+    def _allowed(self, name: str) -> range:
+        return self.bounds.get(ELLIPSIS if name.startswith(ELLIPSIS) else name, ANY_EXTENT)
+
+    def _positive(self, name: str) -> range:
+        allowed = self._allowed(name)
+        return allowed if allowed[0] or len(allowed) == 1 else allowed[1:]
+
+    def draw(self, choices: Choices, name: str) -> Extents:
+        group = choices.group(name, self._propose)
+
+        def extent(name: str) -> int:
+            if group[f"{name} empty"] and 0 in self._allowed(name):
+                return 0
+            positive = self._positive(name)
+            return positive[min(group[name], len(positive) - 1)]
+
+        slots = [s for n, s in enumerate(self._slots) if n < self._ranks[0] or group[f"{s} present"]]
+        return Extents({n: extent(n) for n in self._names}, {s: extent(s) for s in slots})
+
+    def _propose(self, aim: Aim) -> Group:
+        random = aim.random
+        weights = [_RANK_WEIGHTS[min(rank, MAX_RANK)] for rank in self._ranks]
+        slots = self._slots[: random.choices(self._ranks, weights)[0]]
+        group = {f"{slot} present": 1 for slot in slots[self._ranks[0] :]}
+        names = self._names + slots
+        random.shuffle(names)
+        extents = {name: self._positive(name)[0] or 1 for name in names}
+        products = self._products(slots, extents, aim.budget)
+        # Either one axis takes nearly the whole budget, or they share it.
+        lopsided = random.random() < (0.6 if aim.budget > _GRID_LIMIT else 0.25)
+        for position, name in enumerate(names):
+            room = min(_room(name, *product, extents) for product in products if name in product[0])
+            if not (lopsided and position == 0):
+                sharing = sum(other in names[position:] for other in _widest(name, products))
+                room = min(room, round(room ** (1 / sharing) * random.uniform(0.8, 1.6)))
+            positive = self._positive(name)
+            wanted = _near_an_edge(random, max(1, min(room, positive[-1])), aim.tidy)
+            group[name] = max(0, min(wanted - positive[0], positive[-1]) // positive.step)
+            extents[name] = positive[min(group[name], len(positive) - 1)] or 1
+        if names and random.random() < _EMPTY_SHARE:
+            group[f"{names[0]} empty"] = 1
+        return group
+
+    def _products(
+        self, slots: list[str], least: dict[str, int], budget: int
+    ) -> list[tuple[Counter[str], int]]:
+        """Sets of names, each with the most that its extents may multiply to."""
+        products = [(Counter(least.keys()), budget * _WORK_PER_ELEMENT)]
+        for pattern in self.patterns:
+            names = [w for w in pattern if isinstance(w, str) and w != ELLIPSIS]
+            fixed = math.prod(w or 1 for w in pattern if isinstance(w, int))
+            products.append((Counter(names + slots * (ELLIPSIS in pattern)), budget // fixed))
+        # Where the lower bounds alone pass the budget, extents must still vary.
+        return [
+            (names, max(most, 4 * math.prod(least[n] ** k for n, k in names.items())))
+            for names, most in products
+        ]
+
+
+def _room(name: str, names: Counter[str], most: int, extents: dict[str, int]) -> int:
+    others = math.prod(extents[n] ** power for n, power in names.items() if n != name)
+    return int((most // others) ** (1 / names[name]))
+
+
+def _widest(name: str, products: list[tuple[Counter[str], int]]) -> Counter[str]:
+    """The names that share a tensor with this one; all names, where no tensor has it."""
+    holding = [names for names, _ in products[1:] if name in names]
+    return max(holding, key=len, default=products[0][0])
+
+
+def _near_an_edge(random: Random, room: int, tidy: bool) -> int:
+    """An extent of at most `room`."""
+    kind = random.random()
+    if kind < 0.1:
+        return min(room, random.choice((1, 1, 2, 3)))
+    if kind < 0.2 or room < 4:
+        return room
+    if room > _GRID_LIMIT and kind < 0.8:
+        edge = 1 << (room - 1).bit_length() - 1
+        return edge + random.choice((0, 1, 1, random.randint(0, room - edge)))
+    if kind < 0.5 and not tidy:
+        return random.randint(1, room)
+    unit = random.choice([size for size in _ROUND_SIZES if size <= room][-4:])
+    multiple = random.choice((room // unit, random.randint(1, room // unit)))
+    return min(room, unit * multiple + (0 if tidy else random.choice((-1, 0, 1, 1))))
+
+
+def extents(low: int = 0, high: int | None = None) -> st.SearchStrategy[int]:
+    """Extents from `low` to `high` inclusive. Shrinks towards the least positive one."""
+    space = ExtentSpace([["n"]], {"n": allowed_extents("extents()", (low, high))})
+    return from_choices(lambda choices, name: space.draw(choices, name).named["n"])
+
+
+def shapes(
+    min_rank: int = 0, max_rank: int = MAX_RANK, min_extent: int = 0, max_extent: int | None = None
+) -> st.SearchStrategy[tuple[int, ...]]:
+    """Shapes, a few of them empty if `min_extent` is 0. Shrinks to fewer and shorter axes."""
+    if not 0 <= min_rank <= max_rank:
+        raise ValueError(f"min_rank={min_rank} must be from 0 to max_rank={max_rank}")
+    bounds = {ELLIPSIS: allowed_extents("shapes()", (min_extent, max_extent))}
+    space = ExtentSpace([[ELLIPSIS]], bounds, range(min_rank, max_rank + 1))
+    return from_choices(lambda choices, name: tuple(space.draw(choices, name).ellipsis.values()))
