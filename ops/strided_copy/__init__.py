@@ -1,6 +1,7 @@
 """Copy any view to any view of the same shape and dtype."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -8,30 +9,34 @@ import numpy as np
 
 import kernelvet as kv
 from kernelvet import references
-from kernelvet.ops.fast_division import divider, pack_indices
-
-MAX_RANK = 16
+from kernelvet.ops.strided_copy.axes import CHUNK
+from kernelvet.ops.strided_copy.plan import plan_copy
 
 
 @cache
-def _kernel(itemsize: int) -> kv.Kernel:
-    return kv.Kernel(Path(__file__).with_name("copy.cu"), f"copy_words<{itemsize}>")
+def _kernel(file: str, name: str) -> kv.Kernel:
+    return kv.Kernel(Path(__file__).with_name(file), name)
+
+
+@lru_cache(maxsize=4096)
+def _bound_plan(*layouts: Any) -> tuple[Callable[..., None], bytes]:
+    plan = plan_copy(*layouts)
+    kernel = _kernel(plan.file, plan.kernel)
+    return kernel.bind((plan.blocks,), (plan.threads,), plan.shared_bytes), plan.struct
 
 
 def copy(x: kv.Tensor, out: kv.Tensor) -> None:
     """Copy between Tensors of one shape and dtype. They may overlap: `x` is read first."""
-    if x.size and kv.overlap(x, out):
+    if 0 in x.shape:
+        return
+    if kv.overlap(x, out):
         scratch = kv.empty(x.shape, x.dtype, like=x)
         copy(x, scratch)
         x = scratch
-    axes = [axis for axis in zip(x.shape, x.strides, out.strides, strict=True) if axis[0] != 1]
-    if x.size:
-        fields = [x.size, len(axes)]
-        for extent, x_stride, out_stride in reversed(axes):
-            fields += [*divider(extent, 64), x_stride, out_stride]
-        fields += [0] * 5 * (MAX_RANK - len(axes))
-        blocks = min(-(-x.size // 256), 1 << 20)
-        _kernel(x.dtype.itemsize)((blocks,), (256,), (x, out, pack_indices(fields, 64)))
+    launch, struct = _bound_plan(
+        x.shape, x.strides, out.strides, x.dtype.itemsize, x.ptr % CHUNK, out.ptr % CHUNK
+    )
+    launch(x, out, struct)
 
 
 def _result(x: kv.Tensor) -> tuple[tuple[int, ...], np.dtype[Any]]:

@@ -1,0 +1,101 @@
+"""Checks and times one case. Every call must go to the stream of `shared_stream`."""
+
+import functools
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+
+import cupy
+import torch
+
+from benchmarks.kernels.case import Calls, Case, random_tensor
+from benchmarks.kernels.report import COMPILED, COPY, CUPY, OURS, TORCH, Row
+
+BUFFER_SETS = 4  # taken in turn, so that a large case never finds its data in the cache
+REPLAYS = 9
+GRAPH_BYTES = 1 << 28  # a smaller job is repeated within the graph, to hide the graph's launch
+MAX_ROUNDS = 16
+
+Call = Callable[[], Any]
+
+
+@contextmanager
+def shared_stream() -> Iterator[None]:
+    """Make one stream current for both CuPy and PyTorch."""
+    with cupy.cuda.Stream() as stream, torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+        yield
+
+
+def measure(case: Case, compiled: bool) -> Row:
+    sets = [case.prepare() for _ in range(BUFFER_SETS)]
+    contenders = {TORCH: _torch_calls(sets, sets[0].torch_function)}
+    contenders[OURS] = [calls.kernelvet for calls in sets]
+    if sets[0].cupy:
+        contenders[CUPY] = [calls.cupy for calls in sets if calls.cupy]
+    if compiled:
+        torch.compiler.reset()
+        function = torch.compile(sets[0].torch_function, dynamic=False)
+        contenders[COMPILED] = _torch_calls(sets, function)
+    _check(case, {name: calls[0] for name, calls in contenders.items()})
+    contenders[COPY] = [plain_copy(case.moved_bytes) for _ in sets]
+    times = {name: device_time(calls, case.moved_bytes) for name, calls in contenders.items()}
+    return Row(case.group, case.label, case.dtype, case.moved_bytes, case.listed, times)
+
+
+def _torch_calls(sets: Sequence[Calls], function: Callable[..., Any]) -> list[Call]:
+    return [functools.partial(function, *calls.torch_arguments) for calls in sets]
+
+
+def _check(case: Case, contenders: dict[str, Call]) -> None:
+    """Every contender must agree with the first."""
+    expected: list[torch.Tensor] = []
+    for name, call in contenders.items():
+        returned = call()
+        arrays = returned if isinstance(returned, tuple) else (returned,)
+        results = [torch.from_dlpack(array) for array in arrays]
+        expected = expected or [result.clone() for result in results]
+        for result, wanted in zip(results, expected, strict=True):
+            allowed = case.tolerance * wanted.abs().max().item()
+            if not torch.allclose(result, wanted, rtol=0, atol=allowed):
+                raise AssertionError(f"{name} is wrong on {case.label}, {case.dtype}")
+            result.fill_(99)  # the next contender may write to the same buffer
+
+
+def plain_copy(moved_bytes: int) -> Call:
+    """The limit. An odd size would take longer, and flatter every kernel beside it."""
+    source = random_tensor((max(round(moved_bytes / 1024), 1) * 512,), "uint8")
+    return functools.partial(torch.empty_like(source).copy_, source)
+
+
+def device_time(calls: Sequence[Call], moved_bytes: int) -> float:
+    """Microseconds a call: the median over replays of a CUDA graph."""
+    rounds = min(max(GRAPH_BYTES // moved_bytes, 1), MAX_ROUNDS)
+    for call in calls:
+        call()
+    graph = torch.cuda.CUDAGraph()
+    graph.capture_begin()
+    for call in list(calls) * rounds:
+        call()
+    graph.capture_end()
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(REPLAYS + 1)]
+    for event in events:
+        graph.replay()
+        event.record()
+    events[-1].synchronize()
+    replay_ms = statistics.median(start.elapsed_time(end) for start, end in pairwise(events))
+    return float(1000 * replay_ms / (rounds * len(calls)))
+
+
+def host_time(call: Call, repeats: int = 200) -> float:
+    """Microseconds for a call to return: the median over batches too short to fill the queue."""
+    batches = []
+    for _ in range(REPLAYS):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        batches.append(time.perf_counter() - start)
+    return 1e6 * statistics.median(batches) / repeats

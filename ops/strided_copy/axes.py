@@ -1,0 +1,97 @@
+"""A copy reduced to its fewest axes and its widest word."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from kernelvet.ops.fast_division import divider
+
+CHUNK = 16  # the widest access, in bytes
+
+
+class Axis(NamedTuple):
+    """An extent, with its strides in bytes where it is read and where it is written."""
+
+    extent: int
+    source: int
+    target: int
+
+
+@dataclass(frozen=True)
+class Copy:
+    word: int  # bytes that move as one
+    axes: tuple[Axis, ...]  # by rising target stride, none negative; empty for a single word
+    x_start: int  # bytes from element 0 to the first word
+    out_start: int
+    x_phase: int  # the first word's address, modulo CHUNK
+    out_phase: int
+
+
+@dataclass(frozen=True)
+class Launch:
+    file: str
+    kernel: str
+    blocks: int
+    threads: int
+    shared_bytes: int
+    struct: bytes  # the kernel's argument after x and out
+
+
+def simplify(
+    shape: Sequence[int],
+    x_strides: Sequence[int],
+    out_strides: Sequence[int],
+    itemsize: int,
+    x_address: int,
+    out_address: int,
+) -> Copy:
+    """Flip, sort and merge the axes of a copy that is not empty, then widen its element."""
+    x_start = out_start = 0
+    rising = []
+    for extent, source, target in zip(shape, x_strides, out_strides, strict=True):
+        if extent > 1:
+            source, target = source * itemsize, target * itemsize
+            if target < 0:
+                x_start += (extent - 1) * source
+                out_start += (extent - 1) * target
+                source, target = -source, -target
+            rising.append((target, source, extent))
+    axes = [Axis(itemsize, 1, 1)]  # the bytes of an element merge as any other axis does
+    for target, source, extent in sorted(rising):
+        inner = axes[-1]
+        if source == inner.extent * inner.source and target == inner.extent * inner.target:
+            axes[-1] = Axis(inner.extent * extent, inner.source, inner.target)
+        else:
+            axes.append(Axis(extent, source, target))
+    run = axes.pop(0).extent
+    x_phase, out_phase = (x_address + x_start) % CHUNK, (out_address + out_start) % CHUNK
+    word = alignment([run, x_phase, out_phase, *(axis.source | axis.target for axis in axes)])
+    if run > word:
+        axes.insert(0, Axis(run // word, word, word))
+    return Copy(word, tuple(axes), x_start, out_start, x_phase, out_phase)
+
+
+def alignment(offsets: Iterable[int], most: int = CHUNK) -> int:
+    """The largest power of two, up to `most`, that divides every offset."""
+    for offset in offsets:
+        most |= offset
+    return most & -most
+
+
+def ceil_div(numerator: int, divisor: int) -> int:
+    return -(-numerator // divisor)
+
+
+def round_up(value: int, multiple: int) -> int:
+    return value + -value % multiple
+
+
+def axes_fields(axes: Sequence[Axis], max_rank: int, bits: int = 32) -> list[int]:
+    """The fields of an `Axes<Index, max_rank>`."""
+    axes = axes or [Axis(1, 0, 0)]
+    fields = [len(axes) - 1, axes[0].source, axes[0].target]
+    for (extent, source, target), outer in pairwise(axes):
+        fields += divider(extent, bits)
+        fields += (outer.source - extent * source, outer.target - extent * target)
+    return fields + [0] * (5 * (max_rank - len(axes)))
