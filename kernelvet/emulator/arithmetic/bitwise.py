@@ -31,6 +31,11 @@ def _low_mask(like: Int, count: Int) -> Int:
     return ~_shift_left(like.like(-1), count)
 
 
+def _field_count(a: Int, count: Int) -> Int:
+    """PTX allows 0 to 255. Beyond that, a GPU wraps the count for 32-bit operands alone."""
+    return count & 0xFF if a.width == 32 else count
+
+
 def _wrapped(form: Form, count: Int) -> Int:
     return count & 31 if "wrap" in form else count.min(32)
 
@@ -118,12 +123,13 @@ def find_nth_one(form: Form, mask: Int, base: Int, offset: Int) -> Int:
     for step in (16, 8, 4, 2, 1):
         passed = (candidates & _low_mask(mask, position + step)).call("ctpop")
         position = position.unless(passed < wanted, position + step)
-    return (position ^ mirror).unless(candidates.call("ctpop") < wanted, -1)
+    found = (position ^ mirror).unless(candidates.call("ctpop") < wanted, -1)
+    return found.unless(offset.eq(-(2**31)), 0)
 
 
 @instruction("bfe.s32|s64|u32|u64", "T u32 u32 -> T")
 def extract_field(form: Form, a: Int, start: Int, length: Int) -> Int:
-    return _extend(_shift_right(a, start & 0xFF), length & 0xFF)
+    return _extend(_shift_right(a, _field_count(a, start)), _field_count(a, length))
 
 
 @instruction("szext.clamp|wrap.s32|u32", "T u32 -> T")
@@ -139,8 +145,8 @@ def _extend(a: Int, length: Int) -> Int:
 
 @instruction("bfi.b32|b64", "T T u32 u32 -> T")
 def insert_field(form: Form, field: Int, base: Int, start: Int, length: Int) -> Int:
-    start &= 0xFF
-    mask = _shift_left(_low_mask(base, length & 0xFF), start)
+    start, length = _field_count(base, start), _field_count(base, length)
+    mask = _shift_left(_low_mask(base, length), start)
     return base & ~mask | _shift_left(field, start) & mask
 
 

@@ -15,6 +15,7 @@ from kernelvet.emulator.arithmetic.formats import (
     lane_form,
     rounded,
     rounding_of,
+    write,
 )
 from kernelvet.emulator.arithmetic.table import Form, instruction, width_of
 from kernelvet.emulator.arithmetic.values import Int, Real, call_external, join
@@ -30,12 +31,6 @@ def _read(form: Form, bits: Int) -> Real:
     value = decode(source, F32.flush(bits) if "ftz" in form and source == F32 else bits)
     rounding = next((name for name in _TO_INTEGRAL if name in form), None)
     return value.call(_TO_INTEGRAL[rounding]) if rounding else value
-
-
-def _write(form: Form, value: Real) -> Int:
-    target = FORMATS[form.types[0]]
-    bits = encode(target, value, rounding_of(form))
-    return clamped(form, target, F32.flush(bits) if "ftz" in form and target == F32 else bits)
 
 
 @instruction(f"cvt.{_INTEGERS}.{_INTEGERS}", "T -> D")
@@ -72,35 +67,60 @@ def integer_to_float(form: Form, a: Int) -> Int:
     if rounding == "rn" and target.width >= 32:
         return clamped(form, target, a.to_real(target.width).as_bits())
     if a.width < 64:
-        return _write(form, a.to_real(64))
+        return write(form, a.to_real(64))
     if target == F64:
         high, low = (a >> 32).to_real(64) * 2.0**32, (a & 0xFFFFFFFF).to_real(64)
-        return _write(form, rounded(rounding, "add", operator.add, high, low))
+        return write(form, rounded(rounding, "add", operator.add, high, low))
     # Fold the bits that a double would lose into one, so that only the last step rounds.
     folded = (a | (a & 0x7FF) + 0x7FF) & ~0x7FF
-    return _write(form, a.unless(a.to_real(64).call("fabs") >= 2.0**53, folded).to_real(64))
+    return write(form, a.unless(a.to_real(64).call("fabs") >= 2.0**53, folded).to_real(64))
 
 
-@instruction(f"cvt.{ROUNDINGS}.ftz?.sat?.f16.f32", "T -> D")
-@instruction(f"cvt.{ROUNDINGS}.ftz?.sat?.f32.f64", "T -> D")
-@instruction(f"cvt.{ROUNDINGS}.sat?.f16.f64", "T -> D")
 @instruction("cvt.ftz?.sat?.f32.f16", "T -> D")
-@instruction("cvt.ftz?.sat?.f64.f32", "T -> D")
-@instruction("cvt.sat?.f64.f16", "T -> D")
-@instruction("cvt.f32.bf16", "T -> D")
+@instruction("cvt.sat?.f64.f16|f32", "T -> D")
 @instruction(f"cvt.{_INTEGRAL}?.ftz?.sat?.f32.f32", "T -> D")
 @instruction(f"cvt.{_INTEGRAL}?.sat?.f16.f16", "T -> D")
 @instruction(f"cvt.{_INTEGRAL}?.sat?.f64.f64", "T -> D")
+def float_to_float(form: Form, a: Int) -> Int:
+    is_move = not form.modifiers and form.types[0] == form.type != "f16"
+    return a if is_move else write(form, _read(form, a))
+
+
+@instruction("cvt.f32.bf16", "T -> D")
+def widen_bfloat(form: Form, a: Int) -> Int:
+    return _read(form, a).as_bits()
+
+
+@instruction("cvt.ftz.sat?.f64.f32", "T -> D")
+def widen_flushed_single(form: Form, a: Int) -> Int:
+    return clamped(form, F64, encode(F64, encode(F32, _read(form, a)).as_real()))
+
+
+@instruction(f"cvt.{ROUNDINGS}.ftz?.sat?.f32.f64", "T -> D", outlined=True)
+@instruction(f"cvt.{ROUNDINGS}.sat?.f16.f64", "T -> D", outlined=True)
+def narrow_double(form: Form, a: Int) -> Int:
+    target, value = FORMATS[form.types[0]], a.as_real()
+    result = write(form, value)
+    if "sat" in form:
+        return result
+    sign = a.field(64 - target.width, target.width) & target.sign
+    payload = a.field(F64.fraction_bits - target.fraction_bits, target.width) & target.quiet_bit - 1
+    return result.unless(value.is_nan(), sign | payload | target.infinity + target.quiet_bit)
+
+
+@instruction(f"cvt.{ROUNDINGS}.ftz?.sat?.f16.f32", "T -> D")
 @instruction("cvt.rn|rz.relu?.satfinite?.bf16.f32", "T -> D")
 @instruction("cvt.rn|rz.relu.satfinite?.f16.f32", "T -> D")
 @instruction("cvt.rn|rz.satfinite.f16.f32", "T -> D")
-def float_to_float(form: Form, a: Int) -> Int:
-    return _write(form, _read(form, a))
+def narrow_single(form: Form, a: Int) -> Int:
+    # A GPU ignores `.ftz` here.
+    target = FORMATS[form.types[0]]
+    return clamped(form, target, encode(target, a.as_real(), rounding_of(form)))
 
 
 @instruction("cvt.rn|rz.relu?.satfinite?.f16x2|bf16x2.f32", "T T -> D")
 def floats_to_pair(form: Form, high: Int, low: Int) -> Int:
-    return join(float_to_float(lane_form(form), low), float_to_float(lane_form(form), high))
+    return join(narrow_single(lane_form(form), low), narrow_single(lane_form(form), high))
 
 
 @instruction("cvt.rna.satfinite?.tf32.f32", "T -> D")
@@ -108,7 +128,7 @@ def float_to_tf32(form: Form, a: Int) -> Int:
     step = 1 << 13
     result = (a + step // 2).unless(F32.magnitude(a) >= F32.infinity, a) & -step
     if "satfinite" in form:
-        result = result.unless(F32.magnitude(result).eq(F32.infinity), result - step)
+        result = result.unless(F32.magnitude(result) >= F32.infinity, result - step)
     return result
 
 

@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable
 
 from kernelvet.emulator.arithmetic.formats import (
-    BF16,
     BFLOATS,
     F64,
     FORMATS,
@@ -32,13 +31,12 @@ OPERATIONS: dict[str, Callable[..., Real]] = {
 }
 
 
-@instruction(f"add|sub|mul.{ROUNDINGS}?.ftz?.sat?.f32", "T T -> T")
-@instruction(f"fma|mad.{ROUNDINGS}.ftz?.sat?.f32", "T T T -> T")
-@instruction(f"div.{ROUNDINGS}.ftz?.f32", "T T -> T")
-@instruction(f"rcp|sqrt.{ROUNDINGS}.ftz?.f32", "T -> T")
+@instruction("add|sub|mul.rn?.sat?.f32", "T T -> T")
+@instruction("fma|mad.rn.sat?.f32", "T T T -> T")
+@instruction("div.rn.f32", "T T -> T")
+@instruction("rcp|sqrt.rn.f32", "T -> T")
 def single(form: Form, *operands: Int) -> Int:
-    values = [read(form, operand) for operand in operands]
-    return write(form, rounded(rounding_of(form), form.opcode, OPERATIONS[form.opcode], *values))
+    return write(form, OPERATIONS[form.opcode](*(operand.as_real() for operand in operands)))
 
 
 @instruction(f"add|sub|mul.{ROUNDINGS}?.f64", "T T -> T")
@@ -59,17 +57,30 @@ def double_result(result: Real, *operands: Real) -> Int:
     return result.as_bits().unless(made_nan, F64.nan)
 
 
+@instruction("add|sub|mul.rz|rm|rp.sat?.f32", "T T -> T", outlined=True)
+@instruction("fma|mad.rz|rm|rp.sat?.f32", "T T T -> T", outlined=True)
+@instruction("div.rz|rm|rp.f32", "T T -> T", outlined=True)
+@instruction("rcp|sqrt.rz|rm|rp.f32", "T -> T", outlined=True)
+@instruction(f"add|sub|mul.{ROUNDINGS}?.ftz.sat?.f32", "T T -> T", outlined=True)
+@instruction(f"fma|mad.{ROUNDINGS}.ftz.sat?.f32", "T T T -> T", outlined=True)
+@instruction(f"div.{ROUNDINGS}.ftz.f32", "T T -> T", outlined=True)
+@instruction(f"rcp|sqrt.{ROUNDINGS}.ftz.f32", "T -> T", outlined=True)
 @instruction(f"add|sub|mul.rn?.ftz?.sat?.{HALVES}", "T T -> T", outlined=True)
 @instruction(f"fma.rn.ftz?.sat|relu?.{HALVES}", "T T T -> T", outlined=True)
 @instruction(f"fma.rn.relu?.{BFLOATS}", "T T T -> T", outlined=True)
 @lanewise
-def half(form: Form, *operands: Int) -> Int:
-    # A double holds each product exactly, and each sum of halves well enough to round it again.
-    a, b, *addend = (read(form, operand).to(64) for operand in operands)
-    if not addend:
-        return write(form, OPERATIONS[form.opcode](a, b))
-    add = _add_rounding_to_odd if FORMATS[form.type] == BF16 else operator.add
-    return write(form, add(a * b, *addend))
+def through_double(form: Form, *operands: Int) -> Int:
+    # A double is close enough to a product, quotient or root that a second rounding is right.
+    values = [read(form, operand).to(64) for operand in operands]
+    if form.opcode in ("fma", "mad"):
+        a, b = values[0] * values[1], values[2]
+    elif form.opcode in ("add", "sub"):
+        a, b = values[0], values[1] if form.opcode == "add" else -values[1]
+    else:
+        return write(form, OPERATIONS[form.opcode](*values))
+    if "rm" in form:  # where terms that cancel give -0
+        return write(form, -_add_rounding_to_odd(-a, -b))
+    return write(form, _add_rounding_to_odd(a, b))
 
 
 def _add_rounding_to_odd(a: Real, b: Real) -> Real:
@@ -88,7 +99,7 @@ def _add_rounding_to_odd(a: Real, b: Real) -> Real:
 def change_sign(form: Form, a: Int) -> Int:
     kind, a = FORMATS[form.type], flushed(form, a)
     result = kind.magnitude(a) if form.opcode == "abs" else a ^ kind.sign
-    return result.unless(kind.is_nan(a), a | F64.smallest_normal >> 1 if kind == F64 else kind.nan)
+    return result.unless(kind.is_nan(a), a | F64.quiet_bit if kind == F64 else kind.nan)
 
 
 @instruction("copysign.f32|f64", "T T -> T")
@@ -115,4 +126,4 @@ def extreme(form: Form, a: Int, b: Int) -> Int:
     if "xorsign" in form:
         result |= sign
     gives_nan = x.compare_unordered("uno", y) if "NaN" in form else x.is_nan() & y.is_nan()
-    return result.unless(gives_nan, b | F64.smallest_normal >> 1 if kind == F64 else kind.nan)
+    return result.unless(gives_nan, b | F64.quiet_bit if kind == F64 else kind.nan)

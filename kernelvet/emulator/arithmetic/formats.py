@@ -51,6 +51,10 @@ class Format:
     def one(self) -> int:
         return self.bias << self.fraction_bits
 
+    @property
+    def quiet_bit(self) -> int:
+        return self.smallest_normal >> 1
+
     def magnitude(self, bits: Int) -> Int:
         return bits & self.sign - 1
 
@@ -80,9 +84,18 @@ def read(form: Form, bits: Int) -> Real:
 
 
 def write(form: Form, value: Real) -> Int:
-    """A result of the form's type, rounded to nearest."""
-    target = FORMATS[form.type]
-    return clamped(form, target, flushed(form, encode(target, value)))
+    """A result of the form's first type, after all its modifiers."""
+    target, rounding = FORMATS[form.types[0]], rounding_of(form)
+    bits = encode(target, value, rounding)
+    if "ftz" in form and value.width == target.width:
+        bits = target.flush(bits)
+    elif "ftz" in form:
+        # A GPU flushes what is tiny when rounded to full precision, as twice the value would be.
+        doubled = encode(target, value + value, rounding)
+        bits = bits.unless(
+            target.magnitude(doubled) < 2 * target.smallest_normal, bits & target.sign
+        )
+    return clamped(form, target, bits)
 
 
 def clamped(form: Form, target: Format, bits: Int) -> Int:

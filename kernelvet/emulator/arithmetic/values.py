@@ -183,6 +183,9 @@ class Real(Value):
     def __truediv__(self, other: Real | float) -> Real:
         return self.apply("fdiv", other)
 
+    def __neg__(self) -> Real:
+        return self.like(self.builder.fneg(self.ir))
+
 
 _REAL_TYPES = {32: ir.FloatType(), 64: ir.DoubleType()}
 
@@ -192,7 +195,7 @@ def join(*fields: Int) -> Int:
     width = sum(field.width for field in fields)
     whole, start = fields[0].with_sign(False).to(width), fields[0].width
     for field in fields[1:]:
-        whole |= field.to(width) << start
+        whole |= field.with_sign(False).to(width) << start
         start += field.width
     return whole
 
