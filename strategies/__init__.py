@@ -3,10 +3,23 @@
 from kernelvet.strategies.array import strided_arrays
 from kernelvet.strategies.extent import extents, shapes
 from kernelvet.strategies.layout import layouts
+from kernelvet.strategies.mistakes import one_in, with_mistakes
+from kernelvet.strategies.ragged import ragged_offsets
+from kernelvet.strategies.resizes import data_formats, resizes, rounding_pairs, size_pairs
+from kernelvet.strategies.slices import slice_arguments, slices
 
 __all__ = [
+    "data_formats",
     "extents",
     "layouts",
+    "one_in",
+    "ragged_offsets",
+    "resizes",
+    "rounding_pairs",
     "shapes",
+    "size_pairs",
+    "slice_arguments",
+    "slices",
     "strided_arrays",
+    "with_mistakes",
 ]

@@ -1,0 +1,88 @@
+"""What the ops with kernels of their own share: launch shapes, wide accesses and aliasing."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import kernelvet as kv
+from kernelvet.ops.strided_copy import copy
+from kernelvet.ops.strided_copy.axes import CHUNK, ceil_div
+
+THREADS = 256
+MAX_GRID_YZ = 65535
+PLANS_KEPT = 1024
+
+Dim3 = tuple[int, int, int]
+Result = tuple[tuple[int, ...], np.dtype[Any]]  # a shape and a dtype, as array_function wants
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One launch, less its tensors: `constants` are the arguments that follow them."""
+
+    source: Path
+    kernel: str
+    grid: Dim3
+    block: Dim3
+    constants: tuple[bytes | int, ...]
+
+    def __call__(self, *tensors: kv.Tensor | None) -> None:
+        self._launch(*tensors, *self.constants)
+
+    @cached_property
+    def _launch(self) -> Callable[..., None]:
+        return _kernel(self.source, self.kernel).bind(self.grid, self.block)
+
+
+@cache
+def _kernel(source: Path, name: str) -> kv.Kernel:
+    return kv.Kernel(source, name)
+
+
+def grid_and_block(
+    x: int, y: int, z: int = 1, *, widest: int = THREADS, threads: int = THREADS
+) -> tuple[Dim3, Dim3]:
+    """A thread for each (x, y, z), as far as the grid allows: see include/grid.cuh."""
+    width = min(x, widest)
+    if x > widest:  # blocks of whole warps, and the last of them nearly full
+        width = min(widest, 32 * ceil_div(x, 32 * ceil_div(x, widest)))
+    height = min(y, threads // width)
+    depth = min(z, threads // (width * height), 64)
+    rows, layers = (min(ceil_div(n, per), MAX_GRID_YZ) for n, per in ((y, height), (z, depth)))
+    return (ceil_div(x, width), rows, layers), (width, height, depth)
+
+
+def layout_of(x: kv.Tensor) -> kv.Layout:
+    """All that a plan may depend on. The offset counts from the last 16-byte boundary."""
+    return kv.Layout(x.shape, x.strides, x.ptr % CHUNK // x.dtype.itemsize)
+
+
+def aligned_run(layout: kv.Layout, axes: Iterable[int], most: int) -> int:
+    """How many elements, up to `most`, always make an aligned access along `axes`, inner first."""
+    strides = {a: stride for a, stride in enumerate(layout.strides) if layout.shape[a] > 1}
+    run = 1
+    for axis in axes:
+        if strides.get(axis, run) != run:
+            break
+        strides.pop(axis, None)
+        run *= layout.shape[axis]
+    return math.gcd(most, run, layout.offset, *strides.values())
+
+
+def apart(x: kv.Tensor, *outputs: kv.Tensor) -> kv.Tensor:
+    """`x`, or a copy of it if writing the outputs could change it."""
+    if not any(kv.overlap(x, out) for out in outputs):
+        return x
+    scratch = kv.empty(x.shape, x.dtype, like=x)
+    copy(x, scratch)
+    return scratch
+
+
+def clear(out: kv.Tensor) -> None:
+    if out.size:
+        copy(kv.zeros((), out.dtype, like=out).view(out.shape, (0,) * out.ndim), out)

@@ -1,0 +1,34 @@
+"""The cases that nearest_interp and its gradient are checked on."""
+
+from typing import Any
+
+from hypothesis import strategies as st
+
+import kernelvet as kv
+from kernelvet.references.nearest_interp import checked_resize
+from kernelvet.strategies import resizes, with_mistakes
+
+_MISTAKES: list[dict[str, Any]] = [
+    {"size": None, "scale": None},
+    {"size": 2, "scale": 2.0},
+    {"size": -1, "scale": None},
+    {"size": (1, 1, 1, 1), "scale": None},
+    {"size": None, "scale": 0.0},
+    {"mode": "round"},
+    {"data_format": "CHW"},
+]
+
+
+@st.composite
+def forward_inputs(draw: st.DrawFn) -> dict[str, Any]:
+    shape, arguments = draw(resizes())
+    x = kv.tensors(shape, dtypes=kv.ALL_DTYPES, values="any")
+    return draw(with_mistakes({"x": x, **arguments}, _MISTAKES))
+
+
+@st.composite
+def gradient_inputs(draw: st.DrawFn) -> dict[str, Any]:
+    shape, arguments = draw(resizes())
+    grad = kv.tensors(checked_resize(shape, **arguments).after, dtypes=kv.FLOAT_DTYPES)
+    mistakes = [*_MISTAKES, {"shape": (shape[0] + 1, *shape[1:])}]
+    return draw(with_mistakes({"grad": grad, "shape": shape, **arguments}, mistakes))
