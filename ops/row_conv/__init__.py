@@ -66,6 +66,7 @@ def _gradient_result(
 @kv.op(
     reference=references.row_conv_grad,
     inputs=inputs("grad", "x"),
+    out=("any", "any"),
     raises=(ValueError,),
     may_overlap=("grad", "x", "weight"),
     gradient_of="row_conv",
