@@ -100,7 +100,7 @@ _driver: ContextVar[tuple[Choices, Iterator[int]] | None] = ContextVar("driver",
 
 @contextmanager
 def driven_by(choices: Choices) -> Iterator[None]:
-    """Makes the strategies of `from_choices` use `choices`, wherever a user's strategy holds them."""
+    """Makes every `from_choices` strategy use `choices`, inside a user's strategy too."""
     token = _driver.set((choices, itertools.count()))
     try:
         yield

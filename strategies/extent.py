@@ -77,7 +77,9 @@ class ExtentSpace:
             positive = self._positive(name)
             return positive[min(group[name], len(positive) - 1)]
 
-        slots = [s for n, s in enumerate(self._slots) if n < self._ranks[0] or group[f"{s} present"]]
+        slots = [
+            s for n, s in enumerate(self._slots) if n < self._ranks[0] or group[f"{s} present"]
+        ]
         return Extents({n: extent(n) for n in self._names}, {s: extent(s) for s in slots})
 
     def _propose(self, aim: Aim) -> Group:

@@ -37,7 +37,7 @@ class LayoutSpace:
         return self._build(Counter(), axes)
 
     def _inner_to_outer(self, group: Counter[str], axes: Mapping[str, int]) -> list[str]:
-        order = list(reversed(axes))
+        order = list(axes)[::-1]
         if self.promise == "channels-last" and len(order) > 2:
             return [order[-2], *order[:-2], order[-1]]
         if self.promise in ("contiguous", "channels-last"):
@@ -111,7 +111,7 @@ class LayoutSpace:
                 pitch, dense_pitch = stride * axes[axis], dense_pitch * axes[axis]
 
     def _propose_far(self, random: Random, group: Counter[str], axes: Mapping[str, int]) -> None:
-        """Stretches one axis past what a float32 or a 32-bit integer holds, in bytes or elements."""
+        """Stretches one axis past what 32 bits hold, as a float or an integer."""
         moving = [axis for axis in self._inner_to_outer(group, axes) if axes[axis] > 1]
         if not moving:
             return

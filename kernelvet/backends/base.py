@@ -14,6 +14,7 @@ from kernelvet.model.tensor import Tensor
 PAGE = 4096
 OPTIMISED = "optimised"
 DEBUG = "debug"
+SIDE_STREAM = "side-stream"  # the optimised build, on a stream whose inputs arrive late
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,7 @@ class Backend(ABC):
 
     builds: ClassVar[tuple[str, ...]] = (OPTIMISED,)
     cases_per_sync: ClassVar[int] = 1
+    stream = 0  # the CUDA stream that the code under test must use
 
     def __init__(self, place: Place) -> None:
         self.place = place

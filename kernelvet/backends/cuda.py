@@ -1,28 +1,32 @@
 """The `cuda` place: a real GPU, through CuPy."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import cupy
 import numpy as np
 from cupy.cuda import runtime
 
-from kernelvet.backends.base import PAGE, Backend, DeviceLost, Memory
+from kernelvet.backends.base import OPTIMISED, PAGE, SIDE_STREAM, Backend, DeviceLost, Memory
 from kernelvet.backends.cuda_launch import launch_on_gpu
 from kernelvet.backends.cuda_sparse import SparseMapper
 from kernelvet.model.dtypes import Array
 from kernelvet.model.errors import TooLarge
 from kernelvet.model.feedback import Trial
-from kernelvet.model.launch import Launch
+from kernelvet.model.launch import Launch, Source
 from kernelvet.model.place import Place
 
 _ARENA_BYTES = 2**25
 # Owned memory on both sides of the arena, where a wild access does not cost the context.
 _MARGIN_BYTES = 2**26
+_DELAY = Launch(Source(Path(__file__).with_name("delay.cu"), "delay"), (1, 1, 1), (1, 1, 1), 0, {})
+_DELAY_CYCLES = 10**7  # about 5 ms
 
 
 class CudaBackend(Backend):
     """Small buffers share one arena, which comes back to the host in one copy."""
 
+    builds = (OPTIMISED, SIDE_STREAM)
     cases_per_sync = 64
 
     def __init__(self, place: Place) -> None:
@@ -36,11 +40,17 @@ class CudaBackend(Backend):
         self._host_address = self._host_arena.ctypes.data
         self._sparse = SparseMapper(place.index)
         self._used = 0
-        self.stream = cupy.cuda.Stream.null
+        self._side_stream = cupy.cuda.Stream(non_blocking=True)
 
     def begin(self, build: str, trial: Trial) -> None:
         self._used = 0
         self._sparse.release()
+        self.stream = self._side_stream.ptr if build == SIDE_STREAM else 0
+        if self.stream:
+            # A kernel on another stream reads zeros, and what it writes is then overwritten.
+            runtime.memset(self._device_address, 0, _ARENA_BYTES)
+            runtime.deviceSynchronize()
+            self.launch(_DELAY, [_DELAY_CYCLES])
 
     def allocate(self, image: Array, pages: Array | None = None) -> Memory:
         if pages is not None:
@@ -64,16 +74,16 @@ class CudaBackend(Backend):
         return Memory(held.data.ptr, held.get)
 
     def _copy(self, target: int, source: int, nbytes: int) -> None:
-        runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, self.stream.ptr)
+        runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, self.stream)
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
-        launch_on_gpu(launch, arguments, self.place.index, self.stream.ptr)
+        launch_on_gpu(launch, arguments, self.place.index, self.stream)
 
     def finish(self) -> None:
         try:
             runtime.deviceSynchronize()
             self._copy(self._host_address, self._device_address, self._used)
-            self.stream.synchronize()
+            runtime.streamSynchronize(self.stream)
         except runtime.CUDARuntimeError as error:
             raise DeviceLost(str(error)) from None
 

@@ -47,12 +47,16 @@ class SparseMapper:
             self._map(base + number * granule)
         runs = list(_runs(pages))
         for page, start, length in runs:
-            runtime.memcpy(base + page, image.ctypes.data + start, length, runtime.memcpyHostToDevice)
+            runtime.memcpy(
+                base + page, image.ctypes.data + start, length, runtime.memcpyHostToDevice
+            )
 
         def read() -> Array:
             now = np.empty_like(image)
             for page, start, length in runs:
-                runtime.memcpy(now.ctypes.data + start, base + page, length, runtime.memcpyDeviceToHost)
+                runtime.memcpy(
+                    now.ctypes.data + start, base + page, length, runtime.memcpyDeviceToHost
+                )
             return now
 
         return Memory(base, read)
@@ -69,7 +73,7 @@ class SparseMapper:
 
 
 def _runs(pages: Array) -> Iterator[tuple[int, int, int]]:
-    """Each run of neighbouring pages, in bytes: its start in the range, in the image, its length."""
+    """Each run of neighbouring pages: its start in the range and in the image, and its bytes."""
     start = 0
     for run in np.split(pages, np.flatnonzero(np.diff(pages) > 1) + 1):
         yield int(run[0]) * PAGE, start, len(run) * PAGE

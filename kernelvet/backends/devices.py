@@ -32,7 +32,9 @@ def gpu_count() -> int:
 @functools.cache
 def custom_backends() -> dict[str, str]:
     """Each custom device type, with the path of its class. The emulator needs no installation."""
-    installed = {point.name: point.value for point in metadata.entry_points(group=ENTRY_POINT_GROUP)}
+    installed = {
+        point.name: point.value for point in metadata.entry_points(group=ENTRY_POINT_GROUP)
+    }
     return {"emulator": "kernelvet.backends.emulated:EmulatorBackend"} | installed
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelvet.backends.base import PAGE, Backend, Memory
 from kernelvet.model.dtypes import Array
-from kernelvet.model.errors import CannotCheck, TooLarge
+from kernelvet.model.errors import NeedsKernels, TooLarge
 from kernelvet.model.feedback import Trial
 from kernelvet.model.launch import Launch
 from kernelvet.model.place import Place
@@ -53,4 +53,4 @@ class HostBackend(Backend):
         return Memory(self.adopt(address, image.size), lambda: held, address)
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
-        raise CannotCheck(f"{launch.source.name} is a CUDA kernel, which cpu cannot run")
+        raise NeedsKernels(f"{launch.source.name} is a CUDA kernel, which cpu cannot run")

@@ -2,7 +2,9 @@
 
 import functools
 import json
+import linecache
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
@@ -16,7 +18,6 @@ from kernelvet.model.errors import CompileError
 from kernelvet.model.launch import Source as Source
 
 EMULATED_ARCH = "80"
-INLINE_FILE = "<kernel>"
 _LOG_LINES = 12
 
 
@@ -46,7 +47,9 @@ def _compile(source: Source, flags: Sequence[str], product: str) -> Compiled:
         except OSError as error:
             raise CompileError(f"cannot read {file}: {error.strerror}") from None
     else:
-        file, folder, text = INLINE_FILE, Path.cwd(), source.code
+        folder, text = Path.cwd(), source.code
+        file = f"kernel-{zlib.crc32(text.encode()):08x}.cu"
+        linecache.cache[file] = (len(text), None, text.splitlines(True), file)  # for reports
     options = [
         "-std=c++17",
         "-default-device",

@@ -2,15 +2,23 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from kernelvet.model.dtypes import Array, DType
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.layout import Layout
 from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
 
 
-class Framework(ABC):
+class Callers(ABC):
+    """For a library whose users call our ops on its arrays."""
+
     @abstractmethod
     def describe(self, array: Any) -> Tensor:
         """The array's own memory, on `cpu` or on a GPU."""
@@ -28,6 +36,48 @@ class Framework(ABC):
     def hand_back(self, array: Any, like: Any) -> Any:
         """A finished result, as the caller should get it."""
         return array
+
+
+class Checkable(ABC):
+    """For a library whose own functions are checked, on its arrays laid over guarded memory."""
+
+    may_reverse = True  # whether it can express a negative stride
+
+    @abstractmethod
+    def runs_on(self, place: Place) -> bool: ...
+
+    @abstractmethod
+    def over(self, place: Place, address: int, nbytes: int) -> Any:
+        """An array of bytes on memory that stays ours."""
+
+    @abstractmethod
+    def view(self, memory: Any, dtype: DType, layout: Layout) -> Any:
+        """An operand on an array from `over`."""
+
+    @abstractmethod
+    def to_numpy(self, array: Any) -> Array: ...
+
+    @abstractmethod
+    def locate(self, array: Any) -> tuple[int, int, int]:
+        """The address of element 0; and the address and size of the allocation that holds it."""
+
+    def running(self, place: Place, stream: int, poison: int) -> AbstractContextManager[object]:
+        """Makes `stream` current, and poisons what the op allocates for itself."""
+        return nullcontext()
+
+    def gradients(
+        self,
+        function: Callable[..., Any],
+        arguments: Mapping[str, Any],
+        wrt: Sequence[str],
+        incoming: Sequence[Any],
+    ) -> tuple[Any, ...]:
+        raise CannotCheck("this library has no autograd")
+
+
+def host_bytes(address: int, nbytes: int) -> Array:
+    interface = {"data": (address, False), "shape": (nbytes,), "typestr": "|u1", "version": 3}
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
 @functools.cache

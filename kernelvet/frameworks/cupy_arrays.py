@@ -1,16 +1,21 @@
 """CuPy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import cupy
 from cupy.cuda import get_current_stream, runtime
 
-from kernelvet.frameworks.base import Framework, element_strides, gpu_place
+from kernelvet.frameworks.base import Callers, Checkable, element_strides, gpu_place
 from kernelvet.model.dtypes import Array, DType
+from kernelvet.model.layout import Layout
+from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
 
 
-class CupyArrays(Framework):
+class CupyArrays(Callers, Checkable):
     def describe(self, array: Any) -> Tensor:
         data, dtype = array.data, array.dtype
         strides = element_strides(array.strides, data.ptr, dtype.itemsize)
@@ -29,6 +34,50 @@ class CupyArrays(Framework):
     def current_stream(self, device: int) -> int:
         stream: int = get_current_stream(device).ptr
         return stream
+
+    def runs_on(self, place: Place) -> bool:
+        return place.kind == "cuda"
+
+    def over(self, place: Place, address: int, nbytes: int) -> Any:
+        memory = cupy.cuda.UnownedMemory(address, nbytes, None, place.index)
+        return cupy.ndarray((nbytes,), "uint8", cupy.cuda.MemoryPointer(memory, 0))
+
+    def view(self, memory: Any, dtype: DType, layout: Layout) -> Any:
+        strides = tuple(stride * dtype.itemsize for stride in layout.strides)
+        first = memory.view(dtype)[layout.offset :]
+        return cupy.lib.stride_tricks.as_strided(first, layout.shape, strides)
+
+    def to_numpy(self, array: Any) -> Array:
+        values: Array = cupy.asnumpy(array)
+        return values
+
+    def locate(self, array: Any) -> tuple[int, int, int]:
+        return array.data.ptr, array.data.mem.ptr, array.data.mem.size
+
+    @contextmanager
+    def running(self, place: Place, stream: int, poison: int) -> Iterator[None]:
+        allocate = cupy.cuda.get_allocator()
+
+        def poisoned(nbytes: int) -> Any:
+            pointer = allocate(nbytes)
+            pointer.memset_async(poison, nbytes)
+            return pointer
+
+        with (
+            cupy.cuda.Stream.from_external(ForeignStream(stream))
+            if stream
+            else cupy.cuda.Stream.null,
+            cupy.cuda.using_allocator(poisoned),
+        ):
+            yield
+
+
+@dataclass(frozen=True)
+class ForeignStream:
+    pointer: int
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.pointer
 
 
 ADAPTER = CupyArrays()

@@ -25,7 +25,9 @@ class DlpackArrays(CupyArrays):
         return super().upload(values, cupy.from_dlpack(like))
 
     def hand_back(self, array: Any, like: Any) -> Any:
-        if not isinstance(array, cupy.ndarray):  # the caller's own `out`, which has no export to wait on
+        if not isinstance(
+            array, cupy.ndarray
+        ):  # the caller's own `out`, which has no export to wait on
             cupy.cuda.get_current_stream().synchronize()
             return array
         if hasattr(like, "__array_namespace__"):

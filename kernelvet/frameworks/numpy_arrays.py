@@ -1,14 +1,18 @@
 """numpy."""
 
-import numpy as np
+from typing import Any
 
-from kernelvet.frameworks.base import Framework, element_strides
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from kernelvet.frameworks.base import Callers, Checkable, element_strides, host_bytes
 from kernelvet.model.dtypes import Array, DType
-from kernelvet.model.place import CPU
+from kernelvet.model.layout import Layout
+from kernelvet.model.place import CPU, Place
 from kernelvet.model.tensor import Tensor
 
 
-class NumpyArrays(Framework):
+class NumpyArrays(Callers, Checkable):
     def describe(self, array: Array) -> Tensor:
         if not array.dtype.isnative or array.dtype.hasobject:
             raise ValueError(f"kernels cannot read arrays of dtype {array.dtype.str}")
@@ -21,6 +25,23 @@ class NumpyArrays(Framework):
 
     def upload(self, values: Array, like: Array) -> Array:
         return np.array(values, order="C")
+
+    def runs_on(self, place: Place) -> bool:
+        return place.kind != "cuda"
+
+    def over(self, place: Place, address: int, nbytes: int) -> Array:
+        return host_bytes(address, nbytes)
+
+    def view(self, memory: Array, dtype: DType, layout: Layout) -> Array:
+        strides = [stride * dtype.itemsize for stride in layout.strides]
+        return np.ndarray(layout.shape, dtype, memory, layout.offset * dtype.itemsize, strides)
+
+    def to_numpy(self, array: Any) -> Array:
+        return np.array(array, order="C")
+
+    def locate(self, array: Array) -> tuple[int, int, int]:
+        low, high = byte_bounds(array.base if isinstance(array.base, np.ndarray) else array)
+        return array.ctypes.data, low, high - low
 
 
 ADAPTER = NumpyArrays()

@@ -1,20 +1,41 @@
 """PyTorch."""
 
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 
-from kernelvet.frameworks.base import Framework, gpu_place
+from kernelvet.frameworks.base import Callers, Checkable, gpu_place, host_bytes
 from kernelvet.model.dtypes import ALL_DTYPES, Array, DType, as_dtype
-from kernelvet.model.place import CPU
+from kernelvet.model.layout import Layout
+from kernelvet.model.place import CPU, Place
 from kernelvet.model.tensor import Tensor
 
 _FROM_TORCH = {getattr(torch, name): as_dtype(name) for name in ALL_DTYPES}
 _TO_TORCH = {ours: theirs for theirs, ours in _FROM_TORCH.items()}
+_ALLOCATORS = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
 
 
-class TorchArrays(Framework):
+class _PoisonEmpty(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Recycled memory often holds the right answer already, from the run before."""
+
+    def __init__(self, poison: int) -> None:
+        super().__init__()
+        self._poison = poison
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if func in _ALLOCATORS and type(result) is torch.Tensor and not result.is_meta:
+            result.untyped_storage().fill_(self._poison)
+        return result
+
+
+class TorchArrays(Callers, Checkable):
+    may_reverse = False
+
     def describe(self, array: Any) -> Tensor:
         if array.dtype not in _FROM_TORCH or not (array.is_cuda or array.is_cpu):
             raise ValueError(f"kernels cannot take a {array.dtype} tensor on {array.device}")
@@ -36,6 +57,56 @@ class TorchArrays(Framework):
     def current_stream(self, device: int) -> int:
         stream: int = torch.cuda.current_stream(device).cuda_stream
         return stream
+
+    def runs_on(self, place: Place) -> bool:
+        return place.kind != "cuda" or torch.version.cuda is not None
+
+    def over(self, place: Place, address: int, nbytes: int) -> Any:
+        if place.kind != "cuda":
+            return torch.from_numpy(host_bytes(address, nbytes))
+        interface = {"data": (address, False), "shape": (nbytes,), "typestr": "|u1", "version": 2}
+        exporter = SimpleNamespace(__cuda_array_interface__=interface)
+        return torch.as_tensor(exporter, device=f"cuda:{place.index}")
+
+    def view(self, memory: Any, dtype: DType, layout: Layout) -> Any:
+        elements = memory.view(_TO_TORCH[dtype])
+        return elements.as_strided(layout.shape, layout.strides, layout.offset).detach()
+
+    def to_numpy(self, array: Any) -> Array:
+        if not isinstance(array, torch.Tensor):
+            return np.asarray(array)
+        array = array.detach().resolve_conj().resolve_neg().cpu()
+        if array.dtype == torch.bfloat16:
+            return np.array(array.view(torch.int16).numpy(), order="C").view(as_dtype("bfloat16"))
+        return np.array(array.numpy(), order="C")
+
+    def locate(self, array: Any) -> tuple[int, int, int]:
+        storage = array.untyped_storage()
+        return array.data_ptr(), storage.data_ptr(), storage.nbytes()
+
+    @contextmanager
+    def running(self, place: Place, stream: int, poison: int) -> Iterator[None]:
+        with ExitStack() as stack:
+            if stream:
+                stack.enter_context(torch.cuda.stream(torch.cuda.ExternalStream(stream)))
+            stack.enter_context(_PoisonEmpty(poison))
+            yield
+
+    def gradients(
+        self,
+        function: Callable[..., Any],
+        arguments: Mapping[str, Any],
+        wrt: Sequence[str],
+        incoming: Sequence[Any],
+    ) -> tuple[Any, ...]:
+        leaves = [arguments[name].requires_grad_() for name in wrt]
+        result = function(**arguments)
+        results = result if isinstance(result, tuple | list) else [result]
+        pairs = [(r, g) for r, g in zip(results, incoming, strict=True) if r.requires_grad]
+        if not pairs:
+            return tuple(map(torch.zeros_like, leaves))
+        outputs, weights = zip(*pairs, strict=True)
+        return tuple(torch.autograd.grad(outputs, leaves, weights, materialize_grads=True))
 
 
 ADAPTER = TorchArrays()

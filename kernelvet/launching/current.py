@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kernelvet.frameworks import framework_for
+from kernelvet.frameworks import library_of
 from kernelvet.launching.workspaces import enter
 from kernelvet.model.launch import Launch
 from kernelvet.model.tensor import Workspace
@@ -14,7 +14,7 @@ case: Workspace | None = None
 def launch(launch: Launch, arguments: Sequence[object]) -> None:
     if case is not None:
         return case.launch(launch, arguments)
-    arrays = {f"argument {n}": a for n, a in enumerate(arguments) if framework_for(type(a))}
+    arrays = {f"argument {n}": a for n, a in enumerate(arguments) if library_of(a)}
     if not arrays:
         raise TypeError(f"{launch.source.name} has no tensor argument to say where it should run")
     workspace, tensors = enter(arrays)

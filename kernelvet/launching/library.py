@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelvet.frameworks import framework_for
+from kernelvet.frameworks import library_of
 from kernelvet.launching.workspaces import enter
 from kernelvet.model.layout import Layout
 from kernelvet.model.tensor import Tensor
@@ -39,7 +39,7 @@ def array_function(
             arrays = {name: arguments[name] for name in typed if name in arguments}
             for name in untyped:
                 value = arguments.get(name)
-                if type(value) is Tensor or framework_for(type(value)):
+                if type(value) is Tensor or library_of(value):
                     arrays[name] = value
             if not arrays:
                 raise TypeError(f"{launcher.__name__}() needs an array")

@@ -9,8 +9,8 @@ import numpy as np
 
 from kernelvet.backends.base import OPTIMISED, Backend
 from kernelvet.backends.devices import open_backend
-from kernelvet.frameworks import framework_for
-from kernelvet.frameworks.base import Framework
+from kernelvet.frameworks import library_of
+from kernelvet.frameworks.base import Callers
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.feedback import Trial
 from kernelvet.model.launch import Launch
@@ -23,7 +23,7 @@ class CallWorkspace:
 
     __slots__ = ("_framework", "_like", "_place")
 
-    def __init__(self, framework: Framework, like: Any, first: Tensor) -> None:
+    def __init__(self, framework: Callers, like: Any, first: Tensor) -> None:
         self._framework = framework
         self._like = like
         self._place = first.place
@@ -71,7 +71,7 @@ class _ThreadEmulator(threading.local):
 class _EmulatedWorkspace(CallWorkspace):
     _thread = _ThreadEmulator()
 
-    def __init__(self, framework: Framework, like: Any, first: Tensor) -> None:
+    def __init__(self, framework: Callers, like: Any, first: Tensor) -> None:
         super().__init__(framework, like, first)
         self._backend = self._thread.backend = self._thread.backend or open_backend(EMULATOR)
         self._backend.begin(OPTIMISED, Trial())
@@ -109,7 +109,7 @@ def enter(arrays: Mapping[str, Any]) -> tuple[CallWorkspace, dict[str, Tensor]]:
     """A workspace on the place of the arrays, and each of them as a tensor in it."""
     workspace, tensors = None, {}
     for name, array in arrays.items():
-        framework = framework_for(type(array))
+        framework = library_of(array)
         if framework is None:
             kind = type(array).__name__
             raise TypeError(f"{name} is a {kind}, not a numpy, CuPy or DLPack array")

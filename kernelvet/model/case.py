@@ -13,6 +13,14 @@ from kernelvet.model.layout import Layout
 MAX_ELEMENTS = 2**33
 MAX_BUFFER_BYTES = 2**40
 
+# The extra inputs of a backward case: the incoming gradient, and the forward pass's result.
+INCOMING = "grad_out"
+RESULT = "forward_out"
+
+
+def numbered(stem: str, position: int, count: int) -> str:
+    return stem if count == 1 else f"{stem}[{position}]"
+
 
 @dataclass(frozen=True, slots=True)
 class View:
@@ -53,9 +61,12 @@ class Case:
         return {name: view for name, view in self.inputs.items() if isinstance(view, View)}
 
     def named_outputs(self) -> dict[str, View]:
-        if len(self.outputs) == 1:
-            return {"out": self.outputs[0]}
-        return {f"out[{position}]": view for position, view in enumerate(self.outputs)}
+        count = len(self.outputs)
+        return {numbered("out", n, count): view for n, view in enumerate(self.outputs)}
+
+    @property
+    def is_backward(self) -> bool:
+        return INCOMING in self.inputs or f"{INCOMING}[0]" in self.inputs
 
     def views(self) -> Iterator[View]:
         yield from self.tensors.values()
@@ -80,6 +91,11 @@ class Case:
         """Whether there is nothing to compute, or nothing to compute it from."""
         sides = (self.tensors.values(), self.outputs)
         return any(side and not any(view.layout.size for view in side) for side in sides)
+
+    @property
+    def is_far_flung(self) -> bool:
+        """Whether some view spans more than guard bands could cover."""
+        return any(v.layout.span > max(2**20, 512 * v.layout.size) for v in self.views())
 
     def fits_index(self, bits: int) -> bool:
         return all(view.layout.fits_index(bits) for view in self.views())

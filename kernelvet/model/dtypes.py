@@ -35,8 +35,9 @@ def is_inexact(dtype: DType) -> bool:
     return dtype.kind in "fc" or dtype == _BFLOAT16
 
 
+@functools.cache
 def float_info(dtype: DType) -> Any:
-    return ml_dtypes.finfo(dtype)
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 def bits_dtype(dtype: DType) -> DType:

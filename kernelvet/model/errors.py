@@ -11,3 +11,7 @@ class CompileError(CannotCheck):
 
 class TooLarge(CannotCheck):
     """One case needs more than this place has. A search counts it and goes on."""
+
+
+class NeedsKernels(CannotCheck):
+    """An op on `cpu` launched a kernel. If the place was left to us, the emulator takes over."""

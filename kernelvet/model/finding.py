@@ -1,6 +1,6 @@
 """What a check reports when a kernel is wrong."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -32,6 +32,7 @@ class Kind(StrEnum):
 class SourceLine:
     file: str
     line: int
+    text: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

@@ -83,4 +83,4 @@ class Layout:
 
     def fits_index(self, bits: int) -> bool:
         """Whether the count, the strides and the span all fit a signed integer of this width."""
-        return max(self.size, self.span, *map(abs, self.strides)) < 2 ** (bits - 1)
+        return max(self.size, self.span, *map(abs, self.strides)) < 1 << (bits - 1)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from kernelvet.model.case import INCOMING, RESULT
 from kernelvet.model.spec import Bounds, TensorSpec, allowed_extents, tensors
 from kernelvet.model.tolerance import Close
 
@@ -16,6 +17,7 @@ Inputs: TypeAlias = "Mapping[str, Any] | SearchStrategy[Any]"
 Compare: TypeAlias = str | Close | Callable[[Any, Any], Any]
 Out: TypeAlias = str | TensorSpec
 
+AUTOGRAD = "autograd"
 FRAMEWORKS = ("torch", "cupy", "paddle", "numpy")
 
 
@@ -35,6 +37,8 @@ class Op:
     may_overlap: tuple[str, ...]
     in_place: str | None
     accumulates: bool
+    backward: str | Callable[..., Any] | None
+    wrt: tuple[str, ...]
     gradient: str | None
     gradient_of: str | None
 
@@ -50,7 +54,12 @@ class Op:
 
     @functools.cached_property
     def takes_out(self) -> bool:
-        return "out" in inspect.signature(self.function).parameters
+        return has_parameter(self.function, "out")
+
+
+@functools.cache
+def has_parameter(function: Callable[..., Any], name: str) -> bool:
+    return name in inspect.signature(function).parameters
 
 
 def op(
@@ -66,6 +75,8 @@ def op(
     may_overlap: str | Sequence[str] = (),
     in_place: str | None = None,
     accumulates: bool = False,
+    backward: str | Callable[..., Any] | None = None,
+    wrt: str | Sequence[str] = (),
     gradient: str | None = None,
     gradient_of: str | None = None,
 ) -> Callable[[Callable[..., Any]], Op]:
@@ -76,6 +87,8 @@ def op(
         raise ValueError(f"index_bits={index_bits!r} is not 32 or 64")
     if framework is not None and framework not in FRAMEWORKS:
         raise ValueError(f"framework={framework!r} is not one of {', '.join(FRAMEWORKS)}")
+    if isinstance(backward, str) and (backward != AUTOGRAD or framework not in ("torch", "paddle")):
+        raise ValueError('backward must be a function, or "autograd" with torch or paddle')
     outs = (out,) if isinstance(out, str | TensorSpec) else out
 
     def declare(function: Callable[..., Any]) -> Op:
@@ -89,9 +102,11 @@ def op(
             index_bits=index_bits,
             raises=raises if isinstance(raises, tuple) else (raises,),
             framework=framework,
-            may_overlap=(may_overlap,) if isinstance(may_overlap, str) else tuple(may_overlap),
+            may_overlap=_names(may_overlap),
             in_place=in_place,
             accumulates=accumulates,
+            backward=backward,
+            wrt=_names(wrt),
             gradient=gradient,
             gradient_of=gradient_of,
         )
@@ -101,13 +116,25 @@ def op(
     return declare
 
 
+def _names(given: str | Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
 def _check_names(op: Op) -> None:
+    if op.backward == AUTOGRAD and (op.takes_out or op.in_place):
+        raise TypeError(f"{op} must return its result, for autograd to follow")
+    if callable(op.backward) and not op.framework and not has_parameter(op.backward, "out"):
+        raise TypeError(f"the backward function of {op} needs a parameter named `out`")
     if not (op.takes_out or op.framework or op.in_place):
         raise TypeError(f"{op} needs a parameter named `out`, or in_place= or framework=")
     if not op.takes_out and (op.accumulates or op.may_overlap):
         raise TypeError(f"{op} needs a parameter named `out` for accumulates= or may_overlap=")
     if not isinstance(op.inputs, Mapping):
         return
+    if reserved := op.inputs.keys() & {"out", INCOMING, RESULT}:
+        raise ValueError(
+            f"{min(reserved)!r} is kernelvet's own name: call that input something else"
+        )
     try:
         inspect.signature(op.function).bind(**op.inputs, **({"out": 0} if op.takes_out else {}))
     except TypeError as error:

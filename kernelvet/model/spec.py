@@ -40,10 +40,10 @@ def tensors(
     """Describes a tensor operand.
 
     `shape` is a tuple, or a pattern such as "rows cols", "n 3 h w" or "... d". Equal names are
-    equal across tensors. Tensors with equal `dtypes` (float32 by default) get the same dtype, unless
-    `own_dtype`. `layouts` and `align` (in bytes) are what the kernel needs of its caller. `values`
-    is "finite", "any", an inclusive (low, high), or an array. As `out=`, a spec may leave the shape
-    and the dtype to the reference.
+    equal across tensors. Tensors with equal `dtypes` (float32 by default) get the same dtype,
+    unless `own_dtype`. `layouts` and `align` (in bytes) are what the kernel needs of its caller.
+    `values` is "finite", "any", an inclusive (low, high), or an array. As `out=`, a spec may leave
+    the shape and the dtype to the reference.
     """
     if layouts not in PROMISES:
         raise ValueError(f"layouts={layouts!r} is not one of {', '.join(PROMISES)}")

@@ -71,7 +71,7 @@ def _name(dtype: DType) -> str:
 
 
 def encode_elements(array: Array) -> list[Any]:
-    """In C order: [real, imaginary] for a complex number, hexadecimal bits for a NaN or infinity."""
+    """In C order. A complex number is a pair; a NaN or an infinity is its bits, in hexadecimal."""
     flat = np.ascontiguousarray(array).reshape(-1)
     if flat.dtype.kind == "c":
         parts = encode_elements(flat.view(flat.real.dtype))

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+CUDA_FILES = $(shell find kernelvet/ ops tests benchmarks -name '*.cu' -o -name '*.cuh' -o -name '*.h')
+
+.PHONY: run test test-slow lint format oracles
+
+run: $(VENV)/.installed
+	$(BIN)/kernelvet check --time 3s
+
+test: $(VENV)/.installed
+	$(BIN)/pytest -n 2
+
+test-slow: $(VENV)/.installed
+	$(BIN)/pytest -n auto --slow
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@$(BIN)/clang-format --dry-run --Werror $(CUDA_FILES)
+
+format: $(VENV)/.installed
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+	@$(BIN)/clang-format -i $(CUDA_FILES)
+
+# The array libraries that some tests compare with or drive. Without them those tests are skipped.
+oracles: $(VENV)/.installed
+	$(INSTALL) '.[oracles]'
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) '.[dev]'
+	touch $@

@@ -1,0 +1,3 @@
+from kernelvet.cli import main
+
+main(prog_name="kernelvet")

@@ -1,0 +1,1 @@
+"""Running one case in guarded memory, and judging what it left there."""

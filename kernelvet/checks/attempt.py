@@ -1,0 +1,119 @@
+"""One run of a launcher on a staged case."""
+
+import math
+import traceback
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hypothesis.errors import UnsatisfiedAssumption
+
+import kernelvet
+from kernelvet.backends.base import Backend
+from kernelvet.checks.expectation import describe_error
+from kernelvet.checks.invoke import prepare
+from kernelvet.checks.stage import Stage, output_poison
+from kernelvet.frameworks import framework_named
+from kernelvet.launching import current
+from kernelvet.model.dtypes import Array
+from kernelvet.model.errors import CannotCheck, TooLarge
+from kernelvet.model.finding import Finding, KernelFault, Kind, SourceLine
+from kernelvet.model.job import Job, Status
+from kernelvet.model.op import Op
+from kernelvet.model.place import EMULATOR
+
+# About a second of emulation. Larger launches are validated and not run.
+EMULATED_THREADS = 2**21
+
+_ENGINE = Path(kernelvet.__file__).parent
+
+
+@dataclass
+class Attempt:
+    """Started at once; `collect` completes it after the back end has finished."""
+
+    stage: Stage | None = None
+    status: Status = Status.PASSED
+    fault: Finding | None = None
+    returned: Any = None
+    got: tuple[Array, ...] = ()
+
+    def collect(self) -> None:
+        if self.stage is None or self.fault or self.status not in (Status.PASSED, Status.REFUSED):
+            return
+        self.got, self.fault = self.stage.collect()
+        if self.status == Status.PASSED and not self.got and self.stage.framework:
+            if self.returned is None:
+                raise CannotCheck("the op returned None: return the result, or take `out`")
+            several = isinstance(self.returned, tuple | list)
+            arrays = self.returned if several else [self.returned]
+            self.got = tuple(map(self.stage.framework.to_numpy, arrays))
+
+
+def start(op: Op, backend: Backend, job: Job) -> Attempt:
+    attempt = Attempt()
+    framework = framework_named(op.framework) if op.framework else None
+    limited = backend.place.device_type == EMULATOR.device_type and not job.thorough
+    try:
+        limit = EMULATED_THREADS if limited else math.inf
+        attempt.stage = stage = Stage(backend, job.case, job.expectation.values, limit, framework)
+    except TooLarge:
+        return Attempt(status=Status.TOO_LARGE)
+    refusal = job.expectation.refusal
+    call = prepare(op, job, stage)
+    poison = output_poison(job.case)
+    current.case = stage
+    try:
+        with (
+            framework.running(backend.place, backend.stream, poison) if framework else nullcontext()
+        ):
+            attempt.returned = call()
+    except KernelFault as fault:
+        attempt.fault = fault.finding
+        stage.launches = max(stage.launches, 1)  # an invalid launch never reaches the stage
+    except UnsatisfiedAssumption:
+        attempt.status = Status.DECLINED
+    except TooLarge:
+        attempt.status = Status.TOO_LARGE
+    except CannotCheck:
+        raise
+    except (Exception, SystemExit) as error:
+        if refusal and isinstance(error, op.raises[job.expectation.refusal_position]):
+            attempt.status = Status.REFUSED
+        elif stage.too_large or _is_out_of_memory(error):
+            attempt.status = Status.TOO_LARGE
+        else:
+            wanted = f", where its reference raised {refusal}" if refusal else ""
+            message = f"the op raised {describe_error(error)}{wanted}"
+            attempt.fault = Finding(Kind.EXCEPTION, message, _raised_at(error))
+    else:
+        if refusal:
+            attempt.fault = Finding(
+                Kind.EXCEPTION, f"the op accepted inputs on which its reference raised {refusal}"
+            )
+        elif stage.too_large:
+            attempt.status = Status.TOO_LARGE
+    finally:
+        current.case = None
+    return attempt
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    return (
+        isinstance(error, MemoryError)
+        or "OutOfMemory" in type(error).__name__
+        or "can't allocate memory" in str(error)
+    )
+
+
+def _raised_at(error: BaseException) -> tuple[SourceLine, ...]:
+    """The innermost line of the op's own file."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not Path(frame.filename).is_relative_to(_ENGINE)
+        or Path(frame.filename).is_relative_to(_ENGINE / "ops")
+    ]
+    own = [frame for frame in frames if frame.filename == frames[0].filename]
+    return tuple(SourceLine(frame.filename, frame.lineno or 0) for frame in own[-1:])

@@ -1,0 +1,137 @@
+"""From jobs to verdicts, on one back end."""
+
+import linecache
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kernelvet.backends import watchdog
+from kernelvet.backends.base import SIDE_STREAM, Backend
+from kernelvet.checks.attempt import Attempt, start
+from kernelvet.checks.compare import compare_outputs
+from kernelvet.checks.hazards import blame
+from kernelvet.model.dtypes import Array
+from kernelvet.model.feedback import Hazard, Trial
+from kernelvet.model.finding import Finding, Kind
+from kernelvet.model.job import Job, Status, Verdict
+from kernelvet.model.op import Op
+
+# The -G build runs many times slower, and what only it reveals shows on small cases.
+DEBUG_THREADS = 2**13
+DEBUG_ELEMENTS = 2**14
+# Cases larger than this are not worth batching, and would crowd the back end's memory.
+_BATCHED_ELEMENTS = 2**18
+FLAKY_REPEATS = 20
+
+
+class Judge:
+    def __init__(self, op: Op, backend: Backend, timeout: float) -> None:
+        self._op = op
+        self._backend = backend
+        self._timeout = timeout
+
+    def verdicts(self, jobs: Sequence[Job]) -> Iterator[Verdict]:
+        for batch in self._batches(jobs):
+            for job, verdict in zip(batch, self._together(batch), strict=True):
+                if verdict.finding and len(batch) > 1:
+                    # A neighbour's stray write may be the cause, but a rare fault is not excused.
+                    again = self._repeated(replace(job, repeats=FLAKY_REPEATS))
+                    verdict = again if again.finding else verdict
+                elif verdict.status == Status.PASSED and job.repeats > 1:
+                    verdict = self._repeated(replace(job, repeats=job.repeats - 1))
+                yield verdict
+
+    def _batches(self, jobs: Sequence[Job]) -> Iterator[list[Job]]:
+        """Jobs that can share one synchronisation."""
+        batch: list[Job] = []
+        for job in jobs:
+            batch.append(job)
+            if len(batch) == self._backend.cases_per_sync or job.case.size > _BATCHED_ELEMENTS:
+                yield batch
+                batch = []
+        if batch:
+            yield batch
+
+    def _repeated(self, job: Job) -> Verdict:
+        for _ in range(job.repeats):
+            (verdict,) = self._together([job])
+            if verdict.status != Status.PASSED:
+                break
+        return verdict
+
+    def _together(self, jobs: Sequence[Job]) -> list[Verdict]:
+        first, *later = self._backend.builds
+        attempts = self._run(jobs, first, Trial())
+        verdicts = [self._verdict(job, first, a) for job, a in zip(jobs, attempts, strict=True)]
+        for build in later:
+            chosen = [
+                n
+                for n, verdict in enumerate(verdicts)
+                if verdict.status == Status.PASSED and self._merits(build, jobs[n], attempts[n])
+            ]
+            if build == SIDE_STREAM:
+                chosen = chosen[:1]  # only the first launch can overtake the delay
+            reruns = self._run([jobs[n] for n in chosen], build, Trial()) if chosen else []
+            for n, attempt in zip(chosen, reruns, strict=True):
+                if (verdict := self._verdict(jobs[n], build, attempt)).finding:
+                    verdicts[n] = _as_wrong_stream(verdict) if build == SIDE_STREAM else verdict
+        return verdicts
+
+    def _merits(self, build: str, job: Job, attempt: Attempt) -> bool:
+        assert attempt.stage is not None
+        small = job.case.size <= DEBUG_ELEMENTS
+        if build == SIDE_STREAM:  # a kv.Kernel is given the right stream; a library must pass it on
+            return (
+                bool(self._op.framework)
+                and small
+                and not (job.case.is_empty or job.case.is_far_flung)
+            )
+        small &= attempt.stage.threads <= DEBUG_THREADS
+        return attempt.stage.launches > 0 and (small or job.thorough)
+
+    def _run(self, jobs: Sequence[Job], build: str, trial: Trial) -> list[Attempt]:
+        self._backend.begin(build, trial)
+        attempts = []
+        for job in jobs:
+            watchdog.arm(self._timeout)
+            attempts.append(start(self._op, self._backend, job))
+        self._backend.finish()
+        watchdog.arm(0)
+        for attempt in attempts:
+            attempt.collect()
+        return attempts
+
+    def _verdict(self, job: Job, build: str, attempt: Attempt) -> Verdict:
+        hazards = self._backend.hazards()
+        stage = attempt.stage
+        counts = (stage.launches, stage.most_blocks) if stage else (0, 0)
+        place = self._backend.place
+        finding = attempt.fault
+        wrong: tuple[Array, ...] = ()
+        if finding is None and attempt.status != Status.PASSED:
+            return Verdict(attempt.status, None, place, build, *counts)
+        if finding is None:
+            finding, wrong = compare_outputs(self._op, job, attempt.got)
+        if finding is not None:
+            hazards = [h for h in hazards if h.finding.kind.precedence <= finding.kind.precedence]
+        if hazards:
+
+            def rerun(trial: Trial) -> tuple[Attempt, list[Hazard]]:
+                return self._run([job], build, trial)[0], self._backend.hazards()
+
+            finding = blame(attempt, hazards, job.case.poison, rerun) or finding
+        if finding is None:
+            return Verdict(Status.PASSED, None, place, build, *counts)
+        return Verdict(Status.FAILED, _quoted(finding), place, build, *counts, attempt.got, wrong)
+
+
+def _quoted(finding: Finding) -> Finding:
+    lines = [replace(at, text=linecache.getline(at.file, at.line).strip()) for at in finding.lines]
+    return replace(finding, lines=tuple(lines))
+
+
+def _as_wrong_stream(verdict: Verdict) -> Verdict:
+    assert verdict.finding is not None
+    message = (
+        f"right on the default stream, but under another current stream {verdict.finding.message}"
+    )
+    return replace(verdict, finding=Finding(Kind.WRONG_STREAM, message))

@@ -1,0 +1,126 @@
+"""A case laid out in guarded memory: the workspace that its launcher runs in."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernelvet.backends.base import Backend
+from kernelvet.checks.guarded import GUARD, GuardedBuffer
+from kernelvet.frameworks.base import Checkable
+from kernelvet.model.case import Case, View
+from kernelvet.model.dtypes import Array, DType
+from kernelvet.model.finding import Finding
+from kernelvet.model.launch import Launch
+from kernelvet.model.layout import Layout
+from kernelvet.model.tensor import Tensor
+
+_WIDEST_ELEMENT = 16
+
+
+def _is_array(argument: object) -> bool:
+    return hasattr(type(argument), "__dlpack__")
+
+
+def output_poison(case: Case) -> int:
+    """Unlike the inputs' poison, so that copying one guard band to another still shows."""
+    return case.poison ^ 1
+
+
+class Stage:
+    def __init__(
+        self,
+        backend: Backend,
+        case: Case,
+        values: Mapping[str, Array],
+        thread_limit: float,
+        framework: Checkable | None,
+    ) -> None:
+        self.backend = backend
+        self.framework = framework
+        self._arrays: dict[GuardedBuffer, Any] = {}
+        self._adopted: dict[int, tuple[int, object]] = {}
+        self.launches = self.most_blocks = self.threads = 0
+        self._thread_limit = thread_limit
+        self._scratch_poison = case.poison ^ 2
+        self._buffers: list[GuardedBuffer] = []
+        self.tensors: dict[str, Tensor] = {}
+        outputs = case.named_outputs()
+        self._outputs = list(outputs)
+        self._writable = set(outputs)
+        sharing: dict[int, dict[str, View]] = {}
+        for name, view in (case.tensors | outputs).items():
+            sharing.setdefault(view.buffer, {})[name] = view
+        for views in sharing.values():
+            holds_output = not self._writable.isdisjoint(views)
+            self._lay(views, values, output_poison(case) if holds_output else case.poison)
+
+    def _lay(self, views: Mapping[str, View], values: Mapping[str, Array], poison: int) -> None:
+        buffer = GuardedBuffer(self.backend, views, values, poison)
+        self._buffers.append(buffer)
+        for name in views:
+            tensor = self.tensors[name] = buffer.tensor(name, self)
+            writable = name in self._writable
+            # A library's own code may write an output unseen, before a kernel reads it.
+            initialised = name in values or self.framework is not None
+            self.backend.declare(name, tensor, writable=writable, initialised=initialised)
+
+    def operand(self, name: str) -> Any:
+        """What the op is handed for this view."""
+        tensor = self.tensors[name]
+        if self.framework is None:
+            return tensor
+        buffer = tensor.owner
+        assert isinstance(buffer, GuardedBuffer)
+        if buffer not in self._arrays:  # one for each buffer, so that the library sees aliases
+            nbytes = (buffer.nbytes // _WIDEST_ELEMENT + 1) * _WIDEST_ELEMENT
+            self._arrays[buffer] = self.framework.over(tensor.place, buffer.native_start, nbytes)
+        return self.framework.view(self._arrays[buffer], tensor.dtype, buffer.views[name].layout)
+
+    def address_of(self, array: Any) -> int:
+        """The pointer that a kernel gets for a library's array, on our memory or on its own."""
+        assert self.framework is not None
+        address, start, nbytes = self.framework.locate(array)
+        for buffer in self._buffers:
+            if 0 <= address - buffer.native_start <= buffer.nbytes:
+                return buffer.memory.address + GUARD + address - buffer.native_start
+        if start not in self._adopted:
+            base = self.backend.adopt(start, nbytes)
+            self._adopted[start] = base, array  # held, so that its address is not used again
+            whole = Tensor((nbytes,), (1,), np.dtype(np.uint8), base, self.backend.place)
+            name = f"the bytes of the op's own array {len(self._adopted)}"
+            self.backend.declare(name, whole, writable=True, initialised=True)
+        return self._adopted[start][0] + address - start
+
+    @property
+    def too_large(self) -> bool:
+        return self.threads > self._thread_limit
+
+    def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        self.launches += 1
+        self.threads += launch.threads
+        self.most_blocks = max(self.most_blocks, launch.blocks)
+        # Past the limit the launcher still goes on, so that its later launches are validated too.
+        if not self.too_large:
+            if self.framework is not None:
+                arguments = [self.address_of(a) if _is_array(a) else a for a in arguments]
+            self.backend.launch(launch, arguments)
+
+    def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
+        name = f"scratch{len(self._writable) - len(self._outputs)}"
+        self._writable.add(name)
+        initial = {} if values is None else {name: np.asarray(values)}
+        self._lay({name: View(0, dtype, Layout.contiguous(shape))}, initial, self._scratch_poison)
+        return self.tensors[name]
+
+    def collect(self) -> tuple[tuple[Array, ...], Finding | None]:
+        """The outputs, and the gravest write outside them."""
+        held: dict[str, Array] = {}
+        strays = []
+        for buffer in self._buffers:
+            values, stray = buffer.inspect(self._writable)
+            held |= values
+            if stray:
+                strays.append(stray)
+        gravest = min(strays, key=lambda finding: finding.kind.precedence, default=None)
+        return tuple(held[name] for name in self._outputs), gravest

@@ -1,0 +1,143 @@
+"""The `kernelvet` command. The engine is imported late, so that --help is quick."""
+
+import traceback
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.settings import DEFAULT_FOLDER, DEFAULT_TIMEOUT, parse_duration
+
+if TYPE_CHECKING:
+    from kernelvet.model.result import Result
+
+PASSED, FOUND, COULD_NOT_CHECK, INTERRUPTED = 0, 1, 2, 130
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Nothing but a finding may exit with 1, as Python's and click's defaults would."""
+        try:
+            return super().invoke(ctx)
+        except CannotCheck as error:
+            click.echo(f"kernelvet: {error}", err=True)
+        except KeyboardInterrupt:
+            click.echo("kernelvet: interrupted", err=True)
+            ctx.exit(INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception:
+            traceback.print_exc()
+        raise click.exceptions.Exit(COULD_NOT_CHECK)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kernelvet")
+def main() -> None:
+    """Finds, shrinks and replays faults in GPU kernels.
+
+    Exits with 0 for no finding, 1 for a finding, and 2 if it could not check.
+    """
+
+
+_PLACES = "auto|emulator|cuda:N|cpu"
+_timeout = click.option(
+    "--timeout",
+    type=parse_duration,
+    default=DEFAULT_TIMEOUT,
+    metavar="DURATION",
+    help=f"A case that runs natively for this long is a hang.  [default: {DEFAULT_TIMEOUT:g}s]",
+)
+
+
+@main.command()
+@click.argument("names", nargs=-1, metavar="[TARGET]...")
+@click.option("--place", default="auto", metavar=_PLACES, help="auto is the GPU if there is one.")
+@click.option(
+    "--cases", type=click.IntRange(min=1), metavar="N", help="Distinct cases for each op."
+)
+@click.option("--time", "seconds", type=parse_duration, metavar="30s", help="Time for each op.")
+@click.option("--seed", type=int, metavar="N", help="Repeat an earlier search.")
+@click.option(
+    "--out", default=DEFAULT_FOLDER, metavar="DIR", show_default=True, help="For reproducers."
+)
+@click.option(
+    "--lcov", type=click.Path(dir_okay=False, path_type=Path), help="Write kernel coverage."
+)
+@_timeout
+def check(names: tuple[str, ...], lcov: Path | None, **options: Any) -> None:
+    """Search ops for faults.
+
+    TARGET is a built-in op's name, file.py or file.py::op. With none, every built-in op.
+    """
+    from kernelvet.isolation.worker import Worker
+
+    with Worker() as worker:
+        from kernelvet.backends.devices import parse_place
+        from kernelvet.isolation import targets
+        from kernelvet.search.check import check
+
+        parse_place(options["place"])
+        found = [t for name in names or targets.built_in_ops() for t in targets.find_targets(name)]
+        status, results = _report(
+            (target.name, partial(check, target, worker=worker, **options)) for target in found
+        )
+    if lcov:
+        _write_coverage(results, lcov)
+    click.get_current_context().exit(status)
+
+
+@main.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--place", metavar=_PLACES, help="By default, where the fault was found.")
+@_timeout
+def replay(files: tuple[str, ...], **options: Any) -> None:
+    """Run the cases in reproducer files again. Exits with 1 if any still fails."""
+    from kernelvet.isolation.worker import Worker
+
+    with Worker() as worker:
+        from kernelvet.search.replay import replay
+
+        status, _ = _report(
+            (Path(file).name, partial(replay, file, worker=worker, **options)) for file in files
+        )
+    click.get_current_context().exit(status)
+
+
+def _report(runs: Iterable[tuple[str, Callable[[], "Result"]]]) -> tuple[int, list["Result"]]:
+    """One op that cannot be checked does not stop the others, and never looks like a pass."""
+    from kernelvet.reports.summary import describe_result
+
+    status, results = PASSED, []
+    for name, run in runs:
+        try:
+            result = run()
+        except CannotCheck as error:
+            click.echo(f"{name}: could not check: {error}", err=True)
+            status = COULD_NOT_CHECK
+            continue
+        heading, newline, rest = describe_result(result).partition("\n")
+        heading = click.style(heading, fg="red" if result.failures else "green")
+        click.echo(f"\n{heading}{newline}{rest}\n" if result.failures else heading + newline + rest)
+        status = max(status, FOUND if result.failures else PASSED)
+        results.append(result)
+    return status, results
+
+
+def _write_coverage(results: Iterable["Result"], path: Path) -> None:
+    from kernelvet.model.feedback import Feedback
+    from kernelvet.model.files import write_atomically
+    from kernelvet.reports.coverage import lcov
+
+    feedback = Feedback()
+    for result in results:
+        feedback.merge(result.feedback)
+    if not feedback.lines:
+        raise CannotCheck("--lcov has nothing to write: only the emulator measures coverage")
+    try:
+        write_atomically(path, lcov(feedback).encode())
+    except OSError as error:
+        raise CannotCheck(f"cannot write {path}: {error.strerror}") from None

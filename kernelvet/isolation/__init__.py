@@ -1,0 +1,1 @@
+"""Code under test runs in a child process, which may crash or hang without harm."""

@@ -1,0 +1,114 @@
+"""The child process: `python -m kernelvet.isolation.child <socket descriptor>`."""
+
+import ctypes
+import faulthandler
+import functools
+import os
+import resource
+import signal
+import sys
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+from multiprocessing.connection import Connection
+
+from kernelvet.backends import watchdog
+from kernelvet.backends.base import DeviceLost
+from kernelvet.backends.devices import open_backend
+from kernelvet.checks.judge import Judge
+from kernelvet.isolation import targets
+from kernelvet.isolation.protocol import READY, RunJobs, TakeFeedback
+from kernelvet.model.errors import CannotCheck, NeedsKernels
+from kernelvet.model.finding import Kind
+from kernelvet.model.job import Verdict
+from kernelvet.model.op import Op
+from kernelvet.model.place import EMULATOR
+from kernelvet.strategies.engine import inside_a_test
+
+_PR_SET_PDEATHSIG = 1
+
+_backend = functools.cache(open_backend)
+_beyond_the_emulator: set[Op] = set()
+
+
+def _rehearse(op: Op, request: RunJobs) -> tuple[int, Verdict] | None:
+    """The first far-flung case that fails on the emulator.
+
+    On a GPU no guard band covers such a span, and a wrapped offset would cost the context.
+    """
+    if request.place.kind != "cuda" or op.framework or op in _beyond_the_emulator:
+        return None
+    for position, job in enumerate(request.jobs):
+        if job.case.is_far_flung:
+            try:
+                judge = Judge(op, _backend(EMULATOR), request.timeout)
+                (verdict,) = judge.verdicts([replace(job, repeats=1)])
+            except CannotCheck:
+                _beyond_the_emulator.add(op)
+                return None
+            # The GPU may allow a launch that sm_80 does not, and the launcher may be GPU-only.
+            if verdict.finding and verdict.finding.kind not in (
+                Kind.INVALID_LAUNCH,
+                Kind.EXCEPTION,
+            ):
+                return position, verdict
+    return None
+
+
+def _answers(request: RunJobs | TakeFeedback) -> Iterator[object]:
+    backend = _backend(request.place)
+    if isinstance(request, TakeFeedback):
+        yield backend.take_feedback()
+        return
+    op = targets.load(request.target)
+    yield READY
+    count, rehearsed = _rehearse(op, request) or (len(request.jobs), None)
+    try:
+        for verdict in Judge(op, backend, request.timeout).verdicts(request.jobs[:count]):
+            yield verdict
+            if verdict.finding:
+                return
+    except Exception:
+        backend.finish()  # after a sticky error any call may fail: this names the cause
+        raise
+    if rehearsed:
+        yield rehearsed
+
+
+def serve(connection: Connection) -> None:
+    while True:
+        request = connection.recv()
+        try:
+            for answer in _answers(request):
+                connection.send(answer)
+        except DeviceLost as error:
+            connection.send(error)
+            return
+        except CannotCheck as error:
+            connection.send(
+                NeedsKernels(*error.args)
+                if isinstance(error, NeedsKernels)
+                else CannotCheck(str(error))
+            )
+        except Exception:
+            connection.send(CannotCheck(f"kernelvet itself failed:\n{traceback.format_exc()}"))
+        finally:
+            watchdog.arm(0)
+            sys.stdout.flush()
+
+
+def main() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # never outlive the parent
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # shrinking a crash crashes many times
+    faulthandler.enable(all_threads=False)
+    faulthandler.register(signal.SIGALRM, all_threads=False, chain=True)
+    try:
+        with inside_a_test():
+            serve(Connection(int(sys.argv[1])))
+    except (EOFError, ConnectionError):
+        pass
+    os._exit(0)  # a lost device can hang or crash the libraries' exit handlers
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,19 @@
+"""Defaults and spellings that the command line and the pytest plugin share."""
+
+import re
+
+DEFAULT_FOLDER = "failures"
+DEFAULT_TIMEOUT = 20.0
+REPRODUCER_SUFFIX = ".repro.json"
+
+_UNITS = {"h": 3600, "min": 60, "ms": 0.001, "m": 60, "s": 1, "": 1}
+_PART = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(_UNITS)}) ?")
+
+
+def parse_duration(text: object) -> float:
+    """Seconds, from "90", "30s", "10m" or "1h30m"."""
+    spelled = str(text).strip().lower()
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(spelled))
+    if _PART.sub("", spelled) or seconds <= 0:
+        raise ValueError(f"{text!r} is not a duration, such as 30s, 10m or 8h")
+    return seconds

@@ -1,0 +1,65 @@
+"""Line and branch coverage of kernel source, as text and as LCOV."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelvet.model.feedback import Feedback
+from kernelvet.reports.reproducer import short_path
+
+
+@dataclass(frozen=True)
+class FileCoverage:
+    file: str
+    lines: dict[int, int]
+    branches: dict[tuple[int, int, bool], int]
+
+
+def by_file(feedback: Feedback) -> Iterator[FileCoverage]:
+    for file in sorted({at.file for at in feedback.lines}):
+        lines = {at.line: n for at, n in feedback.lines.items() if at.file == file}
+        branches = {
+            (at.line, ordinal, taken): n
+            for (at, ordinal, taken), n in feedback.branches.items()
+            if at.file == file
+        }
+        yield FileCoverage(file, dict(sorted(lines.items())), dict(sorted(branches.items())))
+
+
+def _hit(counts: dict[int, int] | dict[tuple[int, int, bool], int]) -> int:
+    return sum(map(bool, counts.values()))
+
+
+def describe_coverage(feedback: Feedback) -> Iterator[str]:
+    for covered in by_file(feedback):
+        lines, branches = covered.lines, covered.branches
+        text = f"{short_path(covered.file, Path.cwd())}: {_hit(lines)} of {len(lines)} lines"
+        if branches:
+            text += f", {_hit(branches)} of {len(branches)} branches"
+        groups = itertools.groupby(lines, key=lambda line: lines[line] > 0)
+        gaps = [list(group) for ran, group in groups if not ran]
+        if gaps:
+            shown = (f"{gap[0]}-{gap[-1]}" if len(gap) > 1 else str(gap[0]) for gap in gaps)
+            text += f"; never ran {', '.join(shown)}"
+        yield text
+
+
+def lcov(feedback: Feedback) -> str:
+    rows = []
+    for covered in by_file(feedback):
+        lines, branches = covered.lines, covered.branches
+        rows += [
+            f"SF:{covered.file}",
+            *(
+                f"BRDA:{line},{ordinal},{int(taken)},{n if lines.get(line) or n else '-'}"
+                for (line, ordinal, taken), n in branches.items()
+            ),
+            f"BRF:{len(branches)}",
+            f"BRH:{_hit(branches)}",
+            *(f"DA:{line},{n}" for line, n in lines.items()),
+            f"LF:{len(lines)}",
+            f"LH:{_hit(lines)}",
+            "end_of_record",
+        ]
+    return "".join(f"{row}\n" for row in rows)

@@ -1,0 +1,109 @@
+"""A failure, as the text that a person reads."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from kernelvet.backends.base import DEBUG
+from kernelvet.checks.compare import expected_output, output_name
+from kernelvet.model.case import View
+from kernelvet.model.dtypes import Array, is_inexact
+from kernelvet.model.result import Failure
+from kernelvet.reports.reproducer import short_path
+
+_MOST_SHOWN = 12
+_MAP_ROWS, _MAP_COLUMNS = 12, 72
+
+
+def describe_failure(failure: Failure) -> str:
+    finding, verdict = failure.finding, failure.verdict
+    heading = f"{failure.target.name}: {finding.kind} on {verdict.place}"
+    if verdict.build == DEBUG:
+        heading += " (in the -G build)"
+    if failure.case_number is not None:
+        heading += f", case {failure.case_number}, shrunk in {failure.shrink_runs} runs"
+    cause = finding.message.splitlines()
+    cause += [f"  {short_path(at.file, Path.cwd())}:{at.line}   {at.text}" for at in finding.lines]
+    paragraphs = [
+        list(_operands(failure)),
+        cause + list(_where_wrong(failure)),
+        [*failure.notes, *filter(None, [replay_command(failure)])],
+    ]
+    body = ["\n".join(f"  {line}".rstrip() for line in lines) for lines in paragraphs if lines]
+    return "\n\n".join([heading, *body])
+
+
+def replay_command(failure: Failure) -> str | None:
+    if failure.reproducer is None:
+        return None
+    root, file = failure.target.root, failure.reproducer.absolute()
+    shown = str(file.relative_to(root) if file.is_relative_to(root) else file)
+    shown = os.path.join(".", shown) if shown.startswith("-") else shown
+    command = f"kernelvet replay {shlex.quote(shown)}"
+    return command if root == Path.cwd() else f"cd {shlex.quote(str(root))} && {command}"
+
+
+def _operands(failure: Failure) -> Iterator[str]:
+    job, got = failure.job, failure.verdict.got
+    case, expectation = job.case, job.expectation
+    width = max(map(len, [*case.inputs, output_name(0, len(expectation.results))]))
+    owners: dict[int, str] = {}
+
+    def tensor(name: str, view: View) -> str:
+        layout, owner = view.layout, owners.setdefault(view.buffer, name)
+        shared = f" in the buffer of {owner}" if owner != name else ""
+        geometry = f"{layout.shape}  strides {layout.strides}  offset {layout.offset}{shared}"
+        return f"{name:{width}}  {view.dtype} {geometry}"
+
+    for name, value in case.inputs.items():
+        if isinstance(value, View):
+            yield tensor(name, value) + _values("", expectation.values[name])
+        else:
+            yield f"{name:{width}}  {_brief(value)}"
+    for position, result in enumerate(expectation.results):
+        name = output_name(position, len(expectation.results))
+        if case.outputs:
+            dtype = case.outputs[position].dtype
+            yield tensor(name, case.outputs[position])
+        else:
+            dtype = got[position].dtype if position < len(got) else expectation.dtypes[position]
+            yield f"{name:{width}}  {dtype} {result.shape}  returned"
+        with np.errstate(all="ignore"):
+            shown = _values("expected ", expected_output(job, position).astype(dtype))
+        if shown:
+            yield (
+                " " * (width - 1)
+                + shown
+                + (_values("got ", got[position]) if position < len(got) else "")
+            )
+
+
+def _brief(value: object) -> str:
+    text = " ".join(repr(value).split()) if isinstance(value, np.ndarray) else repr(value)
+    return text if len(text) <= 200 else f"{text[:200]}..."
+
+
+def _values(label: str, values: Array) -> str:
+    if not 0 < values.size <= _MOST_SHOWN:
+        return ""
+    if values.dtype.kind == "V" and is_inexact(values.dtype):
+        values = values.astype(np.float32)
+    text = np.array2string(values, sys.maxsize, separator=", ", floatmode="unique")
+    return f"   {label}" + re.sub(r"(?<=\[) | (?=[],])", "", " ".join(text.split()))
+
+
+def _where_wrong(failure: Failure) -> Iterator[str]:
+    masks = failure.verdict.wrong
+    for position, mask in enumerate(masks):
+        if mask.size <= 2 or not 1 < mask.sum() < mask.size:
+            continue
+        box = ", ".join(f"{where.min()}:{where.max() + 1}" for where in mask.nonzero())
+        yield f"The wrong elements lie within {output_name(position, len(masks))}[{box}]"
+        plane = np.atleast_2d(mask.squeeze())
+        if plane.ndim == 2 and len(plane) <= _MAP_ROWS and plane.shape[1] <= _MAP_COLUMNS:
+            yield from ("  " + "".join(".x"[wrong] for wrong in row) for row in plane.tolist())

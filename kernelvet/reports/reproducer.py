@@ -1,0 +1,122 @@
+"""Reproducer files, format 1. docs/reproducers.md is the specification."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kernelvet.model import tagged
+from kernelvet.model.case import Case, View
+from kernelvet.model.dtypes import dtype_name
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.files import write_atomically
+from kernelvet.model.fill import Fill
+from kernelvet.model.result import Failure
+from kernelvet.model.settings import REPRODUCER_SUFFIX
+from kernelvet.reports import reproducer_schema as schema
+
+FORMAT = 1
+MAX_FILE_BYTES = 2**28
+_MOST_LISTED_VALUES = 64
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    op: str
+    kind: str
+    place: str
+    repeats: int
+    case: Case
+
+
+def save(failure: Failure, folder: Path) -> tuple[Path, bool]:
+    """The file, and whether it is new. Its name comes from the case, so a repeat adds nothing."""
+    case, finding, root = failure.job.case, failure.finding, failure.target.root
+    whole_case = {
+        "inputs": {
+            name: _view(value) if isinstance(value, View) else tagged.encode(value)
+            for name, value in case.inputs.items()
+        },
+        "outputs": [_view(view) for view in case.outputs],
+        "buffers": case.buffers,
+        "poison": case.poison,
+    }
+    document = {
+        "format": FORMAT,
+        "op": failure.target.path,
+        "finding": {
+            "kind": finding.kind,
+            "message": finding.message,
+            "lines": [f"{short_path(at.file, root)}:{at.line}" for at in finding.lines],
+        },
+        **whole_case,
+        "place": str(failure.verdict.place),
+        "build": failure.verdict.build,
+        "repeats": failure.job.repeats,
+    }
+    identity = json.dumps([document["op"], document["place"], whole_case]).encode()
+    stem = re.sub(r"\W", "_", failure.target.name)
+    path = (
+        folder
+        / f"{stem}-{finding.kind}-{hashlib.sha256(identity).hexdigest()[:8]}{REPRODUCER_SUFFIX}"
+    )
+    if path.exists():
+        return path, False
+    write_atomically(path, (_layout(document, depth=2) + "\n").encode())
+    return path, True
+
+
+def short_path(file: str, root: Path) -> str:
+    path = Path(file)
+    return str(path.relative_to(root)) if path.is_relative_to(root) else path.name
+
+
+def _view(view: View) -> dict[str, Any]:
+    layout = view.layout
+    stored: dict[str, Any] = {
+        "dtype": dtype_name(view.dtype),
+        "shape": layout.shape,
+        "strides": layout.strides,
+        "offset": layout.offset,
+        "buffer": view.buffer,
+    }
+    if isinstance(view.fill, Fill) and layout.size > _MOST_LISTED_VALUES:
+        stored["fill"] = asdict(view.fill)
+    elif view.fill is not None:
+        with np.errstate(all="ignore"):
+            stored["values"] = tagged.encode_elements(view.values())
+    return stored
+
+
+def _layout(value: Any, depth: int, indent: str = "") -> str:
+    """JSON with one tensor to a line."""
+    if not (depth and isinstance(value, dict) and value):
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    inner = indent + "  "
+    rows = [f"{inner}{json.dumps(k)}: {_layout(v, depth - 1, inner)}" for k, v in value.items()]
+    return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
+
+
+def load(path: Path) -> Reproducer:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        document = json.loads(path.read_bytes())
+        if not isinstance(document, dict) or "format" not in document:
+            raise ValueError("it has no `format`")
+        if document["format"] != FORMAT:
+            raise ValueError(
+                f"it has format {document['format']!r}, and this kernelvet reads format {FORMAT}"
+            )
+        stored = schema.read(schema.Document, document, "the file")
+        return Reproducer(stored.op, stored.kind(), stored.place, stored.repeats, stored.case())
+    except OSError as error:
+        raise CannotCheck(f"cannot read {path}: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise CannotCheck(f"{path} is cut short or is not JSON: {error}") from None
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise CannotCheck(f"{path} is not a usable reproducer: {error}") from None

@@ -1,0 +1,141 @@
+"""What a reproducer may hold. It is data from anywhere, so every number is bounded."""
+
+import math
+import os
+from typing import Any, TypeVar
+
+import attrs
+from attrs import field, frozen
+from attrs.validators import and_, deep_iterable, ge, in_, instance_of, le, max_len, optional
+
+from kernelvet.model import tagged
+from kernelvet.model.case import MAX_BUFFER_BYTES, MAX_ELEMENTS, Case, View
+from kernelvet.model.dtypes import ALL_DTYPES, as_dtype
+from kernelvet.model.fill import PATTERNS, Fill
+from kernelvet.model.finding import Kind
+from kernelvet.model.layout import Layout
+
+T = TypeVar("T")
+
+MAX_RANK = 32
+MAX_REPEATS = 1000
+# A replay holds several copies of each element, some widened, and for a sparse one three pages.
+_HOST_BYTES_PER_ELEMENT = 8
+_SPARSE_BYTES_PER_ELEMENT = 3 * 4096
+
+
+def _integer(low: int, high: int) -> Any:
+    return and_(instance_of(int), ge(low), le(high))
+
+
+def _integers(low: int, high: int, most: int) -> Any:
+    return deep_iterable(_integer(low, high), and_(instance_of(list), max_len(most)))
+
+
+def read(kind: type[T], stored: Any, what: str) -> T:
+    if not isinstance(stored, dict):
+        raise ValueError(f"{what} must be an object")
+    fields = attrs.fields_dict(kind)  # type: ignore[arg-type]
+    required = {name for name, spec in fields.items() if spec.default is attrs.NOTHING}
+    if missing := required - stored.keys():
+        raise ValueError(f"{what} has no {min(missing)!r}")
+    if unknown := stored.keys() - fields.keys():
+        raise ValueError(f"{what} has an unknown field {min(unknown)!r}")
+    try:
+        return kind(**stored)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"in {what}, {error.args[0]:.200}") from None
+
+
+@frozen
+class StoredFill:
+    pattern: str = field(validator=in_(PATTERNS))
+    seed: int = field(validator=_integer(0, 2**64 - 1))
+    low: float = field(validator=instance_of((int, float)))
+    high: float = field(validator=instance_of((int, float)))
+
+    def __attrs_post_init__(self) -> None:
+        if not -math.inf < self.low <= self.high < math.inf:
+            raise ValueError(f"low={self.low} and high={self.high} are not a range")
+
+
+@frozen
+class StoredView:
+    dtype: str = field(validator=in_(ALL_DTYPES))
+    shape: list[int] = field(validator=_integers(0, MAX_ELEMENTS, MAX_RANK))
+    strides: list[int] = field(validator=_integers(-MAX_BUFFER_BYTES, MAX_BUFFER_BYTES, MAX_RANK))
+    offset: int = field(validator=_integer(0, MAX_BUFFER_BYTES))
+    buffer: int = field(validator=_integer(0, 2**16))
+    values: list[Any] | None = field(default=None, validator=optional(instance_of(list)))
+    fill: Any = None
+
+    def view(self, name: str, buffers: list[int]) -> View:
+        dtype = as_dtype(self.dtype)
+        if len(self.shape) != len(self.strides):
+            raise ValueError(
+                f"{name} has {len(self.shape)} extents and {len(self.strides)} strides"
+            )
+        layout = Layout(tuple(self.shape), tuple(self.strides), self.offset)
+        if math.prod(extent or 1 for extent in self.shape) > MAX_ELEMENTS:
+            raise ValueError(f"{name} has shape {layout.shape}; the limit is 2**33 elements")
+        room = buffers[self.buffer] if self.buffer < len(buffers) else -1
+        if layout.start < 0 or layout.stop * dtype.itemsize > room:
+            raise ValueError(f"{name} reaches outside buffer {self.buffer}")
+        if self.values is not None:
+            if len(self.values) != layout.size:
+                raise ValueError(f"{name} has {layout.size} elements and {len(self.values)} values")
+            values = tagged.decode_elements(self.values, dtype).reshape(layout.shape)
+            return View(self.buffer, dtype, layout, values)
+        if self.fill is None:
+            return View(self.buffer, dtype, layout)
+        fill = read(StoredFill, self.fill, f"the fill of {name}")
+        return View(self.buffer, dtype, layout, Fill(**attrs.asdict(fill)))
+
+
+@frozen
+class Document:
+    format: int
+    op: str = field(validator=instance_of(str))
+    finding: dict[str, Any] = field(validator=instance_of(dict))
+    inputs: dict[str, Any] = field(validator=instance_of(dict))
+    outputs: list[Any] = field(validator=instance_of(list))
+    buffers: list[int] = field(validator=_integers(0, MAX_BUFFER_BYTES, 2**16))
+    poison: int = field(validator=_integer(0, 255))
+    place: str = field(validator=instance_of(str))
+    build: str | None = field(validator=optional(instance_of(str)))
+    repeats: int = field(validator=_integer(1, MAX_REPEATS))
+
+    def kind(self) -> Kind:
+        return Kind(self.finding.get("kind", ""))
+
+    def case(self) -> Case:
+        inputs = {
+            name: self._view(name, value) if _is_view(value) else tagged.decode(value)
+            for name, value in self.inputs.items()
+        }
+        case = Case(inputs, tuple(self._view("out", view) for view in self.outputs), self.poison)
+        for name, view in case.tensors.items():
+            if view.fill is None:
+                raise ValueError(f"{name} has neither `values` nor a `fill`")
+        _check_memory(case)
+        if any(view.layout.overlaps_itself() for view in case.outputs):
+            raise ValueError("out overlaps itself")
+        return case
+
+    def _view(self, name: str, stored: Any) -> View:
+        return read(StoredView, stored, name).view(name, self.buffers)
+
+
+def _is_view(stored: Any) -> bool:
+    return isinstance(stored, dict) and len(stored) > 1  # a tagged value has one key
+
+
+def _check_memory(case: Case) -> None:
+    needed = 0
+    for view in case.views():
+        size = view.layout.size
+        image = min(view.stop_byte, _SPARSE_BYTES_PER_ELEMENT * size)
+        needed += 2 * image + size * (_HOST_BYTES_PER_ELEMENT + 3 * view.dtype.itemsize)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if needed > memory:
+        raise ValueError(f"it needs {needed >> 30} GiB, and this machine has {memory >> 30} GiB")

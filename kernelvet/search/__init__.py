@@ -1,0 +1,1 @@
+"""Drawing cases, shrinking failures, and replaying them."""

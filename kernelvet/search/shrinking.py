@@ -1,0 +1,104 @@
+"""From a failing case to the simplest one that still fails."""
+
+import time
+from collections.abc import Callable
+
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.finding import Finding
+from kernelvet.model.job import Job, Verdict
+from kernelvet.search.stream import CaseStream, Drawn, case_key
+from kernelvet.strategies import engine
+from kernelvet.strategies.choices import Group, RecordedChoices
+
+SHRINK_SECONDS = 60
+_LEAPS = 240  # fresh draws at a smaller size, to leave a local minimum
+_LEAP_SECONDS = 2
+
+
+class Shrinker:
+    def __init__(
+        self,
+        stream: CaseStream,
+        run: Callable[[Job], Verdict],
+        first: Drawn,
+        verdict: Verdict,
+        is_same_fault: Callable[[Finding], bool],
+    ) -> None:
+        self.best, self.verdict = first, verdict
+        self.runs = 0
+        self._stream = stream
+        self._run = run
+        self._is_same_fault = is_same_fault
+        self._failures: dict[tuple[int, int], Verdict | None] = {_key(first.job): verdict}
+        self._deadline = time.monotonic() + SHRINK_SECONDS
+
+    def shrink(self) -> None:
+        self._descend()
+        while time.monotonic() < self._deadline and self._leap():
+            self._descend()
+
+    def _failure(self, job: Job) -> Verdict | None:
+        key = _key(job)
+        if key not in self._failures:
+            self.runs += 1
+            verdict = self._run(job)
+            fails = verdict.finding is not None and self._is_same_fault(verdict.finding)
+            self._failures[key] = verdict if fails else None
+        return self._failures[key]
+
+    def _descend(self) -> None:
+        """Hypothesis lowers the named choices together with its own draws."""
+        start = self.best
+        names = [(group, key) for group, choices in start.groups.items() for key in choices]
+        most_elements = max(start.job.case.size, 1)
+
+        def remake(numbers: list[int], draw: engine.Draw) -> tuple[Job, RecordedChoices]:
+            groups: dict[str, Group] = {}
+            for (group, key), number in zip(names, numbers, strict=True):
+                if number:
+                    groups.setdefault(group, {})[key] = number
+            choices = RecordedChoices(None, groups)
+            return self._stream.maker.make(choices, draw, most_elements), choices
+
+        def fails(numbers: list[int], draw: engine.Draw) -> bool:
+            if time.monotonic() > self._deadline:
+                raise engine.StopShrinking
+            try:
+                return self._failure(remake(numbers, draw)[0]) is not None
+            except CannotCheck:  # a simpler case that cannot be checked must not cost the finding
+                return False
+
+        numbers = [int(start.groups[group][key]) for group, key in names]
+        numbers, draws = engine.shrink(numbers, start.draws, fails)
+        remade = engine.replay(lambda draw: remake(numbers, draw), draws)
+        if remade is not None and (verdict := self._failures.get(_key(remade[0]))):
+            self.best, self.verdict = Drawn(remade[0], remade[1].used, draws), verdict
+
+    def _leap(self) -> bool:
+        """Looks for a smaller failing case that no single step leads to."""
+        size = _elements(self.best.job)
+        if self.best.job.case.size <= 2:
+            return False
+        geometry = ("extents", "drawn", "layout")
+        kept = {n: group for n, group in self.best.groups.items() if not n.startswith(geometry)}
+        deadline = min(self._deadline, time.monotonic() + _LEAP_SECONDS)
+        for attempt in range(_LEAPS):
+            if time.monotonic() > deadline:
+                break
+            budget = max(1, self.best.job.case.size * (1 + attempt % 3) // 4)
+            try:
+                drawn = self._stream.draw(budget, kept if attempt % 2 else None)
+                if drawn and _elements(drawn.job) < size and (verdict := self._failure(drawn.job)):
+                    self.best, self.verdict = drawn, verdict
+                    return True
+            except CannotCheck:
+                continue
+        return False
+
+
+def _key(job: Job) -> tuple[int, int]:
+    return case_key(job.case), job.case.poison
+
+
+def _elements(job: Job) -> int:
+    return sum(view.layout.size for view in job.case.views())

@@ -1,0 +1,15 @@
+import pytest
+
+from kernelvet.isolation.worker import Worker
+
+
+@pytest.fixture(scope="session")
+def worker():
+    """One child process for many checks: starting one takes half a second."""
+    with Worker() as shared:
+        yield shared
+
+
+@pytest.fixture(params=["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])
+def place(request):
+    return request.param
