@@ -27,6 +27,10 @@ class Callers(ABC):
     def empty(self, shape: tuple[int, ...], dtype: DType, like: Any) -> Any: ...
 
     @abstractmethod
+    def clear(self, array: Any) -> None:
+        """Zeroes an array from `empty`, on the current stream."""
+
+    @abstractmethod
     def upload(self, values: Array, like: Any) -> Any:
         """A contiguous copy of `values`, ready in the order of the current stream."""
 

@@ -27,6 +27,10 @@ class CupyArrays(Callers, Checkable):
         with like.device:
             return cupy.ndarray(shape, dtype)
 
+    def clear(self, array: Any) -> None:
+        with array.device:
+            array.data.memset_async(0, array.nbytes)
+
     def upload(self, values: Array, like: Any) -> Any:
         with like.device:
             return cupy.array(values, order="C")

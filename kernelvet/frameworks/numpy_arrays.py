@@ -23,6 +23,9 @@ class NumpyArrays(Callers, Checkable):
     def empty(self, shape: tuple[int, ...], dtype: DType, like: Array) -> Array:
         return np.empty(shape, dtype)
 
+    def clear(self, array: Array) -> None:
+        array.fill(0)
+
     def upload(self, values: Array, like: Array) -> Array:
         return np.array(values, order="C")
 

@@ -48,6 +48,9 @@ class TorchArrays(Callers, Checkable):
     def empty(self, shape: tuple[int, ...], dtype: DType, like: Any) -> Any:
         return torch.empty(shape, dtype=_TO_TORCH[dtype], device=like.device)
 
+    def clear(self, array: Any) -> None:
+        array.zero_()
+
     def upload(self, values: Array, like: Any) -> Any:
         array = self.empty(values.shape, values.dtype, like)
         content = torch.from_numpy(np.array(values, order="C").reshape(-1).view(np.uint8))

@@ -43,10 +43,12 @@ class CallWorkspace:
         return array, self._take(name, array)
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
-        if values is None:
-            return self.allocate("scratch", shape, dtype)[1]
-        array = self._framework.upload(np.broadcast_to(values, shape), self._like)
-        return self._take("scratch", array)
+        if values is not None and (values.ndim or any(values.tobytes())):
+            return self._take("scratch", self._framework.upload(values, self._like))
+        array, tensor = self.allocate("scratch", shape, dtype)
+        if values is not None:
+            self._framework.clear(array)
+        return tensor
 
     def hand_back(self, array: Any) -> Any:
         return self._framework.hand_back(array, self._like)

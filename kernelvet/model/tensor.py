@@ -17,7 +17,7 @@ class Workspace(Protocol):
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None: ...
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> "Tensor":
-        """A contiguous tensor, holding `values` (broadcast) or nothing yet."""
+        """A contiguous tensor, holding `values`, or all zeros for a 0-d zero, or nothing yet."""
 
 
 @dataclass(slots=True)  # not frozen: freezing would cost a microsecond on each library call
