@@ -22,6 +22,7 @@ Group: TypeAlias = dict[str, int]
 Groups: TypeAlias = Mapping[str, Group]
 
 FAR_BUDGET = 64
+GRID_LIMIT = 2**16
 
 
 @dataclass(frozen=True)
@@ -30,23 +31,27 @@ class Aim:
 
     random: Random
     budget: int  # the most elements in a tensor
+    lopsided: bool  # one axis takes nearly the whole budget
     tidy: bool  # round extents and aligned rows, which fast paths need
     dense: bool  # every operand contiguous
     shared_seed: int | None  # where set, every operand gets the same kind of layout
     far: bool  # few elements, very far apart
     fill_pick: float  # from 0 to 1: the style of values that most operands get
+    constants: tuple[int, ...]  # that the code under test compares against
 
     @classmethod
-    def draw(cls, random: Random, budget: int) -> "Aim":
+    def draw(cls, random: Random, budget: int, constants: tuple[int, ...] = ()) -> "Aim":
         mood = random.random()
         return cls(
             random,
             budget,
+            lopsided=random.random() < (0.6 if budget > GRID_LIMIT else 0.25),
             tidy=random.random() < 0.25,
             dense=mood < 0.1,
             shared_seed=random.getrandbits(32) if mood > 0.92 else None,
             far=budget <= FAR_BUDGET and random.random() < 0.25,
             fill_pick=random.random(),
+            constants=constants if random.random() < 0.3 else (),
         )
 
 

@@ -10,13 +10,12 @@ from random import Random
 from hypothesis import strategies as st
 
 from kernelvet.model.spec import ELLIPSIS, UNBOUNDED, allowed_extents
-from kernelvet.strategies.choices import Aim, Choices, Group, from_choices
+from kernelvet.strategies.choices import GRID_LIMIT, Aim, Choices, Group, from_choices
 
 MAX_RANK = 9
 ANY_EXTENT = range(UNBOUNDED)
 
 _RANK_WEIGHTS = (3, 13, 22, 18, 14, 10, 6, 5, 4, 5)
-_GRID_LIMIT = 2**16
 _ROUND_SIZES = (4, 8, 16, 32, 64, 128, 256, 1024)
 _EMPTY_SHARE = 0.04
 # A matrix product's three extents may multiply to this many budgets, as no tensor holds them all.
@@ -91,15 +90,19 @@ class ExtentSpace:
         random.shuffle(names)
         extents = {name: self._positive(name)[0] or 1 for name in names}
         products = self._products(slots, extents, aim.budget)
-        # Either one axis takes nearly the whole budget, or they share it.
-        lopsided = random.random() < (0.6 if aim.budget > _GRID_LIMIT else 0.25)
         for position, name in enumerate(names):
+            positive = self._positive(name)
             room = min(_room(name, *product, extents) for product in products if name in product[0])
-            if not (lopsided and position == 0):
+            room = max(1, min(room, positive[-1]))
+            compared = [constant for constant in aim.constants if 1 < constant <= room]
+            if not (aim.lopsided and position == 0):
                 sharing = sum(other in names[position:] for other in _widest(name, products))
                 room = min(room, round(room ** (1 / sharing) * random.uniform(0.8, 1.6)))
-            positive = self._positive(name)
-            wanted = _near_an_edge(random, max(1, min(room, positive[-1])), aim.tidy)
+            if compared and random.random() < 0.5:
+                wanted = random.choice(compared[-1 - random.randrange(len(compared)) :])
+                wanted += random.choice((-1, 0, 0, 0, 1))
+            else:
+                wanted = _near_an_edge(random, room, aim.tidy)
             group[name] = max(0, min(wanted - positive[0], positive[-1]) // positive.step)
             extents[name] = positive[min(group[name], len(positive) - 1)] or 1
         if names and random.random() < _EMPTY_SHARE:
@@ -140,7 +143,7 @@ def _near_an_edge(random: Random, room: int, tidy: bool) -> int:
         return min(room, random.choice((1, 1, 2, 3)))
     if kind < 0.2 or room < 4:
         return room
-    if room > _GRID_LIMIT and kind < 0.8:
+    if room > GRID_LIMIT and kind < 0.8:
         edge = 1 << (room - 1).bit_length() - 1
         return edge + random.choice((0, 1, 1, random.randint(0, room - edge)))
     if kind < 0.5 and not tidy:

@@ -13,6 +13,7 @@ from kernelvet.model.layout import PROMISES, Layout, reach
 from kernelvet.strategies.choices import FAR_BUDGET, Aim, Choices, Group, from_choices
 
 _VECTOR_BYTES = 16
+_MOST_COMPARED_SPAN = 2**18
 _MOST_STRETCH = 12  # steps and pads stop once the span is this many times the element count
 
 
@@ -84,6 +85,8 @@ class LayoutSpace:
             stride = random.choice((0, 0, 0, 1, random.randint(1, 5)))
             for axis in _some(random, list(axes)):
                 group[f"{axis} stride"] = 1 + stride
+        if aim.constants and random.random() < 0.6:
+            self._propose_compared(random, group, axes, random.choice(aim.constants))
         if aim.far and math.prod(axes.values()) <= FAR_BUDGET and random.random() < 0.7:
             self._propose_far(random, group, axes)
         return group
@@ -109,6 +112,19 @@ class LayoutSpace:
                 stride = pitch * (1 + group[f"{axis} step"]) + group[f"{axis} pad"]
             if axes[axis] > 1:
                 pitch, dense_pitch = stride * axes[axis], dense_pitch * axes[axis]
+
+    def _propose_compared(
+        self, random: Random, group: Counter[str], axes: Mapping[str, int], stride: int
+    ) -> None:
+        """Gives one axis a stride that the code under test compares against."""
+        axis = random.choice(list(axes))
+        if 0 < stride * math.prod(axes.values()) <= _MOST_COMPARED_SPAN:
+            del group[f"{axis} step"], group[f"{axis} pad"], group[f"{axis} stride"]
+            pitch = abs(self._build(group, axes).strides[list(axes).index(axis)])
+            if pitch <= stride:
+                group[f"{axis} pad"] = stride - pitch
+            elif self.may_overlap:
+                group[f"{axis} stride"] = 1 + stride
 
     def _propose_far(self, random: Random, group: Counter[str], axes: Mapping[str, int]) -> None:
         """Stretches one axis past what 32 bits hold, as a float or an integer."""

@@ -8,6 +8,7 @@ from kernelvet.backends import watchdog
 from kernelvet.backends.base import SIDE_STREAM, Backend
 from kernelvet.checks.attempt import Attempt, start
 from kernelvet.checks.compare import compare_outputs
+from kernelvet.checks.dry_run import dry_run
 from kernelvet.checks.hazards import blame
 from kernelvet.model.dtypes import Array
 from kernelvet.model.feedback import Hazard, Trial
@@ -31,6 +32,10 @@ class Judge:
 
     def verdicts(self, jobs: Sequence[Job]) -> Iterator[Verdict]:
         for batch in self._batches(jobs):
+            if batch[0].dry:
+                watchdog.arm(self._timeout)
+                yield dry_run(self._op, self._backend.place, batch[0])
+                continue
             for job, verdict in zip(batch, self._together(batch), strict=True):
                 if verdict.finding and len(batch) > 1:
                     # A neighbour's stray write may be the cause, but a rare fault is not excused.
@@ -44,8 +49,15 @@ class Judge:
         """Jobs that can share one synchronisation."""
         batch: list[Job] = []
         for job in jobs:
+            if job.dry and batch:
+                yield batch
+                batch = []
             batch.append(job)
-            if len(batch) == self._backend.cases_per_sync or job.case.size > _BATCHED_ELEMENTS:
+            if (
+                len(batch) == self._backend.cases_per_sync
+                or job.dry
+                or job.case.size > _BATCHED_ELEMENTS
+            ):
                 yield batch
                 batch = []
         if batch:

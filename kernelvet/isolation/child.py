@@ -39,7 +39,7 @@ def _rehearse(op: Op, request: RunJobs) -> tuple[int, Verdict] | None:
     if request.place.kind != "cuda" or op.framework or op in _beyond_the_emulator:
         return None
     for position, job in enumerate(request.jobs):
-        if job.case.is_far_flung:
+        if job.case.is_far_flung and not job.dry:
             try:
                 judge = Judge(op, _backend(EMULATOR), request.timeout)
                 (verdict,) = judge.verdicts([replace(job, repeats=1)])

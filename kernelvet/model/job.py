@@ -28,6 +28,7 @@ class Job:
     case: Case
     expectation: Expectation
     thorough: bool = False  # every build, whatever it costs
+    dry: bool = False  # too large to be worth running: only validate its launches
     repeats: int = 1  # for a fault that shows only sometimes
 
 

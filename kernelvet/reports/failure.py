@@ -62,9 +62,11 @@ def _operands(failure: Failure) -> Iterator[str]:
 
     for name, value in case.inputs.items():
         if isinstance(value, View):
-            yield tensor(name, value) + _values("", expectation.values[name])
+            yield tensor(name, value) + ("" if job.dry else _values("", expectation.values[name]))
         else:
             yield f"{name:{width}}  {_brief(value)}"
+    if job.dry:
+        yield from (tensor(name, view) for name, view in case.named_outputs().items())
     for position, result in enumerate(expectation.results):
         name = output_name(position, len(expectation.results))
         if case.outputs:

@@ -18,9 +18,10 @@ from kernelvet.model.result import Failure, Result
 from kernelvet.model.settings import DEFAULT_FOLDER, DEFAULT_TIMEOUT
 from kernelvet.model.target import Target
 from kernelvet.search.budget import Budget
-from kernelvet.search.drawing import CaseMaker
+from kernelvet.search.constants import launcher_constants, worth_trying
+from kernelvet.search.drawing import CaseMaker, Drawn
 from kernelvet.search.runner import Runner, on_a_place
-from kernelvet.search.stream import CaseStream, Drawn
+from kernelvet.search.stream import CaseStream
 from kernelvet.search.triage import triage
 
 _FIRST_BATCH, _LARGEST_BATCH = 4, 64
@@ -70,7 +71,7 @@ def _check(runner: Runner, budget: Budget, seed: int, folder: Path) -> Result:
             raise
         result.notes.append(f"The search could not go on: {error}")
     finally:
-        result.feedback = runner.worker.take_feedback(runner.place)
+        result.feedback.merge(runner.worker.take_feedback(runner.place))
     result.seconds = time.monotonic() - started
     return result
 
@@ -78,7 +79,7 @@ def _check(runner: Runner, budget: Budget, seed: int, folder: Path) -> Result:
 def _search(
     runner: Runner, budget: Budget, result: Result, seed: int, folder: Path, index_bits: int
 ) -> None:
-    stream = CaseStream(CaseMaker(runner.op, index_bits), seed)
+    stream = CaseStream(CaseMaker(runner.op, index_bits), seed, runner.place.kind == "cuda")
     needs_launch = runner.op.framework is None or runner.place.kind == "custom"
     if not stream.maker.may_reverse and not result.notes:
         result.notes.append(
@@ -116,6 +117,8 @@ def _verdicts(
     """Draws each batch while the worker runs the one before. The worker is idle at each yield."""
     cases = iter(stream)
     size, uncounted = _FIRST_BATCH, 0
+    mentioned = launcher_constants(runner.op.function)
+    next_feedback = _FIRST_BATCH
     waiting: list[Drawn] = []
     while uncounted < _MOST_UNCOUNTED_IN_A_ROW and (left := budget.cases_left(result)) > 0:
         _top_up(waiting, cases, min(size, left))
@@ -132,6 +135,10 @@ def _verdicts(
             undrawable = error  # the cases in flight came first, and may hold a finding
         verdicts = runner.worker.collect()
         waiting = batch[len(verdicts) :] + waiting
+        if result.cases >= next_feedback:  # ever more rarely: new kernels appear early
+            next_feedback *= 4
+            result.feedback.merge(runner.worker.take_feedback(runner.place))
+            stream.constants = worth_trying(mentioned | result.feedback.compared)
         for drawn, verdict in zip(batch, verdicts, strict=False):
             result.count(drawn.job, verdict)
             uncounted = 0 if verdict.status in (Status.PASSED, Status.FAILED) else uncounted + 1

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding
 from kernelvet.model.job import Job, Verdict
-from kernelvet.search.stream import CaseStream, Drawn, case_key
+from kernelvet.search.drawing import Drawn
+from kernelvet.search.stream import CaseStream, case_key
 from kernelvet.strategies import engine
 from kernelvet.strategies.choices import Group, RecordedChoices
 
@@ -52,27 +54,27 @@ class Shrinker:
         names = [(group, key) for group, choices in start.groups.items() for key in choices]
         most_elements = max(start.job.case.size, 1)
 
-        def remake(numbers: list[int], draw: engine.Draw) -> tuple[Job, RecordedChoices]:
+        def remake(numbers: list[int], draw: engine.Draw) -> Drawn:
             groups: dict[str, Group] = {}
             for (group, key), number in zip(names, numbers, strict=True):
                 if number:
                     groups.setdefault(group, {})[key] = number
             choices = RecordedChoices(None, groups)
-            return self._stream.maker.make(choices, draw, most_elements), choices
+            return self._stream.maker.make(choices, draw, most_elements, start.job.dry)
 
         def fails(numbers: list[int], draw: engine.Draw) -> bool:
             if time.monotonic() > self._deadline:
                 raise engine.StopShrinking
             try:
-                return self._failure(remake(numbers, draw)[0]) is not None
+                return self._failure(remake(numbers, draw).job) is not None
             except CannotCheck:  # a simpler case that cannot be checked must not cost the finding
                 return False
 
         numbers = [int(start.groups[group][key]) for group, key in names]
         numbers, draws = engine.shrink(numbers, start.draws, fails)
         remade = engine.replay(lambda draw: remake(numbers, draw), draws)
-        if remade is not None and (verdict := self._failures.get(_key(remade[0]))):
-            self.best, self.verdict = Drawn(remade[0], remade[1].used, draws), verdict
+        if remade is not None and (verdict := self._failures.get(_key(remade.job))):
+            self.best, self.verdict = replace(remade, draws=draws), verdict
 
     def _leap(self) -> bool:
         """Looks for a smaller failing case that no single step leads to."""
@@ -87,7 +89,7 @@ class Shrinker:
                 break
             budget = max(1, self.best.job.case.size * (1 + attempt % 3) // 4)
             try:
-                drawn = self._stream.draw(budget, kept if attempt % 2 else None)
+                drawn = self._stream.draw(budget, kept if attempt % 2 else None, self.best.job.dry)
                 if drawn and _elements(drawn.job) < size and (verdict := self._failure(drawn.job)):
                     self.best, self.verdict = drawn, verdict
                     return True

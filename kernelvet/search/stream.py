@@ -1,8 +1,9 @@
 """An endless, seeded stream of distinct cases, from tiny to large."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -10,67 +11,92 @@ import numpy as np
 from hypothesis import strategies as st
 
 from kernelvet.model.case import Case, View
-from kernelvet.model.job import Job
-from kernelvet.search.drawing import CaseMaker, OverBudget
+from kernelvet.search.drawing import CaseMaker, Drawn, OverBudget
 from kernelvet.strategies import engine
 from kernelvet.strategies.choices import FAR_BUDGET, Aim, Groups, RecordedChoices
 
 TINY, SMALL, MEDIUM = FAR_BUDGET, 1100, 17_000
 LARGE = 140_000  # room for two past 65,535, the limit of a grid's y and z
-# Every stretch of 20 cases has each size in its share, so that no seed is unlucky.
-_BUDGETS = (TINY, SMALL, TINY, MEDIUM, SMALL, TINY, SMALL, MEDIUM, TINY, LARGE) * 2
+HUGE = 4_400_000  # the same for tiles of 32
+HUGE_ON_A_GPU = 2**25 + 2**20  # more blocks than run at once, and past float32's integers
+
+# Every stretch of cases has each size in its share, so that no seed is unlucky.
+_CYCLE = (TINY, SMALL, TINY, MEDIUM, SMALL, TINY, SMALL, MEDIUM, TINY, LARGE)
 _WARM_UP = 20  # tiny cases first: most faults show on them, and they shrink soonest
+_DRY_EVERY, _HUGE_EVERY, _HUGE_ON_A_GPU_EVERY = 50, 500, 1000
+_SLOW_LARGE_SECONDS = 0.1  # a reference this slow on large cases is spared the huge ones
 _GIVE_UP_AFTER = 1000  # draws in a row that gave nothing new
+_MOST_REMEMBERED = 10**6
 _SEEDS = st.binary(min_size=8, max_size=8)
 
 
-@dataclass(frozen=True)
-class Drawn:
-    """A job, with all that went into it."""
-
-    job: Job
-    groups: Groups
-    draws: engine.Draws
-
-
 class CaseStream:
-    def __init__(self, maker: CaseMaker, seed: int) -> None:
+    def __init__(self, maker: CaseMaker, seed: int, on_gpu: bool = False) -> None:
         self.maker = maker
+        self.random = Random(seed)
         self.dropped: Counter[str] = Counter()
-        self._random = Random(seed)
+        self.constants: tuple[int, ...] = ()  # extents and strides to aim some cases at
+        self._on_gpu = on_gpu
         self._seen: set[int] = set()
+        self._large_draws, self._large_seconds = 0, 0.0
 
     def __iter__(self) -> Iterator[Drawn]:
         """Ends only if the op has no more distinct cases."""
         misses = number = 0
         while misses < _GIVE_UP_AFTER:
-            budget = TINY if number < _WARM_UP else _BUDGETS[number % len(_BUDGETS)]
+            budget, dry = self._size_of(number)
             number += 1
-            drawn = self.draw(budget)
-            if drawn is not None and (key := case_key(drawn.job.case)) not in self._seen:
-                self._seen.add(key)
+            started = time.process_time()
+            drawn = self.draw(budget, dry=dry)
+            if budget == LARGE:
+                self._large_draws += 1
+                self._large_seconds += time.process_time() - started
+            if drawn is not None and self.is_new(drawn.job.case):
                 misses = 0
                 yield drawn
             else:
                 misses += 1
 
-    def draw(self, budget: int, kept: Groups | None = None) -> Drawn | None:
+    def _size_of(self, number: int) -> tuple[int, bool]:
+        """The budget of this draw, and whether it is a dry run."""
+        if number < _WARM_UP:
+            return TINY, False
+        if self._large_seconds < _SLOW_LARGE_SECONDS * self._large_draws:
+            if self._on_gpu and number % _HUGE_ON_A_GPU_EVERY == _HUGE_ON_A_GPU_EVERY // 2:
+                return HUGE_ON_A_GPU, False
+            if number % _HUGE_EVERY == _HUGE_EVERY // 2 + 2:
+                return HUGE, False
+            if number % _DRY_EVERY == 5 and not self.maker.op.framework:
+                return HUGE, True
+        return _CYCLE[number % len(_CYCLE)], False
+
+    def is_new(self, case: Case) -> bool:
+        if len(self._seen) == _MOST_REMEMBERED:  # memory stays flat through a long night
+            self._seen.clear()
+        known = len(self._seen)
+        self._seen.add(case_key(case))
+        return len(self._seen) > known
+
+    def draw(self, budget: int, kept: Groups | None = None, dry: bool = False) -> Drawn | None:
         """A case of about `budget` elements, with the `kept` groups of choices as they are."""
 
-        def make(draw: engine.Draw) -> tuple[Job, Groups]:
-            choices = RecordedChoices(Aim.draw(Random(draw(_SEEDS)), budget), kept)
+        def make(draw: engine.Draw) -> Drawn:
+            aim = Aim.draw(Random(draw(_SEEDS)), budget, self.constants)
+            if dry:
+                aim = replace(aim, lopsided=True)
             try:
-                return self.maker.make(choices, draw, max(4 * budget, LARGE)), choices.used
+                most_elements = max(min(4 * budget, budget + HUGE), LARGE)
+                return self.maker.make(RecordedChoices(aim, kept), draw, most_elements, dry)
             except OverBudget:
                 self.dropped["over budget"] += 1
                 raise
 
-        example = engine.example(make, self._random)
+        example = engine.example(make, self.random)
         if example is None:
-            self.dropped["rejected"] += 1
+            self.dropped["rejected by a strategy or by the reference"] += 1
             return None
-        (job, groups), draws = example
-        return Drawn(job, groups, draws[1:])  # without the seed, which the groups now stand for
+        drawn, draws = example
+        return replace(drawn, draws=draws[1:])  # without the seed, which the groups now stand for
 
 
 def case_key(case: Case) -> int:

@@ -15,9 +15,10 @@ from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
 from kernelvet.model.result import Failure
 from kernelvet.reports import reproducer
+from kernelvet.search.drawing import Drawn
 from kernelvet.search.runner import Runner
 from kernelvet.search.shrinking import Shrinker
-from kernelvet.search.stream import CaseStream, Drawn
+from kernelvet.search.stream import CaseStream
 
 _HANG_SECONDS_WHILE_SHRINKING = 1.0
 _FATAL = (Kind.CRASH, Kind.HANG, Kind.MISALIGNED_ACCESS)
@@ -97,7 +98,7 @@ def explain(runner: Runner, failure: Failure) -> Iterator[str]:
             yield f"On the emulator, {emulated.finding.message} ({Path(at.file).name}:{at.line})."
     cures = [
         cure
-        for cure, simpler in ([] if fatal_on_gpu else _simpler_cases(case, runner.op))
+        for cure, simpler in ([] if fatal_on_gpu or job.dry else _simpler_cases(case, runner.op))
         if runner.run(replace(job, case=simpler)).status == Status.PASSED
     ]
     if cures:

@@ -1,0 +1,55 @@
+"""Validating a launcher's launches for a case that is given no memory."""
+
+import itertools
+from collections.abc import Sequence
+
+from kernelvet.checks.expectation import own_copy
+from kernelvet.launching import current
+from kernelvet.model.case import MAX_BUFFER_BYTES, View
+from kernelvet.model.dtypes import Array, DType
+from kernelvet.model.finding import KernelFault
+from kernelvet.model.job import Job, Status, Verdict
+from kernelvet.model.launch import Launch
+from kernelvet.model.layout import Layout
+from kernelvet.model.op import Op
+from kernelvet.model.place import Place
+from kernelvet.model.tensor import Tensor
+
+
+class _NoMemory:
+    def __init__(self, place: Place, first_free_buffer: int) -> None:
+        self._place = place
+        self._free_buffers = itertools.count(first_free_buffer)
+
+    def tensor(self, view: View) -> Tensor:
+        layout = view.layout
+        ptr = (view.buffer + 1) * MAX_BUFFER_BYTES + layout.offset * view.dtype.itemsize
+        return Tensor(layout.shape, layout.strides, view.dtype, ptr, self._place, None, self)
+
+    def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
+        return self.tensor(View(next(self._free_buffers), dtype, Layout.contiguous(shape)))
+
+    def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        """To get this far, its grid and block were within the limits."""
+
+
+def dry_run(op: Op, place: Place, job: Job) -> Verdict:
+    """An `invalid-launch`, or else TOO_LARGE: nothing ran, so nothing passed."""
+    case = job.case
+    current.case = workspace = _NoMemory(place, len(case.buffers))
+    arguments = {
+        name: workspace.tensor(value) if isinstance(value, View) else own_copy(value)
+        for name, value in case.inputs.items()
+    }
+    if op.takes_out:
+        outputs = tuple(map(workspace.tensor, case.outputs))
+        arguments["out"] = outputs if job.expectation.is_tuple else outputs[0]
+    try:
+        op.function(**arguments)
+    except KernelFault as fault:
+        return Verdict(Status.FAILED, fault.finding, place, launches=1)
+    except Exception:  # it may have reached for the memory, so it is not blamed
+        pass
+    finally:
+        current.case = None
+    return Verdict(Status.TOO_LARGE, None, place)

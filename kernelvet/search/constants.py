@@ -1,0 +1,42 @@
+"""Integers that a launcher mentions, as likely edges of its own."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from inspect import unwrap
+from types import CodeType, FunctionType
+from typing import Any
+
+_LEAST, _GREATEST = 2, 2**22
+
+
+def worth_trying(constants: Iterable[int]) -> tuple[int, ...]:
+    """As extents and strides."""
+    return tuple(sorted({abs(n) for n in constants if _LEAST <= abs(n) <= _GREATEST}))
+
+
+def launcher_constants(launcher: Callable[..., Any]) -> set[int]:
+    """From its code, and from the functions of its own package that it calls."""
+    start = unwrap(launcher)
+    if not isinstance(start, FunctionType):
+        return set()
+    package = getattr(sys.modules.get(start.__module__), "__package__", None) or start.__module__
+    constants: set[int] = set()
+    pending, seen = [start], {start}
+    while pending:
+        function = pending.pop()
+        for value in _mentioned(function.__code__, function.__globals__):
+            if type(value) is int:
+                constants.add(value)
+            elif callable(value) and isinstance(callee := unwrap(value), FunctionType):
+                if callee not in seen and str(callee.__module__).startswith(package):
+                    seen.add(callee)
+                    pending.append(callee)
+    return constants
+
+
+def _mentioned(code: CodeType, namespace: dict[str, Any]) -> Iterator[object]:
+    for value in (*code.co_consts, *map(namespace.get, code.co_names)):
+        if isinstance(value, CodeType):
+            yield from _mentioned(value, namespace)
+        else:
+            yield from value if type(value) in (tuple, frozenset) else (value,)
