@@ -107,6 +107,25 @@ def replay(files: tuple[str, ...], **options: Any) -> None:
     click.get_current_context().exit(status)
 
 
+@main.command()
+def ops() -> None:
+    """List the built-in ops by place and dtype, and audit them. Needs no GPU."""
+    import rich
+
+    from kernelvet import ops as library
+    from kernelvet import references
+    from kernelvet.isolation.targets import built_in_ops
+    from kernelvet.registry.audit import audit
+    from kernelvet.registry.display import registry_table
+    from kernelvet.registry.table import Registry
+
+    registry = Registry.of(built_in_ops())
+    rich.print(registry_table(registry))
+    problems = audit(registry, built_in_ops(), references, Path(library.__file__).parent)
+    click.echo("\n".join(problems) or "The audit found no problem.")
+    click.get_current_context().exit(FOUND if problems else PASSED)
+
+
 def _report(runs: Iterable[tuple[str, Callable[[], "Result"]]]) -> tuple[int, list["Result"]]:
     """One op that cannot be checked does not stop the others, and never looks like a pass."""
     from kernelvet.reports.summary import describe_result

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from kernelvet.model.dtypes import Array
+from kernelvet.model.dtypes import ALL_DTYPES, Array
 from kernelvet.model.feedback import Feedback, Hazard, Trial
 from kernelvet.model.launch import Launch
 from kernelvet.model.place import Place
@@ -28,6 +28,7 @@ class Backend(ABC):
     """A subclass needs only `allocate` and `launch`."""
 
     builds: ClassVar[tuple[str, ...]] = (OPTIMISED,)
+    dtypes: ClassVar[tuple[str, ...]] = ALL_DTYPES  # a case with any other is declined
     cases_per_sync: ClassVar[int] = 1
     stream = 0  # the CUDA stream that the code under test must use
 

@@ -16,7 +16,7 @@ from kernelvet.checks.invoke import prepare
 from kernelvet.checks.stage import Stage, output_poison
 from kernelvet.frameworks import framework_named
 from kernelvet.launching import current
-from kernelvet.model.dtypes import Array
+from kernelvet.model.dtypes import Array, dtype_name
 from kernelvet.model.errors import CannotCheck, TooLarge
 from kernelvet.model.finding import Finding, KernelFault, Kind, SourceLine
 from kernelvet.model.job import Job, Status
@@ -52,6 +52,8 @@ class Attempt:
 
 
 def start(op: Op, backend: Backend, job: Job) -> Attempt:
+    if any(dtype_name(view.dtype) not in backend.dtypes for view in job.case.views()):
+        return Attempt(status=Status.DECLINED)
     attempt = Attempt()
     framework = framework_named(op.framework) if op.framework else None
     limited = backend.place.device_type == EMULATOR.device_type and not job.thorough

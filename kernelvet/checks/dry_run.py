@@ -7,9 +7,9 @@ from kernelvet.checks.expectation import own_copy
 from kernelvet.launching import current
 from kernelvet.model.case import MAX_BUFFER_BYTES, View
 from kernelvet.model.dtypes import Array, DType
-from kernelvet.model.finding import KernelFault
+from kernelvet.model.finding import Finding, KernelFault
 from kernelvet.model.job import Job, Status, Verdict
-from kernelvet.model.launch import Launch
+from kernelvet.model.launch import Launch, Source
 from kernelvet.model.layout import Layout
 from kernelvet.model.op import Op
 from kernelvet.model.place import Place
@@ -18,6 +18,7 @@ from kernelvet.model.tensor import Tensor
 
 class _NoMemory:
     def __init__(self, place: Place, first_free_buffer: int) -> None:
+        self.sources: list[Source] = []
         self._place = place
         self._free_buffers = itertools.count(first_free_buffer)
 
@@ -30,11 +31,22 @@ class _NoMemory:
         return self.tensor(View(next(self._free_buffers), dtype, Layout.contiguous(shape)))
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
-        """To get this far, its grid and block were within the limits."""
+        self.sources.append(launch.source)  # to get this far, its grid and block were valid
 
 
 def dry_run(op: Op, place: Place, job: Job) -> Verdict:
     """An `invalid-launch`, or else TOO_LARGE: nothing ran, so nothing passed."""
+    _, finding = _plan(op, place, job)
+    return Verdict(
+        Status.FAILED if finding else Status.TOO_LARGE, finding, place, launches=1 if finding else 0
+    )
+
+
+def planned_kernels(op: Op, place: Place, job: Job) -> list[Source]:
+    return _plan(op, place, job)[0]
+
+
+def _plan(op: Op, place: Place, job: Job) -> tuple[list[Source], Finding | None]:
     case = job.case
     current.case = workspace = _NoMemory(place, len(case.buffers))
     arguments = {
@@ -47,9 +59,9 @@ def dry_run(op: Op, place: Place, job: Job) -> Verdict:
     try:
         op.function(**arguments)
     except KernelFault as fault:
-        return Verdict(Status.FAILED, fault.finding, place, launches=1)
+        return workspace.sources, fault.finding
     except Exception:  # it may have reached for the memory, so it is not blamed
         pass
     finally:
         current.case = None
-    return Verdict(Status.TOO_LARGE, None, place)
+    return workspace.sources, None

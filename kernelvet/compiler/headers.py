@@ -35,6 +35,10 @@ def nvidia_folders() -> tuple[str, ...]:
     return tuple(filter(None, map(find_nvidia_header_directory, ("cudart", "cccl"))))
 
 
+def quoted_includes(text: str) -> list[str]:
+    return [match[1] for match in _INCLUDE.finditer(text) if match[0].endswith('"')]
+
+
 def include_folders(options: Sequence[str]) -> list[Path]:
     return [Path(match[1]) for match in map(_PATH_OPTION.fullmatch, options) if match]
 

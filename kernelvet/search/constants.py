@@ -27,10 +27,11 @@ def launcher_constants(launcher: Callable[..., Any]) -> set[int]:
         for value in _mentioned(function.__code__, function.__globals__):
             if type(value) is int:
                 constants.add(value)
-            elif callable(value) and isinstance(callee := unwrap(value), FunctionType):
-                if callee not in seen and str(callee.__module__).startswith(package):
-                    seen.add(callee)
-                    pending.append(callee)
+            callee = unwrap(value) if callable(value) else None
+            is_own = str(getattr(callee, "__module__", "")).startswith(package)
+            if isinstance(callee, FunctionType) and is_own and callee not in seen:
+                seen.add(callee)
+                pending.append(callee)
     return constants
 
 
@@ -39,4 +40,4 @@ def _mentioned(code: CodeType, namespace: dict[str, Any]) -> Iterator[object]:
         if isinstance(value, CodeType):
             yield from _mentioned(value, namespace)
         else:
-            yield from value if type(value) in (tuple, frozenset) else (value,)
+            yield from value if isinstance(value, tuple | frozenset) else (value,)

@@ -26,7 +26,7 @@ _WARM_UP = 20  # tiny cases first: most faults show on them, and they shrink soo
 _DRY_EVERY, _HUGE_EVERY, _HUGE_ON_A_GPU_EVERY = 50, 500, 1000
 _SLOW_LARGE_SECONDS = 0.1  # a reference this slow on large cases is spared the huge ones
 _GIVE_UP_AFTER = 1000  # draws in a row that gave nothing new
-_MOST_REMEMBERED = 10**6
+_MOST_REMEMBERED = 2**18
 _SEEDS = st.binary(min_size=8, max_size=8)
 
 
