@@ -46,7 +46,7 @@ def _combined(form: Form, outcome: Int, other: Int | None) -> Int:
 
 def set_predicates(form: Form, a: Int, b: Int, other: Int | None = None) -> tuple[Int, ...]:
     outcomes = _lane_tests(form, a, b)
-    if "16x2" not in form.type and form.type != "f16":
+    if form.type not in ("f16", "f16x2"):
         outcomes.append(~outcomes[0])
     return tuple(_combined(form, outcome, other) for outcome in outcomes)
 

@@ -67,6 +67,7 @@ def double_result(result: Real, *operands: Real) -> Int:
 @instruction(f"rcp|sqrt.{ROUNDINGS}.ftz.f32", "T -> T", outlined=True)
 @instruction(f"add|sub|mul.rn?.ftz?.sat?.{HALVES}", "T T -> T", outlined=True)
 @instruction(f"fma.rn.ftz?.sat|relu?.{HALVES}", "T T T -> T", outlined=True)
+@instruction(f"add|sub|mul.rn?.{BFLOATS}", "T T -> T", outlined=True)
 @instruction(f"fma.rn.relu?.{BFLOATS}", "T T T -> T", outlined=True)
 @lanewise
 def through_double(form: Form, *operands: Int) -> Int:

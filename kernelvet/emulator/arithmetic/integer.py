@@ -1,7 +1,7 @@
 """Integer arithmetic, with and without a carry."""
 
 from kernelvet.emulator.arithmetic.table import Form, instruction
-from kernelvet.emulator.arithmetic.values import Int
+from kernelvet.emulator.arithmetic.values import Int, join
 
 SIGNED = "s16|s32|s64"
 INTEGERS = f"{SIGNED}|u16|u32|u64"
@@ -70,6 +70,13 @@ def extreme(form: Form, a: Int, b: Int) -> Int:
 @instruction(f"sad.{INTEGERS}", "T T T -> T")
 def add_absolute_difference(form: Form, a: Int, b: Int, c: Int) -> Int:
     return c + (a - b).unless(a < b, b - a)
+
+
+@instruction("vabsdiff2|vabsdiff4.u32.u32.u32.add?", "T T T -> T", outlined=True)
+def absolute_differences(form: Form, a: Int, b: Int, c: Int) -> Int:
+    width = 32 // int(form.opcode[-1])
+    lanes = [x.max(y) - x.min(y) for x, y in zip(a.split(width), b.split(width), strict=True)]
+    return sum((lane.to(32) for lane in lanes), c) if "add" in form else join(*lanes)
 
 
 @instruction("dp4a.s32|u32.s32|u32", "D T b32 -> b32", outlined=True)
