@@ -1,0 +1,60 @@
+"""The structs and constants of runtime/abi.cuh, as ctypes structures and integer enums."""
+
+import ctypes
+import re
+from enum import IntEnum
+from pathlib import Path
+from typing import Any
+
+RUNTIME_FOLDER = Path(__file__).with_name("runtime")
+
+_HEADER = re.sub(r"//.*", "", (RUNTIME_FOLDER / "abi.cuh").read_text())
+_structs: dict[str, Any] = {}
+
+
+def _members(kind: str, name: str) -> str:
+    return re.findall(rf"{kind} {name}\b[^{{;]*{{(.*?)}};", _HEADER, re.DOTALL)[0]  # type: ignore[no-any-return]
+
+
+def _enum(name: str) -> Any:
+    members = re.findall(r"(\w+)(?: = (\d+))?", _members("enum", name))
+    return IntEnum(name, {key: int(value or i) for i, (key, value) in enumerate(members)})
+
+
+def _struct(name: str) -> Any:
+    fields = []
+    for kind, field, count in re.findall(r"(\S+) (\w+)(?:\[(\d+)])?;", _members("struct", name)):
+        element = _structs.get(kind, ctypes.c_uint64)
+        fields.append((field, element * int(count) if count else element))
+    _structs[name] = type(name, (ctypes.Structure,), {"_fields_": fields})
+    return _structs[name]
+
+
+Layout = _enum("Layout")
+Strength = _enum("Strength")
+Scope = _enum("Scope")
+BarrierMode = _enum("BarrierMode")
+Collective = _enum("Collective")
+Element = _enum("Element")
+Event = _enum("Event")
+
+Variable = _struct("Variable")
+Kernel = _struct("Kernel")
+Launch = _struct("Launch")
+Controls = _struct("Controls")
+Registers = _struct("Registers")
+Report = _struct("Report")
+
+
+def region_start(region: int) -> int:
+    return int(region << Layout.REGION_BITS)
+
+
+def variable_address(index: int) -> int:
+    """Where a __device__ variable starts."""
+    return region_start(Layout.FIRST_VARIABLE_REGION + index) + region_start(1) // 2
+
+
+def slot_address(slot: int) -> int:
+    """Where a shared, local or constant array starts, within its own space."""
+    return int((2 * slot + 1) << (Layout.SLOT_BITS - 1))

@@ -1,0 +1,109 @@
+"""The runtime's reports, in words."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from kernelvet.emulator.abi import Event
+from kernelvet.emulator.manifest import Manifest
+from kernelvet.emulator.places import View, name_address
+from kernelvet.model.finding import Finding, Kind
+
+
+class LaunchRecord(NamedTuple):
+    name: str
+    manifest: Manifest
+    grid: Sequence[int]
+    block: Sequence[int]
+    shared_bytes: int
+
+
+# {place} names the address, {other} the second thread, and {0} is the report itself.
+_WORDING = {
+    Event.MISALIGNED: (
+        Kind.MISALIGNED_ACCESS,
+        "{verb} {0.size} bytes at {place}, whose address is not a multiple of {0.size}",
+    ),
+    Event.STRAY_READ: (Kind.OUT_OF_BOUNDS_READ, "read {place}"),
+    Event.STRAY_WRITE: (Kind.OUT_OF_BOUNDS_WRITE, "wrote {place}"),
+    Event.READ_ONLY_WRITE: (Kind.INPUT_MODIFIED, "wrote {place}, which is an input"),
+    Event.WRITE_RACE: (
+        Kind.RACE,
+        "wrote {place}, and {other} wrote another value there, with nothing to order them",
+    ),
+    Event.RACING_READ: (
+        Kind.RACE,
+        "read {place}, which {other} writes, with nothing to order them",
+    ),
+    Event.GAP_READ: (Kind.WRONG_VALUE, "read {place}"),
+    Event.BLANK_READ: (Kind.UNINITIALISED_READ, "read {place} before anything was written there"),
+    Event.DIVERGED: (
+        Kind.BARRIER_DIVERGENCE,
+        "waits at one barrier while {other} waits at another",
+    ),
+    Event.DEADLOCK: (Kind.BARRIER_DIVERGENCE, "waits at a barrier that too few threads reach"),
+    Event.BAD_BARRIER: (
+        Kind.BARRIER_DIVERGENCE,
+        "named barrier {0.address} for {0.size} threads; there are 16, and they count whole warps",
+    ),
+    Event.OUTSIDE_MASK: (
+        Kind.BARRIER_DIVERGENCE,
+        "ran a warp instruction with mask {0.detail:#010x}, which leaves out its own lane",
+    ),
+    Event.UNMET_MASK: (
+        Kind.BARRIER_DIVERGENCE,
+        "waits at a warp instruction with mask {0.detail:#010x}, but {other}, "
+        "which the mask names, waits elsewhere or with another mask",
+    ),
+    Event.PARTIAL_WARP: (
+        Kind.BARRIER_DIVERGENCE,
+        "ran a matrix instruction, which needs a whole warp, with lanes {0.detail:#010x}",
+    ),
+    Event.IDLE_LANE_READ: (
+        Kind.BARRIER_DIVERGENCE,
+        "shuffled from lane {0.address}, which takes no part (mask {0.size:#010x})",
+    ),
+    Event.HANG: (Kind.HANG, "is still looping after {0.detail:,} steps in which no thread ended"),
+    Event.TRAP: (Kind.CRASH, "trapped"),
+    Event.ASSERTION: (Kind.CRASH, "failed the assertion `{text}`"),
+    Event.STACK_OVERFLOW: (Kind.CRASH, "overflowed its stack"),
+    Event.BAD_CALL: (Kind.CRASH, "called {0.address:#x}, which is no function of that signature"),
+}
+
+
+def _position(index: int, extents: Sequence[int]) -> str:
+    x, y, z = (
+        index % extents[0],
+        index // extents[0] % extents[1],
+        index // extents[0] // extents[1],
+    )
+    return str((x, y, z) if extents[2] > 1 else (x, y) if extents[1] > 1 else x)
+
+
+def explain(report: Any, launch: LaunchRecord, views: Sequence[View], text: str = "") -> Finding:
+    def name_thread(block: int, thread: int) -> str:
+        return (
+            f"block {_position(block - 1, launch.grid)}, thread {_position(thread, launch.block)}"
+        )
+
+    kind, wording = _WORDING[report.event]
+    manifest = launch.manifest
+    place = ""
+    if "{place}" in wording:
+        address = report.address
+        if report.event in (Event.STRAY_READ, Event.STRAY_WRITE, Event.READ_ONLY_WRITE):
+            address += report.detail  # to the first byte that is at fault
+        place = name_address(address, views, manifest, launch.shared_bytes)
+    message = wording.format(
+        report,
+        place=place,
+        other=name_thread(report.other_block, report.other_thread),
+        verb="wrote" if report.detail else "read",
+        text=text,
+    )
+    sites = [report.site, report.other_site] if "{other}" in wording else [report.site]
+    lines = tuple(line for site in sites for line in manifest.lines(site))
+    if not lines and (
+        ptx_lines := [str(manifest.sites[s][1]) for s in sites if manifest.sites[s][1]]
+    ):
+        message += f" (PTX line {' and '.join(ptx_lines)})"
+    return Finding(kind, f"{name_thread(report.block, report.thread)} {message}", lines)

@@ -1,0 +1,45 @@
+"""The runtime: built once from runtime/*.cu, kept on disk, and called through ctypes."""
+
+import ctypes
+import functools
+import re
+from ctypes import c_int64, c_uint64, c_void_p
+
+from llvmlite import binding
+
+from kernelvet.compiler.cache import cached
+from kernelvet.compiler.nvrtc import Source, compile_ptx
+from kernelvet.emulator import abi, jit, stacks
+from kernelvet.emulator.translation.module import translate_runtime
+
+
+def _build() -> bytes:
+    source = Source(abi.RUNTIME_FOLDER / "runtime.cu", "anchor", ("-rdc=true",))
+    text = translate_runtime(compile_ptx(source).code)
+    return jit.compile_object(f"{text}\n{stacks.assembly()}", optimise=True)
+
+
+class Runtime:
+    def __init__(self) -> None:
+        code = cached(("emulator runtime", jit.fingerprint()), _build)
+        self._library = library = jit.Library(code)
+        for symbol in map(bytes.decode, set(re.findall(rb"kv_[a-z_]+", code))):
+            if address := library.address(symbol):
+                binding.add_symbol(symbol, address)
+
+        def bind(name: str, *arguments: type) -> "ctypes._CFunctionType":
+            return ctypes.CFUNCTYPE(c_int64, *arguments)(library.address(f"kv_{name}"))
+
+        self.create = bind("create")
+        self.destroy = bind("destroy", c_void_p)
+        self.reset = bind("reset", c_void_p)
+        self.map = bind("map", c_void_p, c_uint64, c_uint64)
+        self.declare = bind("declare", c_void_p, ctypes.c_char_p)
+        self.launch = bind("launch", c_void_p, ctypes.c_char_p, ctypes.c_char_p)
+        self.resume = bind("resume", c_void_p)
+        self.fault = bind("fault", c_void_p)
+        self.hazard = bind("hazard", c_void_p, c_uint64)
+        self.peek = bind("peek", c_void_p, c_uint64)
+
+
+runtime = functools.cache(Runtime)

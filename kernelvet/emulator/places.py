@@ -1,0 +1,115 @@
+"""Names for addresses: a tensor and index, or an array and byte."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kernelvet.emulator import abi
+from kernelvet.emulator.abi import Layout
+from kernelvet.emulator.manifest import Manifest
+
+_SEARCH_STEPS = 20_000  # interleaved axes make the search exponential; names need not be exact
+
+
+class View(NamedTuple):
+    name: str
+    address: int
+    shape: Sequence[int]
+    strides: Sequence[int]
+    itemsize: int
+    writable: bool
+
+
+class _Element(NamedTuple):
+    distance: int  # in bytes; 0 if it holds the address
+    name: str
+    writable: bool
+
+
+def _nearest(view: View, address: int, side: int) -> _Element | None:
+    """The closest element at or below the address if `side` is 1, at or above it if -1."""
+    if 0 in view.shape:
+        return None
+    # Mirrored by `side`, and with each axis turned to count upwards, the search is always downwards.
+    steps = [side * stride * view.itemsize for stride in view.strides]
+    reaches = [abs(step) * (extent - 1) for step, extent in zip(steps, view.shape, strict=True)]
+    axes = sorted((a for a, reach in enumerate(reaches) if reach), key=lambda a: -abs(steps[a]))
+    first_byte = view.address if side == 1 else view.address + view.itemsize - 1
+    room = side * (address - first_byte) + sum(reaches[a] for a in axes if steps[a] < 0)
+    best: tuple[int, tuple[int, ...]] | None = None
+
+    def most_steps(remaining: Sequence[int], distance: int) -> int:
+        axis = remaining[0] if remaining else None
+        return 0 if axis is None else min(view.shape[axis] - 1, distance // abs(steps[axis]))
+
+    pending: list[tuple[int, tuple[int, ...], int]] = [(room, (), most_steps(axes, room))]
+    for _ in range(_SEARCH_STEPS if room >= 0 else 0):
+        if not pending or (best and best[0] < view.itemsize):
+            break
+        left, chosen, most = pending.pop()
+        if len(chosen) == len(axes):
+            best = min(best or (left, chosen), (left, chosen))
+            continue
+        axis, inner = axes[len(chosen)], axes[len(chosen) + 1 :]
+        rest = left - most * abs(steps[axis])
+        if best and rest - sum(reaches[a] for a in inner) >= best[0]:
+            continue
+        if most:
+            pending.append((left, chosen, most - 1))
+        pending.append((rest, (*chosen, most), most_steps(inner, rest)))
+    if not best:
+        return None
+    index = [0] * len(view.shape)
+    for axis, count in zip(axes, best[1], strict=True):
+        index[axis] = count if steps[axis] > 0 else view.shape[axis] - 1 - count
+    name = f"{view.name}[{', '.join(map(str, index)) or '()'}]"
+    return _Element(max(0, best[0] - view.itemsize + 1), name, view.writable)
+
+
+def _in_tensors(views: Sequence[View], address: int) -> str:
+    region = address >> Layout.REGION_BITS
+    views = [view for view in views if view.address >> Layout.REGION_BITS == region]
+    below, above = (
+        min(filter(None, (_nearest(view, address, side) for view in views)), default=None)
+        for side in (1, -1)
+    )
+    if below and not below.distance:
+        return below.name
+    if below and above:
+        return f"the gap between {below.name} and {above.name}"
+    if below:
+        return f"{_bytes(below.distance - 1)} past the end of {below.name}".removeprefix("0 bytes ")
+    if above:
+        return f"{_bytes(above.distance)} before {above.name}"
+    if views:
+        return f"outside {views[0].name}, which is empty"
+    return f"address {address:#x}, which is in no tensor"
+
+
+def _bytes(count: int) -> str:
+    return "1 byte" if count == 1 else f"{count} bytes"
+
+
+def name_address(
+    address: int, views: Sequence[View], manifest: Manifest, dynamic_bytes: int
+) -> str:
+    region, within = divmod(address, abi.region_start(1))
+    slot = within >> Layout.SLOT_BITS
+    offset = within - abi.slot_address(slot)
+    variable = region - Layout.FIRST_VARIABLE_REGION
+    if region == Layout.LOCAL_REGION:
+        return f"byte {offset} of a function's local memory"
+    if region == Layout.SHARED_REGION and slot == 0:
+        return f"byte {offset} of dynamic shared memory ({_bytes(dynamic_bytes)})"
+    if region in (Layout.SHARED_REGION, Layout.CONSTANT_REGION):
+        shared = region == Layout.SHARED_REGION
+        arrays = manifest.arrays["shared" if shared else "const"]
+        kind = "shared" if shared else "constant"
+        if slot >= len(arrays):
+            return f"a {kind} address that is in no array"
+        label = "" if not shared and slot < len(manifest.parameter_sizes) else f"{kind} array "
+        return f"byte {offset} of {label}{arrays[slot].name} ({_bytes(arrays[slot].size)})"
+    if 0 <= variable < len(manifest.arrays["global"]):
+        array = manifest.arrays["global"][variable]
+        offset = address - abi.variable_address(variable)
+        return f"byte {offset} of device variable {array.name} ({_bytes(array.size)})"
+    return _in_tensors(views, address)

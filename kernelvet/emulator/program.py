@@ -1,0 +1,102 @@
+"""One kernel, ready to run."""
+
+import ctypes
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from kernelvet.compiler.cache import cached
+from kernelvet.emulator import abi, jit
+from kernelvet.emulator.manifest import Manifest
+from kernelvet.emulator.native import runtime
+from kernelvet.emulator.translation.checked import ENTRY_SYMBOL
+from kernelvet.emulator.translation.module import translate_kernel
+
+MAX_STATIC_SHARED_BYTES = 48 << 10
+MAX_SHARED_BYTES = 227 << 10  # the most that any GPU gives a block
+
+# About what optimising costs. It is done once the quick build has run for as long.
+_SECONDS_TO_OPTIMISE = 0.05
+_SECONDS_AN_INSTRUCTION = 1e-4
+
+_serials = itertools.count(1)
+
+
+class Program:
+    """The kernel `entry` of this PTX, and all that it reaches, as machine code."""
+
+    def __init__(self, ptx: str, entry: str) -> None:
+        runtime()
+        self.entry = entry
+        self._ptx = ptx
+        self.name = hashlib.sha256(f"{entry}\n{ptx}".encode(errors="replace")).hexdigest()[:24]
+        self._libraries: list[jit.Library] = []  # threads may still be running in an older one
+        self.manifest, address = self._load(optimise=False)
+        manifest = self.manifest
+        self._seconds_left = (
+            _SECONDS_TO_OPTIMISE + _SECONDS_AN_INSTRUCTION * manifest.instruction_count
+        )
+
+        self._image = ctypes.create_string_buffer(bytes.fromhex(manifest.image))
+        self._tables: dict[str, Any] = {
+            space: (abi.Variable * len(arrays))(*(array[1:] for array in arrays))
+            for space, arrays in manifest.arrays.items()
+        }
+        tables = [self._tables[space] for space in ("global", "shared", "const")]
+        self._kernel = abi.Kernel(
+            address,
+            next(_serials),
+            manifest.stack_bytes,
+            ctypes.addressof(self._image),
+            *(number for table in tables for number in (ctypes.addressof(table), len(table))),
+            len(manifest.parameter_sizes),
+        )
+        self.descriptor = ctypes.addressof(self._kernel)
+
+    def optimise(self) -> None:
+        """Switch to optimised code now, which otherwise happens once it would pay."""
+        if self._seconds_left < math.inf:
+            _, self._kernel.entry = self._load(optimise=True)
+            self._seconds_left = math.inf
+
+    def note_time(self, seconds: float) -> None:
+        self._seconds_left -= seconds
+        if self._seconds_left < 0:
+            self.optimise()
+
+    def refusal(
+        self, block: Sequence[int], arguments: Sequence[bytes], shared_bytes: int
+    ) -> str | None:
+        """Why a GPU would refuse this launch, as far as only the PTX can tell."""
+        manifest = self.manifest
+        expected, sizes = manifest.parameter_sizes, list(map(len, arguments))
+        if sizes != expected:
+            return f"takes arguments of {expected} bytes, but was given {sizes}"
+        if manifest.max_block and math.prod(block) > math.prod(manifest.max_block):
+            return f"allows {math.prod(manifest.max_block)} threads a block, not {math.prod(block)}"
+        if manifest.required_block and [*manifest.required_block, 1, 1][:3] != list(block):
+            return f"requires a block of {tuple(manifest.required_block)}, not {tuple(block)}"
+        static = manifest.static_shared_bytes
+        if static > MAX_STATIC_SHARED_BYTES:
+            return (
+                f"declares {static} bytes of shared memory; the limit is {MAX_STATIC_SHARED_BYTES}"
+            )
+        if not 0 <= shared_bytes <= MAX_SHARED_BYTES - static:
+            return (
+                f"asks for {static} bytes of static and {shared_bytes} of dynamic shared memory; "
+                f"the limit is {MAX_SHARED_BYTES} in all"
+            )
+        return None
+
+    def _load(self, optimise: bool) -> tuple[Manifest, int]:
+        def build() -> bytes:
+            text, manifest = translate_kernel(self._ptx, self.entry)
+            return json.dumps(vars(manifest)).encode() + b"\n" + jit.compile_object(text, optimise)
+
+        stored = cached(("emulator kernel", self.name, optimise, jit.fingerprint()), build)
+        description, _, code = stored.partition(b"\n")
+        self._libraries.append(jit.Library(code))
+        return Manifest(**json.loads(description)), self._libraries[-1].address(ENTRY_SYMBOL)

@@ -1,0 +1,89 @@
+"""A parsed PTX module."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+TYPE_BITS = {
+    "pred": 1,
+    **{f"{kind}{bits}": bits for kind in "bsu" for bits in (8, 16, 32, 64)},
+    **{"f16": 16, "bf16": 16, "f16x2": 32, "bf16x2": 32, "tf32": 32, "f32": 32, "f64": 64},
+    "b128": 128,
+}
+
+
+class Location(NamedTuple):
+    file: int
+    line: int
+    column: int
+    inlined_at: "Location | None"
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration:
+    """A variable, a parameter, or one or more registers."""
+
+    space: str
+    name: str
+    type: str
+    count: int  # of elements; 0 for an array of unstated length
+    numbered: int  # how many registers `name<n>` declares; 0 for a single name
+    initialiser: str
+    external: bool
+
+    @property
+    def size(self) -> int:
+        return TYPE_BITS[self.type] // 8 * self.count
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    name: str
+    targets: tuple[str, ...] = ()  # of a .branchtargets list
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    outer: "Scope | None"
+    names: dict[str, Declaration | Label] = field(default_factory=dict)
+
+    def find(self, name: str) -> Declaration | Label | None:
+        stem = name.rstrip("0123456789")
+        scope: Scope | None = self
+        while scope:
+            if found := scope.names.get(name):
+                return found
+            family = scope.names.get(f"{stem}<>")
+            if (
+                isinstance(family, Declaration)
+                and 0 <= int(name[len(stem) :] or -1) < family.numbered
+            ):
+                return family
+            scope = scope.outer
+        return None
+
+
+class Instruction(NamedTuple):
+    guard: str  # a predicate, perhaps after "!"; empty if there is none
+    form: str  # the opcode with its modifiers
+    operand_text: str
+    scope: Scope
+    location: Location | None
+    ptx_line: int
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    name: str
+    is_entry: bool
+    results: tuple[Declaration, ...]
+    parameters: tuple[Declaration, ...]
+    directives: dict[str, tuple[int, ...]]
+    body: list[Instruction | Label] | None  # None for a prototype
+
+
+@dataclass
+class Module:
+    debug: bool = False
+    files: dict[int, str] = field(default_factory=dict)
+    variables: dict[str, Declaration] = field(default_factory=dict)
+    functions: dict[str, Function] = field(default_factory=dict)

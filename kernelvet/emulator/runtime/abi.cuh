@@ -1,0 +1,149 @@
+// What the runtime shares with Python and with translated code. abi.py reads this file, so every
+// field is eight bytes wide and every constant is a plain number.
+#pragma once
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i64 = long long;
+
+// A generic address is a region's number above an offset. A buffer starts in the middle of its
+// region. Shared, local and constant memory are a region each, cut likewise into one slot an array.
+enum Layout : u64 {
+  REGION_BITS = 44,
+  SLOT_BITS = 22,
+  SLOTS = 1024,
+  SHARED_REGION = 1,
+  LOCAL_REGION = 2,
+  CONSTANT_REGION = 3,
+  FUNCTION_REGION = 4,
+  FIRST_VARIABLE_REGION = 16,
+  FIRST_BUFFER_REGION = 8192,
+  MAX_BUFFERS = 65536,
+  MAX_HAZARDS = 4096,
+  MAX_STATE_GIB = 12,
+  FIRST_RESULT = 12,  // in Registers::exchange
+};
+
+// FLAG is a plain store straight after a fence, which is how old code raises a flag.
+enum Strength : u64 { PLAIN, FLAG, VOLATILE, ATOMIC, UPDATE };
+
+enum Scope : u64 { BLOCK_SCOPE, DEVICE_SCOPE };
+
+enum BarrierMode : u64 { ALIGNED, UNALIGNED, ARRIVE };
+
+enum Collective : u64 {
+  SYNC,
+  SHUFFLE_UP,
+  SHUFFLE_DOWN,
+  SHUFFLE_BFLY,
+  SHUFFLE_IDX,
+  BALLOT,
+  MATCH,
+  REDUCE_ADD,
+  REDUCE_MIN,
+  REDUCE_MAX,
+  REDUCE_AND,
+  REDUCE_OR,
+  REDUCE_XOR,
+  DEAL_ROWS,
+  DEAL_COLUMNS,
+  MULTIPLY,
+};
+
+enum Element : u64 { F16, BF16, TF32, F64, S8, U8 };
+
+// Why control came back to Python, or what a hazard is.
+enum Event : u64 {
+  FINISHED,
+  PAUSED,
+  PRINT,
+  OUT_OF_MEMORY,
+  TOO_MANY_HAZARDS,
+  MISALIGNED,
+  STRAY_READ,
+  STRAY_WRITE,
+  READ_ONLY_WRITE,
+  WRITE_RACE,
+  DIVERGED,
+  DEADLOCK,
+  BAD_BARRIER,
+  OUTSIDE_MASK,
+  UNMET_MASK,
+  PARTIAL_WARP,
+  HANG,
+  TRAP,
+  ASSERTION,
+  STACK_OVERFLOW,
+  BAD_CALL,
+  GAP_READ,
+  BLANK_READ,
+  RACING_READ,
+  IDLE_LANE_READ,
+  WITHDRAWN,
+};
+
+struct Variable {
+  u64 size;
+  u64 offset;  // in the image, the arguments or a block's shared memory
+  u64 filled;  // how many bytes the image holds; the rest are zero
+};
+
+struct Kernel {
+  void* entry;
+  u64 serial;
+  u64 stack_bytes;
+  const u8* image;
+  const Variable* globals;
+  u64 global_count;
+  const Variable* shared;  // the first stands for the dynamic array
+  u64 shared_count;
+  const Variable* constants;  // the parameters come first
+  u64 constant_count;
+  u64 parameter_count;
+};
+
+struct Launch {
+  const Kernel* kernel;
+  u64* counters;
+  u64 number;  // from 1 in each case
+  u64 nctaid[3];
+  u64 ntid[3];
+  u64 dynamic_smem_size;
+  u64 step_budget;
+  i64 poison;       // negative for none
+  i64 poison_site;  // negative for all
+  u64 reverse;
+};
+
+// The head of a machine.
+struct Controls {
+  i64 fuel;
+  const u8* arguments;
+  Launch launch;
+};
+
+// The head of a thread.
+struct Registers {
+  Controls* controls;
+  u64 index;
+  u64 tid[3];
+  u64 ctaid[3];
+  u64 frame_count;
+  u64 exchange[16];  // operands and results of warp instructions
+};
+
+struct Report {
+  u64 event;
+  u64 launch;
+  u64 site;
+  u64 block;  // from 1
+  u64 thread;
+  u64 address;
+  u64 size;
+  u64 detail;
+  u64 other_site;
+  u64 other_block;
+  u64 other_thread;
+};

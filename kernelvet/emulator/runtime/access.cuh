@@ -1,0 +1,282 @@
+// Loads, stores and fences: what translated code calls for each access to memory.
+#pragma once
+
+#include "races.cuh"
+#include "scheduler.cuh"
+#include "views.cuh"
+
+constexpr u8 BLANK_BYTE = 0xcd;  // what unwritten shared and local memory holds
+
+// A thread is taken to be waiting once its polls add up to this. Seeing the same value at the same
+// address counts for far more than any other volatile or atomic read.
+constexpr u32 PATIENCE = 4096;
+constexpr u32 REPEATED_POLL = 1024;
+
+HOT u32 slot_of(u64 address) { return (address & ((1ull << REGION_BITS) - 1)) >> SLOT_BITS; }
+
+// Wraps to a huge number for an address before the array.
+HOT u64 offset_in_slot(u64 address) {
+  return (address & ((1ull << SLOT_BITS) - 1)) - (1ull << (SLOT_BITS - 1));
+}
+
+HOT bool fits(u64 offset, u64 size, u64 extent) {
+  return offset < extent && offset + size <= extent;
+}
+
+HOT u64 read_word(const u8* data, u64 size) {
+  if (size == 4) return *reinterpret_cast<const u32*>(data);
+  if (size >= 8) return *reinterpret_cast<const u64*>(data);
+  return size == 2 ? *reinterpret_cast<const u16*>(data) : *data;
+}
+
+HOT void write_words(u8* data, u64 size, u64 low, u64 high) {
+  if (size == 4) {
+    *reinterpret_cast<u32*>(data) = low;
+  } else if (size >= 8) {
+    *reinterpret_cast<u64*>(data) = low;
+    if (size == 16) reinterpret_cast<u64*>(data)[1] = high;
+  } else if (size == 2) {
+    *reinterpret_cast<u16*>(data) = low;
+  } else {
+    *data = low;
+  }
+}
+
+// A bit for each byte that is not zero.
+HOT u64 nonzero_bytes(u64 word) {
+  constexpr u64 LOW = 0x7f7f7f7f7f7f7f7f;
+  return ((word | ((word & LOW) + LOW)) & ~LOW) * 0x0002040810204081 >> 56;
+}
+
+// The offset in the block's shared memory, or -1 outside every array.
+HOT i64 locate_shared(const Machine* machine, u64 address, u64 size) {
+  const Kernel* kernel = machine->launch.kernel;
+  u64 slot = slot_of(address), offset = offset_in_slot(address);
+  if (slot >= kernel->shared_count) return -1;
+  const Variable& array = kernel->shared[slot];
+  bool inside = fits(offset, size, slot ? array.size : machine->launch.dynamic_smem_size);
+  return inside ? array.offset + offset : -1;
+}
+
+HOT const u8* locate_constant(const Machine* machine, u64 address, u64 size) {
+  const Kernel* kernel = machine->launch.kernel;
+  u64 slot = slot_of(address), offset = offset_in_slot(address);
+  if (slot >= kernel->constant_count) return nullptr;
+  const Variable& array = kernel->constants[slot];
+  const u8* bank = slot < kernel->parameter_count ? machine->arguments : kernel->image;
+  return fits(offset, size, array.size) ? bank + array.offset + offset : nullptr;
+}
+
+HOT u64* written_bits(const Frame& frame) {
+  return reinterpret_cast<u64*>(frame.data + ((frame.size + 7) & ~7ull));
+}
+
+HOT const Frame& locate_frame(Thread* thread, u64 address, u64 size, u64 site, Event stray) {
+  u64 slot = slot_of(address);
+  u64 extent = slot < thread->frame_count ? thread->frames[slot].size : 0;
+  if (!fits(offset_in_slot(address), size, extent)) fail(thread, stray, site, address, size);
+  return thread->frames[slot];
+}
+
+// Notes what is doubtful about a read, and returns the bytes that it is to see. The masks have a
+// bit for each byte of the line.
+COLD const u8* doubtful_read(Thread* thread, const u8* data, u64 address, u64 size, u64 site,
+                             u64 gaps, u64 blank, u64 racing) {
+  u64 line = address & -LINE;
+  if (gaps) note_hazard(thread, GAP_READ, site, line + __ffsll(gaps) - 1, size);
+  if (blank) note_hazard(thread, BLANK_READ, site, line + __ffsll(blank) - 1, size);
+  u64 replaced = address >> REGION_BITS < FIRST_VARIABLE_REGION ? blank : 0;
+  u8 replacement = BLANK_BYTE;
+  if (poisons(thread->machine(), site)) {
+    replaced = gaps | blank | racing;
+    replacement = thread->controls->launch.poison;
+  }
+  u8* seen = reinterpret_cast<u8*>(thread->scratch);
+  LOOP for (u64 i = 0; i < size; ++i) {
+    seen[i] = replaced >> (address % LINE + i) & 1 ? replacement : data[i];
+  }
+  return seen;
+}
+
+HOT void poll(Thread* thread) {
+  if (++thread->polls >= PATIENCE) park(thread);
+}
+
+COLD void watch(Thread* thread, u64 address, u64 value) {
+  bool repeated = address == thread->polled_address && value == thread->polled_value;
+  if (repeated) thread->polls += REPEATED_POLL;
+  thread->polled_address = address;
+  thread->polled_value = value;
+  if (thread->machine()->releases.count) acquire(thread, address);
+}
+
+COLD const u8* tracked_load(Thread* thread, u64 address, u64 size, u64 site, u64 strength) {
+  Machine* machine = thread->machine();
+  if (strength != PLAIN) poll(thread);
+  Event stray = strength == UPDATE ? STRAY_WRITE : STRAY_READ;
+  Touch touch = {thread, nullptr, address, u32(size), u32(site), u32(min(strength, u64(ATOMIC)))};
+  u64 bytes = touch.bytes(), gaps = 0;
+  const u8* data;
+  bool writable = true;
+  if (is_shared(address)) {
+    i64 offset = locate_shared(machine, address, size);
+    if (offset < 0) fail(thread, stray, site, address, size);
+    data = thread->block->shared + offset;
+    touch.line = &thread->block->lines[u64(offset) / LINE];
+  } else {
+    Region* region = find_region(machine, address);
+    if (!region) fail(thread, stray, site, address, size);
+    data = region->host + (address - region->base);
+    touch.line = find_line(machine, region, address);
+    if (u64 outside = bytes & ~touch.line->spanned) {
+      fail(thread, stray, site, address, size, __ffsll(outside) - 1 - address % LINE);
+    }
+    gaps = bytes & ~touch.line->element;
+    writable = bytes & touch.line->writable;
+    if (strength == PLAIN) thread->polled_address = 0;
+  }
+  if (strength != PLAIN) watch(thread, address, read_word(data, size));
+  u64 blank = bytes & ~gaps & ~touch.line->initialised;
+  u64 racing = writable ? track_read(touch, strength != UPDATE) : 0;
+  if (gaps | blank | racing)
+    return doubtful_read(thread, data, address, size, site, gaps, blank, racing);
+  return data;
+}
+
+// Returns where the bytes are. UPDATE is the first half of an atomic; kv_store is the second.
+EXPORT const u8* kv_load(Thread* thread, u64 address, u64 size, u64 site, u64 strength) {
+  Machine* machine = thread->machine();
+  if (address & (size - 1)) fail(thread, MISALIGNED, site, address, size, strength == UPDATE);
+  u64 number = address >> REGION_BITS;
+  if (number - FIRST_BUFFER_REGION < machine->buffer_count) {
+    const Region& region = machine->buffers[number - FIRST_BUFFER_REGION];
+    if (address >= region.safe_start && address + size <= region.safe_end) {
+      thread->polled_address = 0;
+      return region.host + (address - region.base);
+    }
+  } else if (number == LOCAL_REGION) {
+    const Frame& frame = locate_frame(thread, address, size, site, STRAY_READ);
+    u64 offset = offset_in_slot(address);
+    u64 blank = ((1ull << size) - 1) << (offset % LINE) & ~written_bits(frame)[offset / LINE];
+    const u8* data = frame.data + offset;
+    return blank ? doubtful_read(thread, data, address, size, site, 0, blank, 0) : data;
+  } else if (number == CONSTANT_REGION) {
+    const u8* data = locate_constant(machine, address, size);
+    if (!data) fail(thread, STRAY_READ, site, address, size);
+    return data;
+  }
+  return tracked_load(thread, address, size, site, strength);
+}
+
+COLD void refuse_write(Thread* thread, const Line* line, u64 bytes, u64 address, u64 size,
+                       u64 site) {
+  u64 stray = bytes & ~line->element;
+  u64 first = (address & -LINE) + __ffsll(stray ? stray : bytes & ~line->writable) - 1;
+  fail(thread, stray ? STRAY_WRITE : READ_ONLY_WRITE, site, address, size, first - address);
+}
+
+EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size,
+                     u64 site_and_strength) {
+  Machine* machine = thread->machine();
+  u32 site = site_and_strength, strength = site_and_strength >> 32;
+  if (address & (size - 1)) fail(thread, MISALIGNED, site, address, size, true);
+  if (address >> REGION_BITS == LOCAL_REGION) {
+    const Frame& frame = locate_frame(thread, address, size, site, STRAY_WRITE);
+    u64 offset = offset_in_slot(address);
+    written_bits(frame)[offset / LINE] |= ((1ull << size) - 1) << (offset % LINE);
+    return write_words(frame.data + offset, size, low, high);
+  }
+  if (thread->just_fenced) {
+    strength = max(strength, u32(FLAG));
+    thread->just_fenced = false;
+  }
+  Touch touch = {thread, nullptr, address, u32(size), site, strength};
+  u8* data;
+  if (is_shared(address)) {
+    i64 offset = locate_shared(machine, address, size);
+    if (offset < 0) fail(thread, STRAY_WRITE, site, address, size);
+    data = thread->block->shared + offset;
+    touch.line = &thread->block->lines[u64(offset) / LINE];
+  } else {
+    Region* region = find_region(machine, address);
+    if (!region) fail(thread, STRAY_WRITE, site, address, size);
+    data = region->host + (address - region->base);
+    touch.line = find_line(machine, region, address);
+    u64 bytes = touch.bytes();
+    if (bytes & ~touch.line->writable) refuse_write(thread, touch.line, bytes, address, size, site);
+  }
+  u64 changed = nonzero_bytes(read_word(data, size) ^ low);
+  if (size == 16) changed |= nonzero_bytes(read_word(data + 8, 8) ^ high) << 8;
+  track_write(touch, changed << (address % LINE));
+  write_words(data, size, low, high);
+  if (strength != PLAIN && thread->knowledge.fenced[BLOCK_SCOPE]) release(thread, address);
+}
+
+EXPORT void kv_fence(Thread* thread, u64 scope) {
+  poll(thread);
+  u32 time = ++thread->block->now;
+  thread->knowledge.fenced[BLOCK_SCOPE] = thread->knowledge.fenced[scope] = time;
+  thread->just_fenced = thread->block->informed = true;
+}
+
+EXPORT void kv_sleep(Thread* thread) {
+  thread->polls += REPEATED_POLL;
+  poll(thread);
+}
+
+// Lends `storage` to the thread as a local array, and returns its local address.
+EXPORT u64 kv_push_frame(Thread* thread, u8* storage, u64 size, u64 written, u64 site) {
+  u64 slot = thread->frame_count++;
+  if (slot == SLOTS) fail(thread, STACK_OVERFLOW, site);
+  Frame frame = thread->frames[slot] = {storage, size};
+  LOOP for (u64 i = 0; i * LINE < size; ++i) written_bits(frame)[i] = written ? ~0ull : 0;
+  return slot << SLOT_BITS | 1ull << (SLOT_BITS - 1);
+}
+
+// An asynchronous copy writes at once, but its bytes count as unwritten until it is waited for.
+EXPORT void kv_copy_async(Thread* thread, u64 to, u64 from, u64 size, u64 source_size, u64 site) {
+  Block* block = thread->block;
+  u64* words = thread->exchange;
+  words[0] = words[1] = 0;
+  if (source_size && from & (size - 1)) fail(thread, MISALIGNED, site, from, size);
+  u64 piece = source_size >= size ? size : 1;
+  LOOP for (u64 i = 0; i < min(source_size, size); i += piece) {
+    host_memcpy(reinterpret_cast<u8*>(words) + i, kv_load(thread, from + i, piece, site, PLAIN),
+                piece);
+  }
+  i64 offset = locate_shared(thread->machine(), to, size);
+  if (offset < 0) fail(thread, STRAY_WRITE, site, to, size);
+  Touch touch = {thread, &block->lines[u64(offset) / LINE], to, u32(size)};
+  const u8* data = block->shared + offset;
+  bool same =
+      read_word(data, size) == words[0] && (size < 16 || read_word(data + 8, 8) == words[1]);
+  bool idle = same && !(touch.bytes() & ~touch.line->initialised);
+  kv_store(thread, to, words[0], words[1], size, site);
+  if (idle) return;
+  touch.line->initialised &= ~touch.bytes();
+  AsyncCopy* copy = block->spare_copies;
+  if (copy) {
+    block->spare_copies = copy->next;
+  } else {
+    copy = make<AsyncCopy>(thread->machine(), &block->arena);
+  }
+  *copy = {nullptr, to, u32(size), u32(site), thread->copy_group};
+  (thread->oldest_copy ? thread->newest_copy->next : thread->oldest_copy) = copy;
+  thread->newest_copy = copy;
+}
+
+EXPORT void kv_commit_copies(Thread* thread) { ++thread->copy_group; }
+
+EXPORT void kv_await_copies(Thread* thread, u64 groups_left) {
+  Block* block = thread->block;
+  LOOP while (thread->oldest_copy &&
+              thread->copy_group - thread->oldest_copy->group > groups_left) {
+    AsyncCopy* copy = thread->oldest_copy;
+    const u8* data = block->shared + locate_shared(thread->machine(), copy->address, copy->size);
+    u64 high = copy->size == 16 ? read_word(data + 8, 8) : 0;
+    kv_store(thread, copy->address, read_word(data, copy->size), high, copy->size, copy->site);
+    thread->oldest_copy = copy->next;
+    copy->next = block->spare_copies;
+    block->spare_copies = copy;
+  }
+}

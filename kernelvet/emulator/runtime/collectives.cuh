@@ -1,0 +1,131 @@
+// Warp instructions. Each lane leaves its operands in its exchange; the last to come does the work.
+#pragma once
+
+#include "access.cuh"
+#include "matrices.cuh"
+
+// The low byte of an operation is a Collective, and the rest is its form.
+HOT bool same_meeting(const Thread* a, const Thread* b) {
+  return a->operation == b->operation && !((a->mask ^ b->mask) & a->warp->live);
+}
+
+COLD u64 read_idle_lane(Thread* thread, u32 source) {
+  note_hazard(thread, IDLE_LANE_READ, thread->site, source, thread->mask);
+  bool poisoned = poisons(thread->machine(), thread->site);
+  return poisoned ? thread->controls->launch.poison * 0x01010101 : 0;
+}
+
+COLD void shuffle(Warp* warp, u32 lanes, u32 mode) {
+  EACH_BIT(lane, lanes) {
+    u64* exchange = warp->lanes[lane]->exchange;
+    int step = exchange[1] % WARP, segment = exchange[2] >> 8 & 31;
+    int start = lane & segment, bound = start | (exchange[2] & 31 & ~segment);
+    int source = mode == SHUFFLE_UP     ? lane - step
+                 : mode == SHUFFLE_DOWN ? lane + step
+                 : mode == SHUFFLE_BFLY ? lane ^ step
+                                        : start | (step & ~segment);
+    bool in_range = mode == SHUFFLE_UP ? source >= bound : source <= bound;
+    if (!in_range) source = lane;
+    exchange[FIRST_RESULT] = lanes >> source & 1 ? warp->lanes[source]->exchange[0]
+                                                 : read_idle_lane(warp->lanes[lane], source);
+    exchange[FIRST_RESULT + 1] = in_range;
+  }
+}
+
+COLD void match(Warp* warp, u32 lanes) {
+  EACH_BIT(lane, lanes) {
+    u64* exchange = warp->lanes[lane]->exchange;
+    u32 alike = 0;
+    EACH_BIT(other, lanes) alike |= u32(warp->lanes[other]->exchange[0] == exchange[0]) << other;
+    exchange[FIRST_RESULT] = alike;
+    exchange[FIRST_RESULT + 1] = lanes;
+  }
+}
+
+// Operands come extended to 64 bits by their own signedness.
+COLD void reduce(Warp* warp, u32 lanes, u32 kind) {
+  i64 total = 0;
+  bool first = true;
+  EACH_BIT(lane, lanes) {
+    i64 value = warp->lanes[lane]->exchange[0];
+    total = kind == BALLOT       ? total | value << lane
+            : first              ? value
+            : kind == REDUCE_ADD ? total + value
+            : kind == REDUCE_MIN ? min(total, value)
+            : kind == REDUCE_MAX ? max(total, value)
+            : kind == REDUCE_AND ? total & value
+            : kind == REDUCE_OR  ? total | value
+                                 : total ^ value;
+    first = false;
+  }
+  EACH_BIT(lane, lanes) {
+    warp->lanes[lane]->exchange[FIRST_RESULT] = total;
+    warp->lanes[lane]->exchange[FIRST_RESULT + 1] = lanes;
+  }
+}
+
+// Every meeting orders memory, though CUDA promises that only of __syncwarp: right code relies on
+// a value having been read before it is shuffled.
+COLD void meet_if_complete(Thread* thread) {
+  Warp* warp = thread->warp;
+  u32 lanes = thread->mask & warp->live;
+  if (lanes & ~warp->gathering) return;
+  EACH_BIT(lane, lanes) {
+    if (!same_meeting(thread, warp->lanes[lane])) return;
+  }
+  u32 kind = u8(thread->operation), form = thread->operation >> 8;
+  if (kind >= DEAL_ROWS && ~lanes) fail(thread, PARTIAL_WARP, thread->site, 0, 0, lanes);
+  if (kind == MULTIPLY) {
+    multiply_matrices(warp, form);
+  } else if (kind >= DEAL_ROWS) {
+    deal_matrices(warp, kind == DEAL_COLUMNS, form);
+  } else if (kind == MATCH) {
+    match(warp, lanes);
+  } else if (kind >= BALLOT) {
+    reduce(warp, lanes, kind);
+  } else if (kind != SYNC) {
+    shuffle(warp, lanes, kind);
+  }
+  order_lanes(thread->machine(), thread->block, warp, lanes);
+  warp->gathering &= ~lanes;
+  wake(thread->block, warp, lanes);
+}
+
+EXPORT void kv_meet(Thread* thread, u64 operation, u64 mask, u64 site) {
+  if (!(mask >> thread->lane() & 1)) fail(thread, OUTSIDE_MASK, site, 0, 0, mask);
+  Warp* warp = thread->warp;
+  thread->operation = operation;
+  thread->mask = mask;
+  thread->site = site;
+  warp->gathering |= 1u << thread->lane();
+  if (!(mask & warp->live & ~warp->gathering)) meet_if_complete(thread);
+  suspend(thread);
+}
+
+EXPORT void kv_load_matrices(Thread* thread, u64 address, u64 count, u64 kind, u64 site) {
+  kv_meet(thread, SYNC, ~0u, site);
+  if (thread->lane() < 8 * count) {
+    host_memcpy(thread->exchange, kv_load(thread, address, 16, site, PLAIN), 16);
+  }
+  kv_meet(thread, kind | count << 8, ~0u, site);
+}
+
+// Once no other lane can move, those at the earliest activemask go on together.
+COLD void converge(Warp* warp) {
+  u64 earliest = ~0ull;
+  EACH_BIT(lane, warp->converging) earliest = min(earliest, warp->lanes[lane]->operation);
+  u32 together = 0;
+  EACH_BIT(lane, warp->converging) {
+    together |= u32(warp->lanes[lane]->operation == earliest) << lane;
+  }
+  EACH_BIT(lane, together) warp->lanes[lane]->mask = together;
+  warp->converging &= ~together;
+  warp->ready |= together;
+}
+
+EXPORT u64 kv_active_mask(Thread* thread, u64 instruction, u64 site) {
+  thread->operation = site << 32 | instruction;
+  thread->warp->converging |= 1u << thread->lane();
+  suspend(thread);
+  return thread->mask;
+}

@@ -1,0 +1,153 @@
+// Comparing each access to shared or global memory with the latest ones to the same bytes.
+#pragma once
+
+#include "order.cuh"
+
+// One load or store, and the line that it falls in.
+struct Touch {
+  Thread* thread;
+  Line* line;
+  u64 address;
+  u32 size, site, strength;
+
+  u64 bytes() const { return ((1ull << size) - 1) << (address % LINE); }
+  u32 first_cell() const { return address % LINE >> line->cell_bits; }
+  u32 end_cell() const { return (address % LINE + size) >> line->cell_bits; }
+  u64 cell_bytes(u32 cell) const {
+    return ((1ull << (1 << line->cell_bits)) - 1) << (cell << line->cell_bits);
+  }
+  Access record(bool idle) const {
+    return {thread->block->number, thread->block->now, u32(thread->index), strength, idle, site};
+  }
+};
+
+COLD Access* make_cells(Thread* thread, u64 address, u32 count) {
+  Machine* machine = thread->machine();
+  Arena* arena = is_shared(address) ? &thread->block->arena : &machine->launch_arena;
+  return make<Access>(machine, arena, count);
+}
+
+COLD Access* split(Thread* thread, u64 address, Access* cells, u32 depth, u32 from, u32 to) {
+  if (!cells) return nullptr;
+  Access* finer = make_cells(thread, address, depth * LINE >> to);
+  LOOP for (u32 i = 0; i < depth * LINE >> to; ++i) {
+    finer[i] = cells[(i / depth >> (from - to)) * depth + i % depth];
+  }
+  return finer;
+}
+
+COLD void narrow_cells(Thread* thread, Line* line, u64 address, u32 bits) {
+  line->writes = split(thread, address, line->writes, 1, line->cell_bits, bits);
+  line->reads = split(thread, address, line->reads, 2, line->cell_bits, bits);
+  line->updates = split(thread, address, line->updates, 1, line->cell_bits, bits);
+  line->cell_bits = bits;
+}
+
+// Makes `cells` exist, and all the line's cells no wider than this access.
+HOT void fit_cells(const Touch& touch, Access*& cells, u32 depth) {
+  Line* line = touch.line;
+  if (!cells && !line->writes && !line->reads && !line->updates) {
+    line->cell_bits = __ffs(touch.size) - 1;
+  } else if (touch.size < 1u << line->cell_bits) {
+    narrow_cells(touch.thread, line, touch.address, __ffs(touch.size) - 1);
+  }
+  if (!cells) cells = make_cells(touch.thread, touch.address, depth * LINE >> line->cell_bits);
+}
+
+// Whether two unordered accesses are both of the kind that threads signal with. Volatile shared
+// memory within a warp is not: that is code which counts on lock-step.
+HOT bool both_signal(const Touch& touch, const Access& other) {
+  if (touch.strength == PLAIN || other.strength == PLAIN) return false;
+  if (touch.strength != other.strength || touch.strength == ATOMIC) return true;
+  if (touch.strength == FLAG) return false;
+  return !is_shared(touch.address) || !same_warp(touch.thread, other);
+}
+
+COLD void note_race(Thread* thread, u64 address, u32 size, const Access& read,
+                    const Access& write) {
+  Report* hazard = note_hazard(thread, RACING_READ, read.site, address, size);
+  if (hazard) {
+    hazard->block = read.block;
+    hazard->thread = read.thread;
+    name_other(*hazard, write);
+  }
+  // The read found nothing written only because it came too early.
+  Report* symptom = read.idle ? find_hazard(thread->machine(), BLANK_READ, read.site) : nullptr;
+  if (symptom && symptom->address / LINE == address / LINE) symptom->event = WITHDRAWN;
+}
+
+// Records a read, and returns those of its bytes that an unordered thread wrote.
+HOT u64 track_read(const Touch& touch, bool recorded) {
+  Line* line = touch.line;
+  Thread* thread = touch.thread;
+  if (recorded) {
+    fit_cells(touch, line->reads, 2);
+  } else {
+    fit_cells(touch, line->updates, 1);
+  }
+  u64 racing = 0;
+  LOOP for (u32 cell = touch.first_cell(), end = touch.end_cell(); cell < end; ++cell) {
+    if (line->writes) {
+      Access& write = line->writes[cell];
+      if (!precedes(write, thread)) {
+        if (both_signal(touch, write)) {
+          write.block = 0;  // seen now, so this read stands in for it
+        } else if (!write.idle) {
+          racing |= touch.cell_bytes(cell);
+          Access read = touch.record(false);
+          note_race(thread, touch.address, touch.size, read, write);
+        }
+      }
+    }
+    if (!recorded) continue;
+    if (touch.strength != PLAIN && line->updates) line->updates[cell].block = 0;
+    // The first slot keeps the oldest read that is still unordered; the second, the latest.
+    Access* reads = &line->reads[2 * cell];
+    reads[!precedes(reads[0], thread)] = touch.record(touch.cell_bytes(cell) & ~line->initialised);
+  }
+  return racing;
+}
+
+HOT void check_overwrite(const Touch& touch, const Access& earlier) {
+  if (!precedes(earlier, touch.thread) && !both_signal(touch, earlier)) {
+    fail(touch.thread, WRITE_RACE, touch.site, touch.address, touch.size, 0, &earlier);
+  }
+}
+
+HOT void check_earlier_read(const Touch& touch, const Access& read) {
+  if (!precedes(read, touch.thread) && !both_signal(touch, read)) {
+    Access write = touch.record(false);
+    note_race(touch.thread, touch.address, touch.size, read, write);
+  }
+}
+
+// Records a write that alters the bytes in `changed`. Atomics have their own record, so that one
+// does not hide the plain write before it, and so that reads never race with them.
+HOT void track_write(const Touch& touch, u64 changed) {
+  Line* line = touch.line;
+  Thread* thread = touch.thread;
+  bool atomic = touch.strength == ATOMIC;
+  fit_cells(touch, atomic ? line->updates : line->writes, 1);
+  LOOP for (u32 cell = touch.first_cell(), end = touch.end_cell(); cell < end; ++cell) {
+    u64 bytes = touch.cell_bytes(cell);
+    if (changed & bytes) {
+      if (line->writes) check_overwrite(touch, line->writes[cell]);
+      if (line->updates && !atomic) check_overwrite(touch, line->updates[cell]);
+    }
+    if (atomic) {
+      line->updates[cell] = touch.record(false);
+      continue;
+    }
+    Access& latest = line->writes[cell];
+    bool idle = !(bytes & (changed | ~line->initialised));
+    if (idle) {
+      bool own = latest.block == thread->block->number && latest.thread == thread->index;
+      if (own && latest.time >= thread->block->synced) continue;  // still news to other threads
+    } else if (line->reads) {
+      check_earlier_read(touch, line->reads[2 * cell]);
+      check_earlier_read(touch, line->reads[2 * cell + 1]);
+    }
+    latest = touch.record(idle);
+  }
+  line->initialised |= touch.bytes();
+}

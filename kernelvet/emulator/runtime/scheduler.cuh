@@ -1,0 +1,275 @@
+// Who runs next. A thread runs until it waits or ends, a warp until all its lanes do, and a block
+// until it ends or only spins. So a race shows one way round, and the other way in reverse.
+#pragma once
+
+#include "order.cuh"
+
+constexpr i64 SLICE_STEPS = 1 << 18;  // between visits to Python, which is where Ctrl-C is seen
+constexpr u64 MAX_RESIDENT_THREADS = 132 * 2048;  // what the largest GPUs hold at once
+constexpr u64 REVERSED_RESIDENT_THREADS = 16384;
+constexpr u32 STALLS_BEFORE_LEAVING = 4;
+constexpr u64 STACK_COLOURS = 61;  // tops at different offsets, lest all share one cache set
+
+COLD void after_exit(Thread* thread);
+COLD void converge(Warp* warp);
+COLD void report_deadlock(Block* block);
+
+HOT u32 first_bit(const Machine* machine, u32 mask) {
+  return machine->launch.reverse ? 31 - __clz(mask) : __ffs(mask) - 1;
+}
+
+HOT u32 warp_bit(const Block* block, const Warp* warp) { return 1u << (warp - block->warps); }
+
+HOT void wake(Block* block, Warp* warp, u32 lanes) {
+  warp->ready |= lanes;
+  block->active |= warp_bit(block, warp);
+}
+
+COLD Thread* make_thread(Machine* machine) {
+  constexpr int READ_WRITE = 3, PRIVATE_ANONYMOUS_UNRESERVED = 0x4022, NO_HUGE_PAGES = 15;
+  u64 size = machine->stack_bytes;
+  auto* foot =
+      static_cast<u8*>(host_mmap(nullptr, size, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0));
+  if (i64(foot) == -1) stop(machine, OUT_OF_MEMORY);
+  host_madvise(foot, size, NO_HUGE_PAGES);
+  u64 colour = machine->thread_count++ * 11 % STACK_COLOURS * LINE;
+  auto* thread = reinterpret_cast<Thread*>(u64(foot + size - sizeof(Thread) - colour) & -LINE);
+  thread->controls = machine;
+  thread->frames = reinterpret_cast<Frame*>(foot);
+  thread->next_made = machine->made_threads;
+  return machine->made_threads = thread;
+}
+
+HOT Thread* start_thread(Machine* machine, Block* block, Warp* warp, u32 index) {
+  Thread* thread = machine->free_threads;
+  if (thread) {
+    machine->free_threads = thread->next_free;
+  } else {
+    thread = make_thread(machine);
+  }
+  u32 width = machine->launch.ntid[0], height = machine->launch.ntid[1];
+  u32 row = index < width ? 0 : index / width, layer = row < height ? 0 : row / height;
+  thread->index = index;
+  thread->tid[0] = index - row * width;
+  thread->tid[1] = row - layer * height;
+  thread->tid[2] = layer;
+  for (int axis = 0; axis < 3; ++axis) thread->ctaid[axis] = block->ctaid[axis];
+  thread->frame_count = thread->polled_address = 0;
+  thread->block = block;
+  thread->warp = warp;
+  thread->stack_pointer = nullptr;
+  thread->knowledge = {};
+  thread->just_fenced = false;
+  thread->polls = 0;
+  thread->oldest_copy = nullptr;
+  return warp->lanes[index % WARP] = thread;
+}
+
+COLD Block* make_block(Machine* machine) {
+  auto* block = static_cast<Block*>(host_calloc(1, sizeof(Block)));
+  if (!block) stop(machine, OUT_OF_MEMORY);
+  block->next_made = machine->made_blocks;
+  return machine->made_blocks = block;
+}
+
+COLD Block* start_block(Machine* machine) {
+  const Launch& launch = machine->launch;
+  Block* block = machine->free_blocks ? machine->free_blocks : make_block(machine);
+  machine->free_blocks = block->next;
+  // Blocks that wait for earlier ones pile up in reverse; past a point, give them what they need.
+  u64 waiting = machine->resident_blocks++ * machine->block_threads;
+  bool from_end = launch.reverse && waiting < REVERSED_RESIDENT_THREADS;
+  u64 index = from_end ? --machine->end_unstarted : machine->first_unstarted++;
+  block->number = index + 1;
+  block->ctaid[0] = index % launch.nctaid[0];
+  block->ctaid[1] = index / launch.nctaid[0] % launch.nctaid[1];
+  block->ctaid[2] = index / launch.nctaid[0] / launch.nctaid[1];
+  block->now = block->synced = block->stalls = block->open_barriers = 0;
+  block->informed = false;
+  block->departed = {};
+  block->spare_copies = nullptr;
+
+  u32 warps = (machine->block_threads + WARP - 1) / WARP;
+  block->live = block->active = ~0u >> (WARP - warps);
+  LOOP for (u32 i = 0; i < warps; ++i) {
+    Warp& warp = block->warps[i];
+    u32 lanes = min(WARP, machine->block_threads - i * WARP);
+    warp.live = warp.fresh = warp.ready = ~0u >> (WARP - lanes);
+    warp.parked = warp.gathering = warp.converging = warp.at_barrier = warp.synced = 0;
+    warp.seen = nullptr;
+  }
+
+  recycle(machine, &block->arena);
+  if (u64 bytes = launch.kernel->shared[0].offset + launch.dynamic_smem_size) {
+    block->shared = static_cast<u8*>(allocate(machine, &block->arena, bytes));
+    block->lines = make<Line>(machine, &block->arena, (bytes + LINE - 1) / LINE);
+  }
+  machine->fuel -= machine->block_threads;
+  return block;
+}
+
+// Starts another block if there is room, or else goes to the next in the ring of resident blocks.
+COLD void change_block(Machine* machine) {
+  Block* current = machine->running;
+  bool room = (machine->resident_blocks + 1) * max(machine->block_threads, 2 * WARP) <=
+              MAX_RESIDENT_THREADS;
+  if (machine->first_unstarted < machine->end_unstarted && room) {
+    Block* block = start_block(machine);
+    block->previous = current ? current : block;
+    block->next = current ? current->next : block;
+    machine->running = block->previous->next = block->next->previous = block;
+  } else if (current) {
+    machine->running = current->next;
+  } else {
+    stop(machine, FINISHED);
+  }
+}
+
+COLD void refuel(Machine* machine) {
+  u64 spent = SLICE_STEPS - machine->fuel;
+  machine->steps += spent;
+  machine->idle_steps = machine->progressed ? 0 : machine->idle_steps + spent;
+  machine->progressed = false;
+  machine->fuel = SLICE_STEPS;
+  stop(machine, PAUSED);
+}
+
+// No thread of the running block is ready.
+COLD void stall(Machine* machine) {
+  Block* block = machine->running;
+  if (!block->live) {
+    block->previous->next = block->next;
+    block->next->previous = block->previous;
+    machine->running = --machine->resident_blocks ? block->previous : nullptr;
+    block->next = machine->free_blocks;
+    machine->free_blocks = block;
+    if (machine->fuel < 0) refuel(machine);
+    return change_block(machine);
+  }
+  EACH_BIT(index, block->live) {
+    Warp* warp = &block->warps[index];
+    if (warp->parked) wake(block, warp, warp->parked);
+    warp->parked = 0;
+  }
+  if (!block->active) report_deadlock(block);
+  if (++block->stalls % STALLS_BEFORE_LEAVING == 0) change_block(machine);
+}
+
+HOT Thread* choose(Machine* machine) {
+  LOOP for (;;) {
+    Block* block = machine->running;
+    if (!block->active) {
+      stall(machine);
+      continue;
+    }
+    u32 index = first_bit(machine, block->active);
+    Warp* warp = &block->warps[index];
+    if (warp->ready) {
+      u32 lane = first_bit(machine, warp->ready);
+      warp->ready &= ~(1u << lane);
+      if (!(warp->fresh >> lane & 1)) return warp->lanes[lane];
+      warp->fresh &= ~(1u << lane);
+      return start_thread(machine, block, warp, index * WARP + lane);
+    }
+    if (warp->converging) {
+      converge(warp);
+    } else {
+      block->active &= ~(1u << index);
+    }
+  }
+}
+
+COLD void run_threads(void* first);
+
+HOT void switch_to(Thread* next, void** save) {
+  if (next->stack_pointer) {
+    host_kv_switch_stack(save, next->stack_pointer);
+  } else {
+    host_kv_start_stack(save, next, next, run_threads);
+  }
+}
+
+// Returns once the thread has been woken and chosen.
+COLD void suspend(Thread* thread) {
+  Thread* next = choose(thread->machine());
+  if (next != thread) switch_to(next, &thread->stack_pointer);
+}
+
+// Frees the thread's stack, and returns who runs next.
+HOT Thread* retire(Thread* thread) {
+  Machine* machine = thread->machine();
+  Block* block = thread->block;
+  Warp* warp = thread->warp;
+  warp->live &= ~(1u << thread->lane());
+  if (!warp->live) block->live &= ~(1u << thread->index / WARP);
+  if (warp->gathering | warp->at_barrier | block->open_barriers | block->informed) {
+    after_exit(thread);
+  }
+  machine->progressed = true;
+  thread->next_free = machine->free_threads;
+  machine->free_threads = thread;
+  return choose(machine);
+}
+
+// Threads that never wait follow one another on the same stack.
+COLD void run_threads(void* first) {
+  auto* thread = static_cast<Thread*>(first);
+  LOOP for (;;) {
+    reinterpret_cast<void (*)(Thread*)>(thread->controls->launch.kernel->entry)(thread);
+    Thread* next = retire(thread);
+    if (next != thread) switch_to(next, &thread->stack_pointer);
+  }
+}
+
+EXPORT void kv_exit(Thread* thread) { switch_to(retire(thread), &thread->stack_pointer); }
+
+// Lets all the others run first.
+COLD void park(Thread* thread) {
+  thread->polls = 0;
+  thread->warp->parked |= 1u << thread->lane();
+  suspend(thread);
+}
+
+// Translated code burns a step on each backward jump, and calls this when the fuel is gone.
+EXPORT void kv_refuel(Thread* thread, u64 site) {
+  Machine* machine = thread->machine();
+  refuel(machine);
+  if (machine->idle_steps > machine->launch.step_budget) {
+    fail(thread, HANG, site, 0, 0, machine->idle_steps);
+  }
+}
+
+EXPORT u64 kv_clock(Thread* thread) {
+  constexpr u64 CYCLES_A_STEP = 256;
+  Machine* machine = thread->machine();
+  return (machine->steps + SLICE_STEPS - --machine->fuel) * CYCLES_A_STEP;
+}
+
+// Called on entering a function that may recurse; `needed` bounds all that it can call in turn.
+EXPORT void kv_check_stack(Thread* thread, u64 position, u64 needed, u64 site) {
+  if (position < u64(thread->frames + SLOTS) + needed) fail(thread, STACK_OVERFLOW, site);
+  if (--thread->controls->fuel < 0) kv_refuel(thread, site);
+}
+
+COLD void free_pools(Machine* machine) {
+  LOOP while (Thread* thread = machine->made_threads) {
+    machine->made_threads = thread->next_made;
+    host_munmap(thread->frames, machine->stack_bytes);
+  }
+  LOOP while (Block* block = machine->made_blocks) {
+    machine->made_blocks = block->next_made;
+    free_chunks(machine, block->arena.newest);
+    host_free(block);
+  }
+  machine->free_threads = nullptr;
+  machine->free_blocks = nullptr;
+  machine->thread_count = 0;
+}
+
+// Takes back the threads and blocks of a launch that ended early.
+COLD void reclaim_pools(Machine* machine) {
+  machine->free_threads = machine->made_threads;
+  LOOP for (Thread* t = machine->made_threads; t; t = t->next_made) t->next_free = t->next_made;
+  machine->free_blocks = machine->made_blocks;
+  LOOP for (Block* b = machine->made_blocks; b; b = b->next_made) b->next = b->next_made;
+}

@@ -1,0 +1,247 @@
+"""One function of a kernel, with each access routed through the runtime's checks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from kernelvet.emulator import abi
+from kernelvet.emulator.abi import Controls, Event, Launch, Registers
+from kernelvet.emulator.errors import MalformedPtx
+from kernelvet.emulator.ptx import operands
+from kernelvet.emulator.ptx.syntax import TYPE_BITS, Declaration, Function, Instruction, Module
+from kernelvet.emulator.translation import llvm
+from kernelvet.emulator.translation.function import FunctionTranslator, arity
+from kernelvet.emulator.translation.llvm import Value
+from kernelvet.emulator.translation.sources import Place, Sources
+from kernelvet.emulator.translation.special import read_special
+from kernelvet.emulator.translation.symbols import RESERVED_SHARED, WINDOWS, Symbols
+from kernelvet.emulator.translation.table import unsupported
+
+ENTRY_SYMBOL = "kv_entry"
+_SIGNALS = {"vprintf": Event.PRINT, "__assertfail": Event.ASSERTION}
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What the functions of one kernel share."""
+
+    module: Module
+    target: Any
+    symbols: Symbols
+    sources: Sources
+    dispatchers: dict[object, Any] = field(default_factory=dict)  # by the sizes in a signature
+
+    def declare(self, function: Function) -> Any:
+        """After its own arguments, a function takes its thread and its caller's site."""
+        if function.is_entry:
+            return llvm.function(self.target, ENTRY_SYMBOL, 1)
+        declared = llvm.function(self.target, f"device.{function.name}", arity(function) + 2)
+        declared.linkage = "internal"
+        return declared
+
+
+class CheckedFunction(FunctionTranslator):
+    def __init__(self, unit: Unit, function: Function) -> None:
+        super().__init__(unit.module, function, unit.declare(function))
+        self.unit = unit
+        self.callees: list[Function] = []
+        self.calls_indirectly = False
+        self.thread = self.target.args[0 if function.is_entry else -2]
+        self.state = self.prologue.inttoptr(self.thread, llvm.POINTER)
+        self.controls = llvm.load_pointer(self.prologue, self.state, Registers.controls.offset)
+        first = next((s.location for s in self.body if isinstance(s, Instruction)), None)
+        self._place = unit.sources.user_place(first)
+        self._is_users = self._place is not None
+        self._frames: dict[Declaration, Value] = {}
+        self._counter: int | None = None
+
+    # Sites
+
+    def _own_place(self) -> Place | None:
+        return self.unit.sources.user_place(self.instruction.location)
+
+    def where(self) -> str:
+        source = f" ({self._place[0]}:{self._place[1]})" if self._place else ""
+        return super().where() + source
+
+    def site(self) -> Value:
+        """The user's latest line; in a library's function, the line that called it."""
+        if not self._place and not self.function.is_entry and self.module.files:
+            return self.target.args[-1]
+        return llvm.constant(
+            self.unit.sources.site(self._place or ("", self.instruction.ptx_line, 0))
+        )
+
+    def runtime(self, name: str, *arguments: Value | int) -> Value:
+        return llvm.call(self.builder, f"kv_{name}", self.thread, *arguments)
+
+    def signal(self, event: int, first: Value | int = 0, second: Value | int = 0) -> Value:
+        return self.runtime("signal", event, first, second, self.site())
+
+    # Coverage and steps
+
+    def on_block(self) -> None:
+        self._counter = None
+
+    def on_instruction(self) -> None:
+        place = self._own_place()
+        if place or not self._is_users:
+            self._place = place
+        if place and self.module.debug:
+            if self._counter is None:
+                self._counter = self.unit.sources.new_counter()
+                self._count(llvm.constant(self._counter))
+            self.unit.sources.count_line(place, self._counter)
+
+    def on_branch(self, taken: Value) -> None:
+        if (place := self._own_place()) and self.module.debug:
+            first = llvm.constant(self.unit.sources.count_branch(place))
+            self._count(self.builder.add(first, self.builder.zext(taken, llvm.WORD)))
+
+    def _count(self, index: Value) -> None:
+        builder = self.builder
+        offset = Controls.launch.offset + Launch.counters.offset
+        counters = llvm.load_pointer(builder, self.controls, offset)
+        counter = builder.gep(counters, [index], source_etype=llvm.WORD)
+        llvm.store(builder, builder.add(llvm.load(builder, counter), llvm.constant(1)), counter)
+
+    def on_comparison(self, sources: Sequence[str], type_name: str) -> None:
+        if type_name[0] in "su" and self._own_place():
+            bits = TYPE_BITS[type_name]
+            for text in filter(operands.is_literal, sources[:2]):
+                value = operands.literal_bits(text, type_name)
+                negative = type_name[0] == "s" and value >> (bits - 1)
+                self.unit.sources.compared.add(value - (negative << bits))
+
+    def on_backward_jump(self) -> None:
+        builder = self.builder
+        fuel = builder.sub(
+            llvm.load(builder, self.controls, Controls.fuel.offset), llvm.constant(1)
+        )
+        llvm.store(builder, fuel, self.controls, Controls.fuel.offset)
+        with builder.if_then(builder.icmp_signed("<", fuel, llvm.constant(0)), likely=False):
+            self.runtime("refuel", self.site())
+
+    def check_stack(self, needed: int) -> None:
+        llvm.call(
+            self.prologue,
+            "kv_check_stack",
+            self.thread,
+            self.reserve(8),
+            needed,
+            self._opening_site(),
+        )
+
+    def _opening_site(self) -> Value:
+        return (
+            llvm.constant(self.unit.sources.site(("", 0, 0)))
+            if self.function.is_entry
+            else self.target.args[-1]
+        )
+
+    # Memory
+
+    def bind_parameters(self) -> None:
+        if not self.function.is_entry:
+            super().bind_parameters()
+            return
+        arguments = llvm.load_pointer(self.prologue, self.controls, Controls.arguments.offset)
+        for parameter, array in zip(
+            self.function.parameters, self.unit.symbols.arrays["const"], strict=True
+        ):
+            self.bind(parameter, llvm.offset_by(self.prologue, arguments, array.offset))
+
+    def special_register(self, name: str) -> Value | None:
+        if name.startswith("%reserved_smem_offset_"):
+            end = RESERVED_SHARED.size if name.endswith(("_end", "_cap")) else 0
+            return llvm.constant(self.unit.symbols.address(RESERVED_SHARED) + end, 32)
+        return read_special(self.builder, self.state, self.controls, name)
+
+    def address_of(self, symbol: Declaration | Function) -> Value:
+        if isinstance(symbol, Function):
+            return llvm.constant(self.unit.symbols.address(symbol))
+        kernel_parameter = self.function.is_entry and symbol in self.function.parameters
+        if kernel_parameter or symbol.space not in ("local", "param"):
+            return llvm.constant(self.unit.symbols.address(symbol))
+        if symbol not in self._frames:
+            self._frames[symbol] = self._push_frame(symbol)
+        return self._frames[symbol]
+
+    def _push_frame(self, array: Declaration) -> Value:
+        prologue, offset = self.prologue, Registers.frame_count.offset
+        if not self._frames:
+            llvm.store(self.epilogue, llvm.load(prologue, self.state, offset), self.state, offset)
+        storage = self.reserve(array.size, extra=array.size // 8 + 16)
+        if array.space == "param":
+            if array not in self.function.parameters:
+                raise unsupported(f"taking the address of {array.name}")
+            llvm.call(prologue, "memcpy", storage, self.storage(array), array.size)
+            self.bind(array, storage)
+        arguments = storage, array.size, array.space == "param", self._opening_site()
+        return llvm.call(prologue, "kv_push_frame", self.thread, *arguments)
+
+    def _window(self, space: str) -> int:
+        if space == "param":
+            space = "const" if self.function.is_entry else "local"
+        return WINDOWS.get(space, 0)
+
+    def to_generic(self, address: Value, space: str) -> Value:
+        if window := self._window(space):
+            return self.builder.or_(self.from_generic(address, space), llvm.constant(window))
+        return address
+
+    def from_generic(self, address: Value, space: str) -> Value:
+        return (
+            self.builder.and_(address, llvm.constant(0xFFFFFFFF))
+            if self._window(space)
+            else address
+        )
+
+    def readable(self, address: Value, size: int, strength: int) -> Value:
+        return self.builder.inttoptr(
+            self.runtime("load", address, size, self.site(), strength), llvm.POINTER
+        )
+
+    def store(self, address: Value, values: list[Value], strength: int) -> None:
+        builder = self.builder
+        size = len(values) * values[0].type.width // 8
+        if size == 16:
+            parts = values if len(values) > 1 else llvm.unpack(builder, values[0], 2)
+            half = len(parts) // 2
+            low, high = llvm.pack(builder, parts[:half], 64), llvm.pack(builder, parts[half:], 64)
+        else:
+            low, high = llvm.pack(builder, values, 64), llvm.constant(0)
+        site = builder.or_(self.site(), llvm.constant(strength << 32)) if strength else self.site()
+        self.runtime("store", address, low, high, size, site)
+
+    # Calls
+
+    def call(self, callee: Function, words: Sequence[Value]) -> Value:
+        if callee.body is None:
+            if callee.name not in _SIGNALS or len(words) < 2:
+                raise unsupported(f"the external function {callee.name}")
+            self.signal(_SIGNALS[callee.name], *words[:2])
+            return llvm.constant(0)
+        if callee.is_entry:
+            raise MalformedPtx(f"{callee.name} is a kernel")
+        self.callees.append(callee)
+        return self.builder.call(self.unit.declare(callee), [*words, self.thread, self.site()])
+
+    def call_indirectly(self, address: Value, words: Sequence[Value], sizes: object) -> Value:
+        self.calls_indirectly = True
+        dispatchers = self.unit.dispatchers
+        if sizes not in dispatchers:
+            name = f"dispatch.{len(dispatchers)}"
+            dispatchers[sizes] = llvm.function(self.unit.target, name, len(words) + 3)
+        return self.builder.call(dispatchers[sizes], [address, *words, self.thread, self.site()])
+
+    def exchange(self, *values: Value, first: int = 0) -> None:
+        """Leave operands for a warp instruction."""
+        for index, value in enumerate(values, first):
+            word = llvm.resize(self.builder, value, 64)
+            llvm.store(self.builder, word, self.state, Registers.exchange.offset + 8 * index)
+
+    def result(self, index: int, bits: int) -> Value:
+        """One result of the latest warp instruction."""
+        offset = Registers.exchange.offset + 8 * (abi.Layout.FIRST_RESULT + index)
+        return llvm.resize(self.builder, llvm.load(self.builder, self.state, offset), bits)

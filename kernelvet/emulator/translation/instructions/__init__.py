@@ -1,0 +1,9 @@
+"""Instructions that touch memory, control flow or other threads. Importing enters them in the table."""
+
+from kernelvet.emulator.translation.instructions import (  # noqa: F401
+    atomics,
+    control,
+    matrices,
+    memory,
+    threads,
+)

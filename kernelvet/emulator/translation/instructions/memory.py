@@ -1,0 +1,171 @@
+"""Moves, loads, stores and address conversions."""
+
+from kernelvet.emulator import abi
+from kernelvet.emulator.abi import Layout, Scope, Strength
+from kernelvet.emulator.errors import MalformedPtx
+from kernelvet.emulator.ptx import operands
+from kernelvet.emulator.ptx.syntax import Declaration
+from kernelvet.emulator.translation import llvm
+from kernelvet.emulator.translation.checked import CheckedFunction
+from kernelvet.emulator.translation.function import FunctionTranslator, store_all
+from kernelvet.emulator.translation.llvm import Value
+from kernelvet.emulator.translation.symbols import WINDOWS
+from kernelvet.emulator.translation.table import (
+    CACHE_HINTS,
+    SCOPES,
+    SPACES,
+    Operation,
+    instruction,
+    unsupported,
+)
+
+_ACCESS = f"{SPACES} {SCOPES} {CACHE_HINTS} weak volatile relaxed mmio cg cs v2 v4"
+
+
+@instruction("mov")
+def move(code: FunctionTranslator, operation: Operation) -> None:
+    destinations, sources = map(operands.members, operation.take(2))
+    parts = len(destinations) * len(sources)
+    if parts == 1:
+        code.write(destinations[0], code.read(sources[0], operation.type))
+        return
+    if (
+        parts not in (2, 4)
+        or 1 not in (len(destinations), len(sources))
+        or operation.bits < 8 * parts
+    ):
+        raise MalformedPtx(f"cannot pack or unpack a .{operation.type} in this way")
+    values = [code.read(source, f"b{operation.bits // len(sources)}") for source in sources]
+    whole = llvm.pack(code.builder, values, operation.bits)
+    for pair in zip(destinations, llvm.unpack(code.builder, whole, len(destinations)), strict=True):
+        code.write(*pair)
+
+
+def _elements(operation: Operation, text: str) -> list[str]:
+    elements = operands.members(text)
+    if len(elements) != int(operation.choice(("v2", "v4"), "v1")[1]) or operation.bits < 8:
+        raise MalformedPtx("the operand does not match the type")
+    if len(elements) * operation.bits > 128:
+        raise unsupported("an access of more than 16 bytes")
+    return elements
+
+
+def _strength(operation: Operation) -> int:
+    if operation.choice(("relaxed", "acquire", "release"), ""):
+        return int(Strength.ATOMIC)
+    return int(
+        Strength.VOLATILE if "volatile" in operation or "cv" in operation else Strength.PLAIN
+    )
+
+
+def _named_parameter(
+    code: FunctionTranslator, text: str, size: int
+) -> tuple[Declaration, int] | None:
+    name, offset = operands.address(text)
+    found = code.find(name)
+    if not isinstance(found, Declaration) or found.space != "param":
+        return None
+    return (found, offset) if 0 <= offset <= found.size - size else None
+
+
+@instruction("ld ldu", f"{_ACCESS} acquire nc ca lu cv")
+def load(code: FunctionTranslator, operation: Operation) -> None:
+    destination, source = operation.take(2)
+    registers = _elements(operation, destination)
+    width = operation.bits // 8
+    if named := _named_parameter(code, source, width * len(registers)):
+        pointer, start = code.storage(named[0]), named[1]
+    else:
+        address = code.address(source, operation.space)
+        pointer, start = code.readable(address, width * len(registers), _strength(operation)), 0
+    for i, register in enumerate(registers):
+        value = llvm.load(code.builder, pointer, start + i * width, operation.bits)
+        code.write(register, value, signed=operation.type[0] == "s")
+
+
+@instruction("st", f"{_ACCESS} release wb wt")
+def store(code: CheckedFunction, operation: Operation) -> None:
+    destination, source = operation.take(2)
+    values = [code.read(element, operation.type) for element in _elements(operation, source)]
+    if named := _named_parameter(code, destination, len(values) * operation.bits // 8):
+        if code.function.is_entry and named[0] in code.function.parameters:
+            raise MalformedPtx("a kernel's parameters are read-only")
+        store_all(code.builder, values, code.storage(named[0]), named[1])
+        return
+    if "release" in operation:
+        fence(code, operation)
+    code.store(code.address(destination, operation.space), values, _strength(operation))
+
+
+@instruction("fence membar", f"{SCOPES} gl sc acq_rel acquire release")
+def fence(code: CheckedFunction, operation: Operation) -> None:
+    if operation.opcode != "fence" or "acquire" not in operation:  # every strong read acquires
+        code.runtime("fence", Scope.BLOCK_SCOPE if "cta" in operation else Scope.DEVICE_SCOPE)
+
+
+@instruction("cvta", f"{SPACES} to")
+def convert_address(code: FunctionTranslator, operation: Operation) -> None:
+    destination, source = operation.take(2)
+    address = llvm.resize(code.builder, code.read(source, operation.type), 64)
+    convert = code.from_generic if "to" in operation else code.to_generic
+    code.write(
+        destination, llvm.resize(code.builder, convert(address, operation.space), operation.bits)
+    )
+
+
+def in_space(code: FunctionTranslator, address: Value, space: str) -> Value:
+    builder = code.builder
+    if space == "global":
+        first = llvm.constant(abi.region_start(Layout.FIRST_VARIABLE_REGION))
+        return builder.icmp_unsigned(">=", address, first)
+    if space == "generic":
+        raise MalformedPtx("expected a state space")
+    window = WINDOWS.get(space, WINDOWS["const"])
+    offset = builder.sub(address, llvm.constant(window))
+    return builder.icmp_unsigned("<", offset, llvm.constant(abi.region_start(1)))
+
+
+@instruction("isspacep", SPACES)
+def is_in_space(code: FunctionTranslator, operation: Operation) -> None:
+    destination, source = operation.take(2)
+    code.write(destination, in_space(code, code.read(source, "u64"), operation.space))
+
+
+@instruction("cp", f"async ca cg commit_group wait_group wait_all {SPACES} {CACHE_HINTS}")
+def copy_asynchronously(code: CheckedFunction, operation: Operation) -> None:
+    if "commit_group" in operation or "wait_all" in operation:
+        code.runtime("commit_copies")
+    if "wait_group" in operation or "wait_all" in operation:
+        code.runtime(
+            "await_copies", 0 if "wait_all" in operation else code.read(*operation.take(1), "u32")
+        )
+    if not operation.choice(("ca", "cg", "commit_group", "wait_group", "wait_all")).startswith(
+        ("ca", "cg")
+    ):
+        return
+    destination, source, size_text, limit = operation.take(3, 4)
+    if (size := operands.integer(size_text)) not in (4, 8, 16):
+        raise MalformedPtx("the size must be 4, 8 or 16")
+    source_size = llvm.constant(size, 32)
+    if (
+        limit
+        and not operands.is_literal(limit)
+        and code.value_of(limit.lstrip("!")).type.width == 1
+    ):
+        source_size = code.builder.select(
+            code.read(limit, "pred"), llvm.constant(0, 32), source_size
+        )
+    elif limit:
+        source_size = code.read(limit, "u32")
+    addresses = code.address(destination, "shared"), code.address(source, "global")
+    code.runtime("copy_async", *addresses, size, source_size, code.site())
+
+
+@instruction("prefetch prefetchu applypriority pmevent", f"{SPACES} {CACHE_HINTS} L1 L2 mask")
+def hint(code: FunctionTranslator, operation: Operation) -> None:
+    """These change only how fast a kernel runs."""
+
+
+@instruction("createpolicy", f"{CACHE_HINTS} fractional range global cvt L2")
+def create_cache_policy(code: FunctionTranslator, operation: Operation) -> None:
+    code.write(operation.take(1, 4)[0], llvm.constant(0))

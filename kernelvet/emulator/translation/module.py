@@ -1,0 +1,114 @@
+"""Whole modules: a kernel with all that it reaches, or the runtime."""
+
+from typing import Any
+
+from llvmlite import ir
+
+from kernelvet.emulator.abi import Event
+from kernelvet.emulator.errors import MalformedPtx
+from kernelvet.emulator.manifest import Manifest
+from kernelvet.emulator.ptx.parser import parse
+from kernelvet.emulator.ptx.syntax import Function
+from kernelvet.emulator.translation import instructions, llvm  # noqa: F401
+from kernelvet.emulator.translation.checked import CheckedFunction, Unit
+from kernelvet.emulator.translation.function import FunctionTranslator, arity, signature
+from kernelvet.emulator.translation.sources import Sources
+from kernelvet.emulator.translation.symbols import Symbols
+
+_RUNTIME_STACK = 48 << 10  # for the runtime's own calls, and a signal handler
+_RECURSION_STACK = 1 << 20
+_SPILL_BYTES = 16  # the most stack that one IR instruction needs
+
+
+def translate_runtime(ptx: str) -> str:
+    module, target = parse(ptx), ir.Module()
+    for function in module.functions.values():
+        if function.body is not None and not function.is_entry:
+            declared = llvm.function(target, function.name, arity(function))
+            declared.attributes.add("noinline")  # NVRTC has inlined all that is meant to be
+            declared.linkage = "" if function.name.startswith("kv_") else "internal"
+            translator = FunctionTranslator(module, function, declared)
+            translator.translate()
+            translator.finish()
+    return str(target)
+
+
+def translate_kernel(ptx: str, entry_name: str) -> tuple[str, Manifest]:
+    module = parse(ptx)
+    entry = module.functions.get(entry_name)
+    if not entry or not entry.is_entry or entry.body is None:
+        known = ", ".join(f.name for f in module.functions.values() if f.is_entry) or "none"
+        raise MalformedPtx(f"the PTX has no kernel {entry_name}; it has {known}")
+    unit = Unit(module, ir.Module(), Symbols(module, entry), Sources(module))
+    reached = _translate_reachable(unit, entry)
+    for sizes, dispatcher in unit.dispatchers.items():
+        _define_dispatcher(unit, sizes, dispatcher)
+
+    instruction_count = sum(len(b.instructions) for f in unit.target.functions for b in f.blocks)
+    stack_bytes = _RUNTIME_STACK + _SPILL_BYTES * instruction_count
+    stack_bytes += sum(function.reserved_bytes for function in reached.values())
+    if recursive := _may_recurse(unit, reached):
+        for function in recursive:
+            reached[function].check_stack(stack_bytes)
+        stack_bytes = 2 * stack_bytes + _RECURSION_STACK
+    for translator in reached.values():
+        translator.finish()
+
+    manifest = Manifest(
+        parameter_sizes=[parameter.size for parameter in entry.parameters],
+        max_block=list(entry.directives.get("maxntid", ())),
+        required_block=list(entry.directives.get("reqntid", ())),
+        stack_bytes=stack_bytes,
+        static_shared_bytes=unit.symbols.static_shared_bytes,
+        instruction_count=instruction_count,
+        image=unit.symbols.image.hex(),
+        arrays=unit.symbols.arrays,
+    )
+    unit.sources.describe(manifest)
+    return str(unit.target), manifest
+
+
+def _pointer_targets(unit: Unit) -> list[Function]:
+    return [f for f in unit.symbols.pointed_to if f.body is not None and not f.is_entry]
+
+
+def _translate_reachable(unit: Unit, entry: Function) -> dict[Function, CheckedFunction]:
+    reached: dict[Function, CheckedFunction] = {}
+    pending = [entry]
+    while pending:
+        function = pending.pop()
+        if function not in reached:
+            reached[function] = CheckedFunction(unit, function)
+            reached[function].translate()
+            pending += reversed(reached[function].callees)
+        if not pending and unit.dispatchers:
+            pending = [target for target in _pointer_targets(unit) if target not in reached]
+    return reached
+
+
+def _define_dispatcher(unit: Unit, sizes: object, dispatcher: Any) -> None:
+    """A call through a pointer can reach only a function of the right signature."""
+    dispatcher.linkage = "internal"
+    address, *arguments = dispatcher.args
+    builder = ir.IRBuilder(dispatcher.append_basic_block())
+    switch = builder.switch(address, dispatcher.append_basic_block())
+    builder.position_at_end(switch.default)
+    thread, site = arguments[-2:]
+    builder.ret(llvm.call(builder, "kv_signal", thread, Event.BAD_CALL, address, 0, site))
+    for target in _pointer_targets(unit):
+        if signature(target.results, target.parameters) == sizes:
+            builder.position_at_end(dispatcher.append_basic_block())
+            switch.add_case(llvm.constant(unit.symbols.address(target)), builder.block)
+            builder.ret(builder.call(unit.declare(target), arguments))
+
+
+def _may_recurse(unit: Unit, reached: dict[Function, CheckedFunction]) -> list[Function]:
+    """The functions from which a cycle of calls can be reached."""
+    callees = {
+        function: {*code.callees, *(_pointer_targets(unit) if code.calls_indirectly else ())}
+        for function, code in reached.items()
+    }
+    while ends := [function for function, called in callees.items() if not called & callees.keys()]:
+        for function in ends:
+            del callees[function]
+    return [function for function in callees if not function.is_entry]

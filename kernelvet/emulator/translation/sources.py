@@ -1,0 +1,60 @@
+"""From instructions back to the user's source: sites for reports, and counters for coverage."""
+
+from collections import defaultdict
+
+from kernelvet.compiler import headers
+from kernelvet.emulator.manifest import Manifest
+from kernelvet.emulator.ptx.syntax import Location, Module
+from kernelvet.emulator.translation.table import unsupported
+
+Place = tuple[str, int, int]  # a file, a line and a column
+
+_MAX_SITES = 1 << 19  # the width of Access::site
+_LIBRARY_MARKS = ("__nv_nvrtc_builtin_header.h", "/triton/language/")
+
+
+class Sources:
+    def __init__(self, module: Module) -> None:
+        folders = (*headers.nvidia_folders(), str(headers.OWN_FOLDER))
+        self._user_files = {
+            number: path
+            for number, path in module.files.items()
+            if not path.startswith(folders) and not any(mark in path for mark in _LIBRARY_MARKS)
+        }
+        self._sites: dict[Place, int] = {}
+        self._counter_count = 0
+        self._line_counters: dict[tuple[str, int], set[int]] = defaultdict(set)
+        self._branches: list[tuple[str, int, int]] = []
+        self.compared: set[int] = set()
+
+    def user_place(self, location: Location | None) -> Place | None:
+        """The innermost place outside library headers that this code was inlined from."""
+        while location and not (location.file in self._user_files and location.line):
+            location = location.inlined_at
+        return location and (self._user_files[location.file], location.line, location.column)
+
+    def site(self, place: Place) -> int:
+        """Unrolled and duplicated copies of an instruction are one site."""
+        if len(self._sites) == _MAX_SITES:
+            raise unsupported(f"more than {_MAX_SITES} accesses to memory in one kernel")
+        return self._sites.setdefault(place, len(self._sites))
+
+    def new_counter(self) -> int:
+        self._counter_count += 1
+        return self._counter_count - 1
+
+    def count_line(self, place: Place, counter: int) -> None:
+        self._line_counters[place[:2]].add(counter)
+
+    def count_branch(self, place: Place) -> int:
+        """The first of two counters."""
+        self._branches.append((*place[:2], self._counter_count))
+        self._counter_count += 2
+        return self._counter_count - 2
+
+    def describe(self, manifest: Manifest) -> None:
+        manifest.sites = [place[:2] for place in self._sites]
+        manifest.counter_count = self._counter_count
+        manifest.counted_lines = [(*line, sorted(c)) for line, c in self._line_counters.items()]
+        manifest.counted_branches = self._branches
+        manifest.compared = sorted(self.compared)
