@@ -11,22 +11,24 @@ __global__ void __launch_bounds__(kThreads, 3)
     sum_parts(const T* __restrict__ grad, const T* __restrict__ x, Wide<T>* __restrict__ partial,
               const int64* __restrict__ offsets, Tiling tiling, Strides grad_strides,
               Strides x_strides, int64 taps, int64 parts) {
-  const int64 column = thread_x() * Width, part = thread_z();
-  if (column >= tiling.columns || part >= parts) return;
-  for (int64 tap = thread_y() * kRows; tap < taps; tap += threads_y() * kRows) {
-    Sums<T, Width> sums[kRows] = {};
-    for (int64 t = part; t < tiling.tiles; t += parts) {
-      const Tile tile = tiling.find(t, offsets);
-      const int64 row = tile.first + tap;
-      correlate<T, Width>(
-          sums, {x + tile.offset(x_strides, row, column), x_strides.row, tile.length - row},
-          {grad + tile.offset(grad_strides, tile.first, column), grad_strides.row,
-           int64{1} << tiling.shift});
-    }
-    Wide<T>* target = partial + (part * taps + tap) * tiling.columns + column;
-    for (int r = 0; r < kRows; ++r, target += tiling.columns) {
-      if (tap + r >= taps) break;
-      for (int i = 0; i < Width; ++i) target[i] = sums[r].at[i];
+  const int64 column = thread_x() * Width;
+  if (column >= tiling.columns) return;
+  for (int64 part = thread_z(); part < parts; part += threads_z()) {
+    for (int64 tap = thread_y() * kRows; tap < taps; tap += threads_y() * kRows) {
+      Sums<T, Width> sums[kRows] = {};
+      for (int64 t = part; t < tiling.tiles; t += parts) {
+        const Tile tile = tiling.find(t, offsets);
+        const int64 row = tile.first + tap;
+        correlate<T, Width>(
+            sums, {x + tile.offset(x_strides, row, column), x_strides.row, tile.length - row},
+            {grad + tile.offset(grad_strides, tile.first, column), grad_strides.row,
+             int64{1} << tiling.shift});
+      }
+      Wide<T>* target = partial + (part * taps + tap) * tiling.columns + column;
+      for (int r = 0; r < kRows; ++r, target += tiling.columns) {
+        if (tap + r >= taps) break;
+        for (int i = 0; i < Width; ++i) target[i] = sums[r].at[i];
+      }
     }
   }
 }

@@ -1,0 +1,60 @@
+"""What the benchmarks of the ops on sequences share."""
+
+import functools
+import random
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+import kernelvet as kv
+from benchmarks.kernels import timing
+from benchmarks.kernels.case import as_cupy
+from kernelvet.launching.workspaces import CallWorkspace, enter
+
+
+def random_offsets(rng: random.Random, total: int, sequences: int) -> list[int]:
+    return [0, *sorted(rng.choices(range(total + 1), k=sequences - 1)), total]
+
+
+def fastest(
+    formulations: Sequence[Callable[..., Any]], arguments: tuple[Any, ...]
+) -> Callable[..., Any]:
+    """The best way to write the op in PyTorch, by measurement."""
+
+    def microseconds(formulation: Callable[..., Any]) -> float:
+        return timing.device_time([functools.partial(formulation, *arguments)], timing.GRAPH_BYTES)
+
+    return min(formulations, key=microseconds)
+
+
+class _UploadsOnce:
+    """A workspace for one repeated call, which uploads one table."""
+
+    def __init__(self, workspace: CallWorkspace) -> None:
+        self.launch = workspace.launch
+        self._scratch = workspace.scratch
+        self._table: kv.Tensor | None = None
+
+    def scratch(self, shape: tuple[int, ...], dtype: Any, values: Any) -> kv.Tensor:
+        if values is None:
+            return self._scratch(shape, dtype, None)
+        self._table = self._table or self._scratch(shape, dtype, values)
+        return self._table
+
+
+def on_device_only(
+    op: Callable[..., Any], inputs: Sequence[torch.Tensor], out: Sequence[torch.Tensor], *rest: Any
+) -> Callable[[], Any]:
+    """A call whose offsets stay on the GPU, as PyTorch's indices do: a graph cannot upload them."""
+    workspace, named = enter({str(n): as_cupy(each) for n, each in enumerate([*inputs, *out])})
+    tensors, once = list(named.values()), _UploadsOnce(workspace)
+    for tensor in tensors:
+        tensor.workspace = once
+    targets = tuple(tensors[len(inputs) :]) if len(out) > 1 else tensors[-1]
+
+    def call() -> tuple[torch.Tensor, ...]:
+        op(*tensors[: len(inputs)], *rest, out=targets)
+        return tuple(out)
+
+    return call

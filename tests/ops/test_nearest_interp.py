@@ -1,0 +1,64 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import kernelvet as kv
+from kernelvet import ops, references
+from kernelvet.ops.nearest_interp.plan import plan_forward, plan_gradient
+from kernelvet.references.nearest_interp import MODES, checked_resize
+from tests.ops.drawn_arrays import small_integers
+
+
+def planned(shape, size, data_format):
+    resize = checked_resize(shape, size, None, "floor", data_format)
+    x, out = kv.Layout.contiguous(shape), kv.Layout.contiguous(resize.after)
+    return plan_forward(resize, x, out, 2), plan_gradient(resize, out, x, np.dtype("float16"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "data_format", "forward", "gradient"),
+    [
+        ((2, 3, 4, 4), 8, "NCHW", "<2, 8, ", "<float16, 1, "),
+        ((2, 3, 4, 4), (4, 5), "NCHW", "<2, 4, ", "<float16, 1, "),
+        ((2, 3, 4, 4), 5, "NCHW", "<2, 1, ", "<float16, 1, "),
+        ((2, 4, 4, 3), 8, "NHWC", "<2, 8, ", "<float16, 1, "),
+        ((2, 4, 4, 16), 5, "NHWC", "<16, 1, ", "<float16, 8, "),
+        ((2**33, 1, 4), 8, "NCHW", "uint32>", "uint32>"),
+        ((1, 1, 4, 4), 2**16, "NCHW", "uint64>", "uint64>"),
+    ],
+)
+def test_the_kernel_that_is_chosen(shape, size, data_format, forward, gradient):
+    forward_plan, gradient_plan = planned(shape, size, data_format)
+    assert forward in forward_plan.kernel
+    assert gradient in gradient_plan.kernel
+
+
+def assert_agrees(before, after, mode):
+    x, grad = np.arange(before, dtype=np.int32)[None, None], small_integers((1, 1, after))
+    for op, arguments in ((ops.nearest_interp, (x,)), (ops.nearest_interp_grad, (grad, x.shape))):
+        expected = op.reference(*arguments, after, mode=mode)
+        assert np.array_equal(op(*arguments, after, mode=mode), expected), (before, after)
+
+
+@pytest.mark.parametrize("largest", [12, pytest.param(64, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("mode", MODES)
+def test_every_pair_of_sizes(mode, largest):
+    for before, after in itertools.product(range(1, largest + 1), repeat=2):
+        assert_agrees(before, after, mode)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", MODES)
+def test_indices_that_float32_cannot_hold(mode):
+    assert_agrees(2**24 + 9, 2**24 + 2**21, mode)
+
+
+def test_the_gradient_does_not_accumulate_in_float16():
+    assert ops.nearest_interp_grad(np.ones((1, 1, 4096), np.float16), (1, 1, 1), 4096) == 4096
+
+
+def test_the_result_may_be_written_over_its_input():
+    memory = np.arange(600.0)[None, None]
+    expected = references.nearest_interp(memory[..., :200], 600)
+    np.testing.assert_array_equal(ops.nearest_interp(memory[..., :200], 600, out=memory), expected)
