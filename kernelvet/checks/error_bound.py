@@ -1,146 +1,223 @@
-"""How far right floating-point arithmetic can stray from the reference, element by element.
+"""How far right arithmetic can stray from the reference, element by element.
 
 The bound is the output's rounding plus what float32 or wider arithmetic could add. The second part
-is estimated, by seeing how far the reference's own result moves when its inputs are nudged.
-docs/comparing.md gives the reasons for each term.
+is estimated by running the reference again on other inputs, so it comes as a series of ever wider
+bounds, and a right result seldom needs more than the first. docs/comparing.md gives the reasons.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from kernelvet.checks.expectation import widen
-from kernelvet.model.dtypes import Array, DType, float_info, is_inexact
+from kernelvet.checks import nudges
+from kernelvet.checks.expectation import as_arrays, call_reference, widen
+from kernelvet.checks.nudges import Values
+from kernelvet.model.case import numbered
+from kernelvet.model.dtypes import Array, DType, as_dtype, float_info, is_inexact
 from kernelvet.model.fill import splitmix64
+from kernelvet.model.job import Job
+from kernelvet.model.op import Op
 from kernelvet.model.tolerance import Close
 
-Rerun = Callable[[Mapping[str, Array]], Array | None]  # None where the reference refuses
-
-_FLOAT32 = np.dtype(np.float32)
-_FLOAT64 = np.dtype(np.float64)
-_BASE_ROUNDINGS = 16  # a few operations, each a few units in the last place off
-_NUDGE_EPSILONS = 4
-_RANDOM_NUDGES = 4
-_FEW_VALUES = 8
+_OUTPUT_EPSILONS = 1.5  # three roundings to the output's type
+_FORMULA_EPSILONS = 16  # a few operations, each a few units in the last place off
+_NARROW_EPSILONS = 4  # of a declared `precision`
+_THRESHOLD_EPSILONS = 64
+_MARGIN = 2  # a nudge samples the error; it does not bound it
+_LARGEST_STEP = 2.0**-7
 _SMALL_INTEGER = 4
+_UNDER_ONE_TERM = 0.25
+_POISONED_SHARE = 256
+_SAMPLE = 1021
 
 
-def working_dtype(values: Mapping[str, Array], output: DType) -> DType:
-    """float64 only where every float in sight is that wide."""
-    floats = [d for d in (output, *(v.dtype for v in values.values())) if is_inexact(d)]
-    return _FLOAT64 if all(float_info(dtype).bits == 64 for dtype in floats) else _FLOAT32
+@dataclass(frozen=True)
+class Arithmetic:
+    """What a right kernel may compute in, for one case."""
+
+    dtype: DType
+    narrow_epsilon: float
+    length: int  # of the longest sum that the shapes allow
+
+    @classmethod
+    def of(cls, close: Close, values: Values, output: DType, output_size: int) -> "Arithmetic":
+        floats = [d for d in (output, *(v.dtype for v in values.values())) if is_inexact(d)]
+        is_double = not close.step_epsilon and all(float_info(d).bits == 64 for d in floats)
+        lengths = [max(v.size // max(output_size, 1), *v.shape, 1) for v in values.values()]
+        dtype = as_dtype("float64" if is_double else "float32")
+        return cls(dtype, close.step_epsilon, max(lengths, default=1))
+
+    @property
+    def epsilon(self) -> float:
+        return float(float_info(self.dtype).eps)
+
+    @property
+    def formula_step(self) -> float:
+        """The relative error of a short formula."""
+        return max(_FORMULA_EPSILONS * self.epsilon, _NARROW_EPSILONS * self.narrow_epsilon)
+
+    @property
+    def drift(self) -> float:
+        """That of a sum taken in order, whose similar terms all round the same way."""
+        return self.length / 4 * self.epsilon
+
+    @property
+    def step(self) -> float:
+        return self.formula_step + min(self.drift, _LARGEST_STEP)
 
 
-def rounding_bound(expected: Array, output: DType, close: Close) -> Array:
-    """The part of the bound that needs no rerun. Most right results are within it."""
-    if not is_inexact(output):
-        return np.asarray(close.atol + close.rtol * abs(expected))
-    info = float_info(output)
-    relative = float(info.eps) + close.rtol
-    return np.asarray(relative * abs(expected) + (float(info.smallest_subnormal) + close.atol))
+def expected_output(job: Job, position: int) -> Array:
+    """The reference's result, plus what an accumulating output held before."""
+    results = job.expectation.results
+    before = job.expectation.values.get(numbered("out", position, len(results)))
+    return results[position] if before is None else np.asarray(results[position] + widen(before))
 
 
-def arithmetic_bound(
-    expected: Array, output: DType, close: Close, values: Mapping[str, Array], rerun: Rerun
-) -> Array:
-    work = working_dtype(values, output)
-    info = float_info(work)
-    epsilon = float(info.eps)
-    wide = {name: widen(array) for name, array in values.items()}
-    moved = _sensitivity(expected, wide, work, rerun)
-    if not is_inexact(output):
-        return moved * _NUDGE_EPSILONS  # only a tie or a threshold moves an integer result
-    roundings = _BASE_ROUNDINGS + _accumulation(values, expected.size)
-    per_rounding = moved + epsilon * abs(expected)
-    bound = roundings * per_rounding + _cancellation(expected, wide, epsilon, rerun)
-    if _is_whole(expected, 2**24) and all(_is_whole(v, _SMALL_INTEGER) for v in wide.values()):
-        # Such sums are exact in any order, so one lost term shows however many there are.
-        bound = np.minimum(bound, np.maximum(0.25, 2 * per_rounding))
-    steps = 4 * close.step_epsilon / epsilon * per_rounding
-    if close.step_epsilon:
-        steps = steps + _cancellation(expected, wide, close.step_epsilon, rerun)
-    return np.asarray(bound + steps + float(info.smallest_normal))
+def as_double(values: Array) -> Array:
+    return values.astype(np.complex128 if values.dtype.kind == "c" else np.float64, copy=False)
 
 
-def _accumulation(values: Mapping[str, Array], output_size: int) -> float:
-    """How many roundings' worth of error the longest sum that these shapes allow can gather."""
-    length = max(
-        (max(v.size // max(output_size, 1), *v.shape, 1) for v in values.values()), default=1
-    )
-    # Equal terms round the same way each time, so their errors add up; others partly cancel.
-    repetitive = any(_is_repetitive(widen(v)) for v in values.values() if v.size > _FEW_VALUES)
-    return max(length / 2 if repetitive else 0, 4 * math.sqrt(length))
+class ErrorBound:
+    """For one output of one case. Use it with numpy's warnings off."""
+
+    def __init__(self, op: Op, close: Close, job: Job, position: int, output: DType) -> None:
+        self._op, self._close, self._job = op, close, job
+        self._position, self._output = position, output
+        self.expected = as_double(expected_output(job, position))
+        self._size = _finite(abs(self.expected))
+        self.arithmetic = Arithmetic.of(close, job.expectation.values, output, self.expected.size)
+
+    def widening(self) -> Iterator[Array]:
+        """Ever wider bounds, of which the last is the true one. Infinite where anything goes."""
+        rounding = self._close.atol + self._close.rtol * self._size
+        if is_inexact(self._output):
+            info, work = float_info(self._output), float_info(self.arithmetic.dtype)
+            underflow = float(info.smallest_subnormal) + float(work.smallest_normal)
+            rounding = rounding + _OUTPUT_EPSILONS * float(info.eps) * self._size + underflow
+        room = np.zeros(self.expected.shape)
+        for term in self._float_terms() if is_inexact(self._output) else self._integer_terms():
+            room = np.fmax(room, term)
+            yield np.asarray(rounding + room)
+
+    @cached_property
+    def _wide(self) -> Values:
+        return {name: widen(array) for name, array in self._job.expectation.values.items()}
+
+    def _integer_terms(self) -> Iterator[Array | float]:
+        """Only a threshold within reach of rounding moves an integer result."""
+        yield 0
+        step = max(_THRESHOLD_EPSILONS * self.arithmetic.epsilon, self.arithmetic.formula_step)
+        settled = self.expected.astype(self._output)
+        for values in nudges.nudged_keeping_ties(self._wide, step):
+            yield np.where(self._rerun(values).astype(self._output) == settled, 0, np.inf)
+
+    def _float_terms(self) -> Iterator[Array | float]:
+        arithmetic = self.arithmetic
+        yield _MARGIN * arithmetic.formula_step * self._size
+        if not self._sums_are_exact():
+            yield from self._long_terms()
+            return
+        # No order of adding can round, so one lost term shows however many there are.
+        yield from (np.minimum(term, _UNDER_ONE_TERM) for term in self._long_terms())
+        yield from self._moves(arithmetic.formula_step)
+
+    def _long_terms(self) -> Iterator[Array | float]:
+        arithmetic = self.arithmetic
+        usual = self._usual_size()
+        room = _MARGIN * arithmetic.step * np.maximum(self._size, usual)
+        yield room
+        for term in self._moves(arithmetic.step):
+            room = np.fmax(room, term)
+            yield room
+        if arithmetic.dtype == np.float32:
+            # Overflow and cancellation inside a formula show only when it runs in float32.
+            yield 2 * _MARGIN * self._distance(nudges.in_float32(self._wide))
+        yield from self._cancellations()
+        sums_many = self._reached_by_few_inputs()
+        if arithmetic.drift > _LARGEST_STEP:
+            yield np.where(sums_many, room * arithmetic.drift / _LARGEST_STEP, 0)
+        if 2 * sums_many.sum() <= sums_many.size:
+            # An interpolation's weights are the low bits of a position along the axis.
+            extent = max(
+                (n for v in (self._size, *self._wide.values()) for n in v.shape), default=1
+            )
+            yield _MARGIN * usual * min(2 * extent * arithmetic.epsilon, 2 * _LARGEST_STEP)
+
+    def _moves(self, step: float) -> Iterator[Array]:
+        overflow = float(float_info(self.arithmetic.dtype).max) * step
+        for values in nudges.nudged(self._wide, step):
+            distance = self._distance(values)
+            yield np.where(distance < overflow / 4, _MARGIN * distance, np.inf)
+
+    def _cancellations(self) -> Iterator[Array]:
+        """A result such as exp(0.001) - 1 or 1 + erf(-5) is what is left of far larger terms."""
+        step = self.arithmetic.formula_step
+        yield _MARGIN * step * _finite(abs(self._rerun(nudges.at_unit_size(self._op, self._wide))))
+        operands = nudges.floats(self._wide).values()
+        largest_term = math.prod(max(1, nudges.largest(array)) for array in operands)
+        opposite = _finite(abs(self._rerun(nudges.mirrored(self._op, self._wide))))
+        yield step / 2 * np.minimum(opposite, largest_term)
+
+    def _usual_size(self) -> float:
+        """The upper quartile: an FFT or a scan spreads its error over all of its results."""
+        sample = np.sort(self._size.reshape(-1)[:: self._size.size // _SAMPLE | 1])
+        return float(sample[3 * len(sample) // 4])
+
+    def _sums_are_exact(self) -> bool:
+        operands = self._wide.values()
+        return all(_is_whole(v, _SMALL_INTEGER) for v in operands) and _is_whole(
+            self.expected, 2**24
+        )
+
+    def _reached_by_few_inputs(self) -> Array:
+        """The results that a sprinkling of NaNs changes, which most long sums are among."""
+        poisoned = dict(self._wide)
+        for seed, (name, array) in enumerate(nudges.floats(self._wide).items()):
+            chosen = splitmix64(seed, array.size).reshape(array.shape) % _POISONED_SHARE == 0
+            poisoned[name] = np.where(chosen, np.nan, array)
+        return np.asarray(self._rerun(poisoned) != self.expected)
+
+    def _distance(self, values: Values) -> Array:
+        """Infinite at a pole or at the edge of the domain, where one of the two is not finite."""
+        result = self._rerun(values)
+        same_sort = np.isfinite(result) == np.isfinite(self.expected)
+        return np.where(same_sort, _finite(abs(result - self.expected)), np.inf)
+
+    def _rerun(self, values: Values) -> Array:
+        """The reference's result on other values; unmoved where it will not take them."""
+        job = self._job
+        try:
+            result = as_arrays(call_reference(self._op, job.case.inputs, values))[self._position]
+        except Exception:
+            return self.expected
+        if result.shape != self.expected.shape:
+            return self.expected
+        before = values.get(numbered("out", self._position, len(job.expectation.results)))
+        return as_double(result if before is None else np.asarray(result + before))
 
 
-def _is_repetitive(values: Array) -> bool:
-    sample = values.reshape(-1)[:: max(1, values.size // 1021)]
-    _, counts = np.unique(sample, return_counts=True)
-    narrow = abs(sample - sample[0]).max() < abs(sample[0]) / 8
-    return bool(narrow or counts.max() * _FEW_VALUES > sample.size or counts.min() > 2)
+def _finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0)
 
 
 def _is_whole(values: Array, limit: float) -> bool:
-    values = values if is_inexact(values.dtype) else values.astype(np.float64)
-    return bool(((values == values.round()) & (abs(values) <= limit)).all())
+    values = as_double(values)
+    return bool((abs(values) <= limit).all() and (values == values.round()).all())
 
 
-def _sensitivity(expected: Array, wide: Mapping[str, Array], work: DType, rerun: Rerun) -> Array:
-    """How far each result moves for one rounding of each input, or within the reference itself."""
-    step = _NUDGE_EPSILONS * float(float_info(work).eps)
-    moved = np.zeros(expected.shape)
-    for nudged in _nudged(wide, step):
-        moved = np.fmax(moved, _distance(rerun(nudged), expected) / _NUDGE_EPSILONS)
-    if work == _FLOAT32:
-        # Cancellation inside a formula shows only when the formula itself runs in float32.
-        narrow = {name: _narrow(array) for name, array in wide.items()}
-        moved = np.fmax(moved, _distance(rerun(narrow), expected) / _BASE_ROUNDINGS * 2)
-    return moved
-
-
-def _nudged(wide: Mapping[str, Array], step: float) -> Iterator[dict[str, Array]]:
-    floats = {name: array for name, array in wide.items() if is_inexact(array.dtype)}
-    if not floats:
-        return
-    for name, array in floats.items():  # one operand at a time, or a ratio would not move
-        yield {**wide, name: array * (1 + step)}
-        yield {**wide, name: array * (1 - step)}
-        yield {**wide, name: array + abs(array) * step}
-    for seed in range(_RANDOM_NUDGES):
-        nudged = dict(wide)
-        for position, (name, array) in enumerate(floats.items()):
-            noise = splitmix64(seed << 8 | position, array.size).view(np.int64) * 2.0**-63
-            nudged[name] = array * (
-                1 + step * np.copysign(0.5 + abs(noise), noise).reshape(array.shape)
-            )
-        yield nudged
-
-
-def _narrow(values: Array) -> Array:
-    if not is_inexact(values.dtype):
-        return values
-    return values.astype(np.complex64 if values.dtype.kind == "c" else np.float32)
-
-
-def _distance(result: Array | None, expected: Array) -> Array:
-    if result is None:
-        return np.zeros(expected.shape)
-    distance = abs(np.subtract(widen(result), expected, dtype=np.result_type(expected, np.float64)))
-    return np.where(np.isfinite(distance), distance, 0)
-
-
-def _cancellation(
-    expected: Array, wide: Mapping[str, Array], epsilon: float, rerun: Rerun
-) -> float:
-    """Room for a result such as 1 + erf(-5): the remains of terms of the op's usual size."""
-    largest = max([1.0, *(_largest(v) for v in wide.values() if is_inexact(v.dtype))])
-    usual = _largest(expected)
-    for factor in (-1, 1 / largest):
-        scaled = {name: v * factor if is_inexact(v.dtype) else v for name, v in wide.items()}
-        if (result := rerun(scaled)) is not None:
-            usual = max(usual, _largest(widen(result)))
-    return 4 * epsilon * min(usual, largest)
-
-
-def _largest(values: Array) -> float:
-    return float(np.max(abs(values), where=np.isfinite(values), initial=0))
+def within(got: Array, expected: Array, bound: Array) -> Array:
+    """NaN matches NaN, and an infinity matches whatever might round to it."""
+    wide = as_double(got)
+    close = abs(wide - expected) <= bound
+    if close.all() or not is_inexact(got.dtype):
+        return np.asarray(close | np.isinf(bound))
+    most = float(float_info(got.dtype).max)
+    if "c" in (got.dtype.kind, expected.dtype.kind):
+        special = ~np.isfinite(wide) & ~(abs(expected) + bound <= most)
+    else:
+        overflowed = np.isinf(wide) & (np.sign(wide) * expected + bound >= most)
+        special = overflowed | (np.isnan(wide) & np.isnan(expected))
+    return np.asarray(close | special | np.isinf(bound))

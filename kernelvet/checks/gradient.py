@@ -1,26 +1,33 @@
-"""What a backward pass should give, from the forward reference alone, by finite differences."""
+"""What a backward pass should give, from the forward reference alone.
 
-from collections.abc import Mapping
+Each element costs two reference calls. So a large gradient has a sample checked, and then is halved
+again and again towards the element that disagrees most with the reference.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from kernelvet.checks.expectation import as_arrays, call_reference, expect, widen
+from kernelvet.checks import nudges
+from kernelvet.checks.error_bound import Arithmetic, within
+from kernelvet.checks.expectation import expect, widen
+from kernelvet.checks.slopes import STEP, Slope, Slopes
 from kernelvet.model.case import INCOMING, RESULT, View, numbered
-from kernelvet.model.dtypes import Array, float_info, is_inexact
+from kernelvet.model.dtypes import Array, DType, float_info, is_inexact
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.fill import splitmix64
-from kernelvet.model.job import Expectation
+from kernelvet.model.job import Expectation, Job
 from kernelvet.model.op import Op
+from kernelvet.model.tolerance import Close
 
-_STEP = 2.0**-14
 _LEAST_SLACK = 2.0**-12  # a backward pass is a long formula, and its faults are gross
-_ROUNDINGS = 8  # in a half type, a saved activation is rounded too
-_KINK = 0.01
-# Each checked element costs two reference calls, so a large tensor has a sample checked.
-_ELEMENT_CALLS = 2**18
-_LEAST_SAMPLE, _MOST_SAMPLE = 8, 256
+_ROUNDINGS = 4  # in a half type, a saved activation is rounded too
+_ELEMENT_CALLS = 2**16
+_LEAST_SAMPLE, _MOST_SAMPLE = 2, 64
+_MOST_CONFIRMED = 4
 
 
 def forward_inputs(inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -42,24 +49,23 @@ def differentiated(op: Op, inputs: Mapping[str, Any]) -> list[str]:
 
 
 def expect_gradients(op: Op, inputs: Mapping[str, Any]) -> Expectation:
+    """An element outside the sample has an infinite bound."""
     forward = forward_inputs(inputs)
     primal = expect(op, forward)
     if primal.refusal:
         raise CannotCheck(
             f"a gradient case needs inputs that the reference takes: {primal.refusal}"
         )
-    extra = {name: inputs[name].values() for name in inputs.keys() - forward.keys()}
-    count = len(primal.results)
-    incoming = [extra[numbered(INCOMING, n, count)].astype(np.float64) for n in range(count)]
-    wide = {name: widen(values) for name, values in primal.values.items()}
+    if any(dtype.kind == "c" for dtype in primal.dtypes):
+        raise CannotCheck("backward= needs real results, and the reference's are complex")
     names = differentiated(op, inputs)
-    epsilon = max(float(float_info(inputs[name].dtype).eps) for name in names)
-    slack = max(_LEAST_SLACK, _ROUNDINGS * epsilon)
     with np.errstate(all="ignore"):
-        pairs = [_gradient(op, forward, wide, name, incoming, slack) for name in names]
+        extra = {name: inputs[name].values() for name in inputs.keys() - forward.keys()}
+        values = {**primal.values, **extra}
+        pairs = [Gradient(op, inputs, values, name).sampled() for name in names]
     return replace(
         primal,
-        values={**primal.values, **extra},
+        values=values,
         results=tuple(gradient for gradient, _ in pairs),
         dtypes=tuple(inputs[name].dtype for name in names),
         is_tuple=len(names) > 1,
@@ -67,54 +73,132 @@ def expect_gradients(op: Op, inputs: Mapping[str, Any]) -> Expectation:
     )
 
 
-def _gradient(
-    op: Op,
-    inputs: Mapping[str, Any],
-    wide: Mapping[str, Array],
-    name: str,
-    incoming: list[Array],
-    slack: float,
+def wrong_gradients(
+    op: Op, job: Job, position: int, got: Array, holds_poison: Array
 ) -> tuple[Array, Array]:
-    """The gradient and its error bound, which is infinite where nothing is known."""
-    x = wide[name].copy()
-    flat = x.reshape(-1)
-    weights = np.concatenate([array.reshape(-1) for array in incoming])
-
-    def outputs() -> Array:
-        try:
-            results = as_arrays(call_reference(op, inputs, {**wide, name: x}))
-            return np.concatenate([r.reshape(-1) for r in results], dtype=float).reshape(
-                weights.shape
-            )
-        except Exception:  # a step may leave the reference's domain
-            return np.full(weights.shape, np.nan)
-
-    centre = outputs()
-    gradient, bound = np.zeros(x.size), np.full(x.size, np.inf)
-    steepest = 1.0
-    typical = float(np.median(abs(flat))) if x.size else 0
-    for index in _sample(x.size, max(x.size, weights.size)):
-        value = flat[index]
-        step = _STEP * (max(abs(value), typical / 16) or 1)
-        slopes = []
-        for signed in (step, -step):
-            flat[index] = value + signed
-            slopes.append((outputs() - centre) / signed)
-        flat[index] = value
-        right, left = slopes[0] * weights, slopes[1] * weights
-        # The two one-sided slopes bracket the true one, and part widely at a kink or a jump.
-        gap, mass = abs(right - left).sum(), abs(right).sum() + abs(left).sum()
-        if gap <= _KINK * mass and np.isfinite(mass):
-            gradient[index] = (right + left).sum() / 2
-            bound[index] = gap + slack * mass / 2
-            steepest = max(steepest, abs(slopes[0]).max(initial=0))
-    bound += slack * steepest * abs(weights).max(initial=0)
-    return gradient.reshape(x.shape), bound.reshape(x.shape)
+    """Which elements are known to be wrong, and what was expected of them."""
+    expected, bound = job.expectation.results[position], job.expectation.bounds[position]
+    unwritten = holds_poison & ~np.isfinite(bound) if got.itemsize > 2 else np.array(False)
+    wrong = np.asarray(~within(got, expected, bound) | unwritten)
+    is_sampled = got.size > _sample_size(job.case.size)
+    if unwritten.any() or not (wrong.any() or is_sampled):
+        return wrong, expected.astype(got.dtype)
+    name = differentiated(op, job.case.inputs)[position]
+    gradient = Gradient(op, job.case.inputs, job.expectation.values, name)
+    excess = np.nan_to_num(abs(got - expected) / bound, nan=np.inf)[wrong]
+    suspects: Iterable[int] = np.flatnonzero(wrong)[np.argsort(-excess)].tolist()
+    if not wrong.any():
+        suspects = gradient.suspects(got.reshape(-1), holds_poison.reshape(-1))
+    expected = expected.copy()
+    for index in islice(suspects, _MOST_CONFIRMED):
+        found = got.reshape(-1)[index : index + 1]
+        value, bounds = gradient.element(index)
+        if not any(within(found, np.array([value]), np.array([b])).all() for b in bounds):
+            wrong.flat[index], expected.flat[index] = True, value
+            return wrong, expected.astype(got.dtype)
+    return np.zeros(got.shape, bool), expected
 
 
-def _sample(size: int, cost: int) -> Array:
-    count = min(_MOST_SAMPLE, max(_LEAST_SAMPLE, _ELEMENT_CALLS // max(cost, 1)))
+class Gradient:
+    """With respect to one input, in one case. Use it with numpy's warnings off."""
+
+    def __init__(
+        self, op: Op, inputs: Mapping[str, Any], values: Mapping[str, Array], name: str
+    ) -> None:
+        forward = forward_inputs(inputs)
+        count = sum(key.partition("[")[0] == INCOMING for key in inputs)
+        incoming = [values[numbered(INCOMING, n, count)].reshape(-1) for n in range(count)]
+        weights = np.concatenate([array.astype(np.float64) for array in incoming])
+        wide = {key: widen(values[key]) for key in forward if key in values}
+        self._slopes = Slopes(op, forward, wide, name, weights)
+        self._close = op.compare if isinstance(op.compare, Close) else Close()
+        self._dtype: DType = inputs[name].dtype
+        self._shape = wide[name].shape
+        self._cost = max(array.size for array in values.values())
+        arithmetic = Arithmetic.of(self._close, values, self._dtype, wide[name].size)
+        self._step = max(arithmetic.step, 4 * STEP)
+        epsilon = max(float(float_info(a.dtype).eps) for a in nudges.floats(values).values())
+        self._slack = max(_LEAST_SLACK, _ROUNDINGS * epsilon, 2 * arithmetic.step)
+        self._slack += 2 * arithmetic.drift * (weights.size > wide[name].size)
+        self._heaviest = nudges.largest(weights)
+
+    def sampled(self) -> tuple[Array, Array]:
+        """The gradient and a first bound on its error, which `element` may widen."""
+        gradient, bound = np.zeros(self._shape), np.full(self._shape, np.inf)
+        for index in _sample(gradient.size, _sample_size(self._cost)):
+            slope = self._slopes.at(index)
+            gradient.flat[index], bound.flat[index] = slope.value, self._bound(slope)
+        return gradient, bound
+
+    def element(self, index: int) -> tuple[float, Iterator[float]]:
+        """Its value, and ever wider bounds on its error."""
+        slope = self._slopes.at(index)
+        return slope.value, self._widening(index, slope)
+
+    def _bound(self, slope: Slope) -> float:
+        asked = self._close.atol + self._close.rtol * abs(slope.value)
+        underflow = float(float_info(self._dtype).smallest_normal)
+        rounding = self._slack * (slope.mass + slope.steepest * self._heaviest)
+        return slope.doubt + rounding + asked + underflow
+
+    def _widening(self, index: int, slope: Slope) -> Iterator[float]:
+        slopes, bound = self._slopes, self._bound(slope)
+        yield bound
+        # Where a function saturates, its slope is what is left of terms of its usual steepness.
+        usual = max(
+            map(_steepness, (slopes, slopes.moved_to(nudges.at_unit_size(slopes.op, slopes.wide))))
+        )
+        bound += self._slack * min(4 * usual, max(usual, 1)) * self._heaviest
+        if not slope.mass and slopes.is_tied(index):
+            # A median of three equal values moves with none alone, yet they share its gradient.
+            bound += max(usual, 1) * abs(slopes.weights).sum()
+        yield bound
+        moved = 0.0
+        for values in nudges.nudged(slopes.wide, self._step):
+            nearby = slopes.moved_to(values).at(index)
+            moved = max(moved, 2 * abs(nearby.value - slope.value) + nearby.doubt)
+            yield bound + moved
+
+    def suspects(self, got: Array, holds_poison: Array) -> Iterator[int]:
+        """Elements outside the sample that deserve a check of their own."""
+        wide = got.astype(np.float64)
+        for odd in (holds_poison, ~np.isfinite(wide)):
+            yield from np.flatnonzero(odd)[:1].tolist()
+        slopes = self._slopes
+        direction = np.where(np.isfinite(wide), slopes.steps * nudges.noise(0, got.shape), 0)
+        claimed = np.nan_to_num(wide) * direction
+
+        def disagreement(start: int, stop: int) -> float:
+            part = np.zeros_like(direction)
+            part[start:stop] = direction[start:stop]
+            return float(claimed[start:stop].sum() - (slopes.changes(part) * slopes.weights).sum())
+
+        start, stop = 0, got.size
+        whole = disagreement(start, stop)
+        if abs(whole) <= self._slack * abs(claimed).mean():
+            return
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            first = disagreement(start, middle)
+            if abs(first) >= abs(whole - first):
+                stop, whole = middle, first
+            else:
+                start, whole = middle, whole - first
+        yield start
+
+
+def _steepness(slopes: Slopes) -> float:
+    """About the steepest that any result is, along any one element."""
+    step = float(np.median(slopes.steps))
+    return nudges.largest(slopes.changes(step * nudges.noise(0, slopes.steps.shape))) / step
+
+
+def _sample_size(cost: int) -> int:
+    return min(_MOST_SAMPLE, max(_LEAST_SAMPLE, _ELEMENT_CALLS // max(cost, 1)))
+
+
+def _sample(size: int, count: int) -> list[int]:
     if size <= count:
-        return np.arange(size)
-    scattered = (splitmix64(size, count - 2) % np.uint64(size)).astype(np.int64)
-    return np.unique([0, size - 1, *scattered])
+        return list(range(size))
+    scattered = splitmix64(size, count - 2) % np.uint64(size)
+    return sorted({0, size - 1, *scattered.tolist()})

@@ -1,0 +1,97 @@
+"""Inputs that rounding could not tell from a case's own, to see how far the reference moves."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from kernelvet.model.dtypes import Array, is_inexact
+from kernelvet.model.fill import splitmix64
+from kernelvet.model.op import Op
+
+Values: TypeAlias = Mapping[str, Array]
+
+_RANDOM_NUDGES = 8
+_RANDOM_NUDGES_IF_LARGE = 2
+_LARGE = 2**18
+_MINUTE = 2.0**-30
+
+
+def floats(values: Values) -> dict[str, Array]:
+    return {name: array for name, array in values.items() if is_inexact(array.dtype)}
+
+
+def noise(seed: int, shape: tuple[int, ...]) -> Array:
+    """From 0.5 to 1.5, of either sign."""
+    return _signed(splitmix64(seed, int(np.prod(shape)))).reshape(shape)
+
+
+def _signed(bits: Array) -> Array:
+    fraction = bits.view(np.int64) * 2.0**-63
+    return np.asarray(fraction + np.copysign(0.5, fraction))
+
+
+def nudged(wide: Values, step: float) -> Iterator[Values]:
+    """With each float changed by about `step` of itself."""
+    operands = floats(wide)
+    for seed in range(_nudge_count(operands)):
+        yield {
+            **wide,
+            **{
+                name: array * (1 + step * noise(seed << 8 | position, array.shape))
+                for position, (name, array) in enumerate(operands.items())
+            },
+        }
+    for name, array in operands.items():  # one operand at a time, or a ratio would not move
+        yield {**wide, name: array * (1 + step)}
+        yield {**wide, name: array * (1 - step)}
+
+
+def nudged_keeping_ties(wide: Values, step: float) -> Iterator[Values]:
+    """Equal values stay equal: no rounding parts them, so how a tie is broken still matters."""
+    operands = floats(wide)
+    for seed in range(_nudge_count(operands)):
+        multiplier = splitmix64(seed, 1)[0] | np.uint64(1)
+        changes = {}
+        for name, array in operands.items():
+            bits = np.array(abs(array), ndmin=1).view(np.uint64)
+            changes[name] = step * _signed((bits ^ bits >> 32) * multiplier).reshape(array.shape)
+        for sign in (1, -1):
+            yield {**wide, **{name: wide[name] * (1 + sign * by) for name, by in changes.items()}}
+
+
+def _nudge_count(operands: Values) -> int:
+    largest = max((array.size for array in operands.values()), default=0)
+    return 0 if not largest else _RANDOM_NUDGES if largest <= _LARGE else _RANDOM_NUDGES_IF_LARGE
+
+
+def in_float32(wide: Values) -> Values:
+    narrow = {
+        name: array.astype(np.complex64 if array.dtype.kind == "c" else np.float32)
+        for name, array in floats(wide).items()
+    }
+    return {**wide, **narrow}
+
+
+def at_unit_size(op: Op, wide: Values) -> Values:
+    """Each float as 1 or -1, or the nearest value that the op declares."""
+    units = {name: np.where(a.real < 0, -1, 1).astype(a.dtype) for name, a in floats(wide).items()}
+    return {**wide, **{name: _as_declared(op, name, a, wide[name]) for name, a in units.items()}}
+
+
+def mirrored(op: Op, wide: Values) -> Values:
+    """Each float negated, or the nearest value that the op declares."""
+    return {**wide, **{name: _as_declared(op, name, -a, a) for name, a in floats(wide).items()}}
+
+
+def _as_declared(op: Op, name: str, changed: Array, drawn: Array) -> Array:
+    spec = op.inputs.get(name) if isinstance(op.inputs, Mapping) else None
+    declared = getattr(spec, "values", None)
+    if isinstance(declared, tuple):
+        return np.asarray(np.clip(changed, *declared))
+    # A strategy's range is not known, but only a minute one gives values like these.
+    return drawn if not isinstance(declared, str) and 0 < largest(drawn) < _MINUTE else changed
+
+
+def largest(values: Array) -> float:
+    return float(np.max(abs(values), where=np.isfinite(values), initial=0))
