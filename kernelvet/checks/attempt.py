@@ -23,9 +23,6 @@ from kernelvet.model.job import Job, Status
 from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
 
-# About a second of emulation. Larger launches are validated and not run.
-EMULATED_THREADS = 2**21
-
 _ENGINE = Path(kernelvet.__file__).parent
 
 
@@ -58,7 +55,7 @@ def start(op: Op, backend: Backend, job: Job) -> Attempt:
     framework = framework_named(op.framework) if op.framework else None
     limited = backend.place.device_type == EMULATOR.device_type and not job.thorough
     try:
-        limit = EMULATED_THREADS if limited else math.inf
+        limit = job.thread_limit if limited else math.inf
         attempt.stage = stage = Stage(backend, job.case, job.expectation.values, limit, framework)
     except TooLarge:
         return Attempt(status=Status.TOO_LARGE)

@@ -25,10 +25,11 @@ FLAKY_REPEATS = 20
 
 
 class Judge:
-    def __init__(self, op: Op, backend: Backend, timeout: float) -> None:
+    def __init__(self, op: Op, backend: Backend, timeout: float, all_builds: bool = True) -> None:
         self._op = op
         self._backend = backend
         self._timeout = timeout
+        self._builds = backend.builds if all_builds else backend.builds[:1]
 
     def verdicts(self, jobs: Sequence[Job]) -> Iterator[Verdict]:
         for batch in self._batches(jobs):
@@ -71,7 +72,7 @@ class Judge:
         return verdict
 
     def _together(self, jobs: Sequence[Job]) -> list[Verdict]:
-        first, *later = self._backend.builds
+        first, *later = self._builds
         attempts = self._run(jobs, first, Trial())
         verdicts = [self._verdict(job, first, a) for job, a in zip(jobs, attempts, strict=True)]
         for build in later:

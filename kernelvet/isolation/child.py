@@ -41,7 +41,7 @@ def _rehearse(op: Op, request: RunJobs) -> tuple[int, Verdict] | None:
     for position, job in enumerate(request.jobs):
         if job.case.is_far_flung and not job.dry:
             try:
-                judge = Judge(op, _backend(EMULATOR), request.timeout)
+                judge = Judge(op, _backend(EMULATOR), request.timeout, all_builds=False)
                 (verdict,) = judge.verdicts([replace(job, repeats=1)])
             except CannotCheck:
                 _beyond_the_emulator.add(op)

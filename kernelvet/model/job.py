@@ -9,6 +9,8 @@ from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.finding import Finding
 from kernelvet.model.place import Place
 
+MOST_EMULATED_THREADS = 2**26
+
 
 @dataclass(frozen=True, slots=True)
 class Expectation:
@@ -28,6 +30,7 @@ class Job:
     case: Case
     expectation: Expectation
     thorough: bool = False  # every build, whatever it costs
+    thread_limit: float = MOST_EMULATED_THREADS  # past it, launches are validated and not run
     dry: bool = False  # too large to be worth running: only validate its launches
     repeats: int = 1  # for a fault that shows only sometimes
 

@@ -24,6 +24,7 @@ HUGE_ON_A_GPU = 2**25 + 2**20  # more blocks than run at once, and past float32'
 _CYCLE = (TINY, SMALL, TINY, MEDIUM, SMALL, TINY, SMALL, MEDIUM, TINY, LARGE)
 _WARM_UP = 20  # tiny cases first: most faults show on them, and they shrink soonest
 _DRY_EVERY, _HUGE_EVERY, _HUGE_ON_A_GPU_EVERY = 50, 500, 1000
+_USUAL_THREADS, _RARE_THREADS, _RARE_THREADS_EVERY = 2**16, 2**20, 11
 _SLOW_LARGE_SECONDS = 0.1  # a reference this slow on large cases is spared the huge ones
 _GIVE_UP_AFTER = 1000  # draws in a row that gave nothing new
 _MOST_REMEMBERED = 2**18
@@ -53,7 +54,7 @@ class CaseStream:
                 self._large_seconds += time.process_time() - started
             if drawn is not None and self.is_new(drawn.job.case):
                 misses = 0
-                yield drawn
+                yield drawn if budget == TINY else _rationed(drawn, number)
             else:
                 misses += 1
 
@@ -82,7 +83,7 @@ class CaseStream:
 
         def make(draw: engine.Draw) -> Drawn:
             aim = Aim.draw(Random(draw(_SEEDS)), budget, self.constants)
-            if dry:
+            if dry and budget == HUGE:
                 aim = replace(aim, lopsided=True)
             try:
                 most_elements = max(min(4 * budget, budget + HUGE), LARGE)
@@ -97,6 +98,13 @@ class CaseStream:
             return None
         drawn, draws = example
         return replace(drawn, draws=draws[1:])  # without the seed, which the groups now stand for
+
+
+def _rationed(drawn: Drawn, number: int) -> Drawn:
+    """A block for each of many short rows takes seconds to emulate, so only some cases may."""
+    threads = _RARE_THREADS if number % _RARE_THREADS_EVERY == 0 else _USUAL_THREADS
+    limit = max(threads, min(2 * drawn.job.case.size, HUGE))
+    return replace(drawn, job=replace(drawn.job, thread_limit=limit))
 
 
 def case_key(case: Case) -> int:

@@ -21,7 +21,10 @@ from kernelvet.search.shrinking import Shrinker
 from kernelvet.search.stream import CaseStream
 
 _HANG_SECONDS_WHILE_SHRINKING = 1.0
+# Two sorts of fault are better shrunk on the emulator. Each fatal run on a GPU costs a context, on
+# a card that others may be using. An erratic one depends there on timing and on leftover memory.
 _FATAL = (Kind.CRASH, Kind.HANG, Kind.MISALIGNED_ACCESS)
+_ERRATIC = (Kind.RACE, Kind.UNINITIALISED_READ, Kind.BARRIER_DIVERGENCE)
 
 
 def triage(
@@ -36,9 +39,9 @@ def triage(
     unshrunk, is_new = _save(found, folder)
     runner = replace(runner, place=found.verdict.place or runner.place)
     verdict, notes = found.verdict, []
-    # Each fatal run on a GPU would cost a context, on a card that others may be using.
     is_fatal = found.finding.kind in _FATAL
-    if runner.place.kind == "cuda" and is_fatal and (emulated := _on_emulator(runner, drawn.job)):
+    emulated = _on_emulator(runner, drawn.job) if runner.place.kind == "cuda" else None
+    if emulated and emulated.finding and (is_fatal or emulated.finding.kind in _ERRATIC):
         notes.append(f"First seen on {runner.place}: {found.finding.message}.")
         runner, verdict = replace(runner, place=EMULATOR), emulated
     repeats = 1
@@ -50,7 +53,9 @@ def triage(
         hasty = replace(runner, timeout=min(runner.timeout, _HANG_SECONDS_WHILE_SHRINKING))
 
     def run(job: Job) -> Verdict:
-        return hasty.run(replace(job, repeats=repeats))
+        # A simpler case that needs many more threads than the first is not worth waiting for.
+        limit = min(job.thread_limit, drawn.job.thread_limit * 4)
+        return hasty.run(replace(job, repeats=repeats, thread_limit=limit))
 
     shrinker = Shrinker(stream, run, drawn, verdict, is_same_fault)
     shrinker.shrink()
