@@ -18,6 +18,7 @@ BUFFER_SETS = 4  # taken in turn, so that a large case never finds its data in t
 REPLAYS = 9
 GRAPH_BYTES = 1 << 28  # a smaller job is repeated within the graph, to hide the graph's launch
 MAX_ROUNDS = 16
+PAGE = 4096
 
 Call = Callable[[], Any]
 
@@ -65,8 +66,8 @@ def _check(case: Case, contenders: dict[str, Call]) -> None:
 
 
 def plain_copy(moved_bytes: int) -> Call:
-    """The limit. An odd size would take longer, and flatter every kernel beside it."""
-    source = random_tensor((max(round(moved_bytes / 1024), 1) * 512,), "uint8")
+    """The limit. Any but whole pages take half as long again, and would flatter every kernel."""
+    source = random_tensor((max(round(moved_bytes / 2 / PAGE), 1) * PAGE,), "uint8")
     return functools.partial(torch.empty_like(source).copy_, source)
 
 

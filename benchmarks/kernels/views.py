@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 View = NDArray[Any]
 
 SECTOR = 32
+SAMPLE = 1 << 18  # elements
 DTYPES = ("uint8", "float16", "float32", "float64", "complex128")
 
 
@@ -76,13 +77,27 @@ def _sliced(rng: random.Random, shape: tuple[int, ...], dtype: str, chance: floa
     return dense(whole, dtype, offset)[index]
 
 
-def touched_bytes(view: View) -> int:
-    """Those of its distinct elements, or whole sectors where the innermost axis has a step."""
-    moving = [(abs(s), n) for s, n in zip(view.strides, view.shape, strict=True) if s and n > 1]
-    return math.prod(n for _, n in moving) * min(min(moving, default=(view.itemsize,))[0], SECTOR)
+def _sector_bytes(view: View) -> tuple[float, float]:
+    """The bytes of the sectors that a view touches, and of those that it fills only in part.
+
+    They are counted over the innermost axes, and scaled to the whole view.
+    """
+    moving = sorted((abs(s), n) for s, n in zip(view.strides, view.shape, strict=True) if s)
+    offsets = np.array([np.lib.array_utils.byte_bounds(view)[0] - start_of(view)])
+    for stride, extent in moving:
+        taken = min(extent, max(SAMPLE // offsets.size, 1))
+        offsets = np.add.outer(np.arange(taken) * stride, offsets).ravel()
+    _, elements = np.unique(offsets // SECTOR, return_counts=True)
+    scale = SECTOR * math.prod(extent for _, extent in moving) / offsets.size
+    return scale * elements.size, scale * np.count_nonzero(elements * view.itemsize < SECTOR)
+
+
+def start_of(view: View) -> int:
+    """The address of the buffer under a view."""
+    buffer: Any = view.base
+    return int(buffer.ctypes.data)
 
 
 def moved_bytes(x: View, out: View) -> int:
-    """A sector that is written only in part has to be read too."""
-    written = touched_bytes(out)
-    return touched_bytes(x) + written * (1 if written == out.nbytes else 2)
+    """Whole sectors. One that is written only in part has to be read too."""
+    return round(_sector_bytes(x)[0] + sum(_sector_bytes(out)))

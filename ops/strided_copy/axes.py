@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kernelvet.ops.fast_division import divider
 
 CHUNK = 16  # the widest access, in bytes
+SECTOR = 32  # memory moves in these: a shorter gap is free to read, and dear to leave unwritten
 
 
 class Axis(NamedTuple):
@@ -24,7 +25,7 @@ class Copy:
     axes: tuple[Axis, ...]  # by rising target stride, none negative; empty for a single word
     x_start: int  # bytes from element 0 to the first word
     out_start: int
-    x_phase: int  # the first word's address, modulo CHUNK
+    x_phase: int  # the first word's address, modulo SECTOR
     out_phase: int
 
 
@@ -65,7 +66,7 @@ def simplify(
         else:
             axes.append(Axis(extent, source, target))
     run = axes.pop(0).extent
-    x_phase, out_phase = (x_address + x_start) % CHUNK, (out_address + out_start) % CHUNK
+    x_phase, out_phase = (x_address + x_start) % SECTOR, (out_address + out_start) % SECTOR
     word = alignment([run, x_phase, out_phase, *(axis.source | axis.target for axis in axes)])
     if run > word:
         axes.insert(0, Axis(run // word, word, word))

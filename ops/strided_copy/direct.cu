@@ -2,11 +2,6 @@
 #include "../include/word.cuh"
 #include "axes.cuh"
 
-#ifndef WORDS
-#define WORDS 4
-#endif
-constexpr int kWordsPerThread = WORDS;  // loads in flight
-
 template <typename Index>
 struct Direct {
   Index count;           // of words
@@ -16,6 +11,7 @@ struct Direct {
 
 template <int Bytes, typename Index>
 __global__ void copy_direct(const char* x, char* out, const __grid_constant__ Direct<Index> plan) {
+  constexpr int kWordsPerThread = Bytes < 4 ? 4 : 16 / Bytes;  // more in flight is slower
   const Index first = Index{blockIdx.x} * blockDim.x * kWordsPerThread + threadIdx.x;
   Index index[kWordsPerThread];
   Offsets<Index> at[kWordsPerThread];

@@ -3,10 +3,10 @@
 import math
 
 from kernelvet.ops.fast_division import INDEX_TYPES, pack_indices
-from kernelvet.ops.strided_copy.axes import Copy, Launch, axes_fields, ceil_div
+from kernelvet.ops.strided_copy.axes import CHUNK, Copy, Launch, axes_fields, ceil_div
 
 MAX_RANK = 32
-WORDS_PER_THREAD = 4
+MAX_WORDS_PER_THREAD = 4
 THREADS = 128
 
 
@@ -21,7 +21,7 @@ def plan_direct(copy: Copy) -> Launch:
     return Launch(
         file="direct.cu",
         kernel=f"copy_direct<{copy.word}, {INDEX_TYPES[bits]}>",
-        blocks=ceil_div(count, THREADS * WORDS_PER_THREAD),
+        blocks=ceil_div(count, THREADS * min(CHUNK // copy.word, MAX_WORDS_PER_THREAD)),
         threads=THREADS,
         shared_bytes=0,
         struct=pack_indices(fields, bits),

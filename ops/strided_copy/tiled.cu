@@ -1,104 +1,79 @@
-// The copy that reorders: a block stages one box of x in shared memory, and gathers out from that.
-//
-// Both sides move in aligned 16-byte chunks, whatever their own alignment. On x's side the box is a
-// set of windows: ranges of bytes, small gaps included. On out's side it is a set of rows. Offsets
-// and strides are in bytes: 64 bits to find a tile, 32 bits inside it. tiled.py lays all this out.
+// The copy that reorders: a block stages one tile of x in shared memory, and gathers out from that.
+// Both sides move in aligned chunks, whatever their own alignment. tiled_plan.cuh has the terms.
 #include "../include/word.cuh"
-#include "axes.cuh"
-
-constexpr int kChunk = 16;
-using TileAxes = Axes<uint32, 8>;
-
-// How a block's threads share a table of rows and columns.
-struct Sweep {
-  struct Start {
-    uint32 row, column;
-  };
-
-  uint32 rows, columns;
-  Divider<uint32> lanes;  // neighbouring threads on one row
-  Divider<uint32> row_step;
-  uint32 column_step;
-
-  // A thread that is left over starts past the last column.
-  __device__ __forceinline__ Start start() const {
-    const auto [group, lane] = lanes.divide(threadIdx.x);
-    const auto [segment, row] = row_step.divide(group);
-    const uint32 column = segment * lanes.divisor + lane;
-    return {row, column < column_step ? column : columns};
-  }
-};
-
-struct GridAxis {
-  uint64 last_origin;  // the last tile steps back to fit, and writes some values a second time
-  Offsets<uint64> stride;
-  Divider<uint32> tiles;
-  uint32 extent;
-};
-
-struct Tiled {
-  Offsets<uint64> start;    // the lowest bytes of the first tile
-  long long x_low, x_high;  // x's span
-
-  uint32 grid_rank;
-  uint32 swizzle_shift;
-  uint32 first_word;  // how far the tile's first word lies above its lowest byte, in the stage
-  uint32 row_table, column_table;  // where they lie in shared memory, after the stage
-  uint32 window_bytes;
-  uint32 chunk_starts;     // a whole chunk starts within this many bytes of a row's start
-  uint32 inner_words;      // those between the loose ends of a row
-  Divider<uint32> period;  // a row's pattern in the stage repeats after this many words,
-  uint32 period_stride;    // this much further on
-
-  Sweep loads;  // windows by chunks
-  Sweep chunks;  // rows by whole chunks
-  Sweep loose;  // rows by the words that may lie in no whole chunk
-
-  TileAxes window_axes;  // from x to the stage
-  TileAxes row_axes;     // from the stage to out
-  TileAxes column_axes;  // likewise
-  GridAxis grid[16];
-};
+#include "tiled_plan.cuh"
 
 extern __shared__ __align__(128) char shared[];
+
+// Where a tile lies, and which part of it this block writes.
+struct Tile {
+  Offsets<uint64> at;
+  uint32 first_row, first_byte;
+  bool has_head, has_tail;  // whether its rows' loose ends are this block's
+};
+
+__device__ __forceinline__ Tile locate_tile(const Tiled& plan) {
+  Tile tile = {plan.start, 0, 0, true, true};
+  uint32 index = blockIdx.x;
+  for (const Cut& cut : plan.cuts) {
+    if (cut.tiles.divisor == 1) break;
+    const auto [quotient, remainder] = cut.tiles.divide(index);
+    const bool last = remainder == cut.tiles.divisor - 1;
+    tile.at.from += remainder * cut.step.from;
+    tile.at.to += remainder * cut.step.to;
+    if (last) {
+      tile.at.from -= cut.back.from;
+      tile.at.to -= cut.back.to;
+      tile.first_row += cut.skipped_rows;
+      tile.first_byte += cut.skipped_bytes;
+    }
+    if (cut.seamless) {
+      tile.has_head = remainder == 0;
+      tile.has_tail = last;
+    }
+    index = quotient;
+  }
+#pragma unroll 1
+  for (uint32 a = 0; a < plan.outer_rank; ++a) {
+    const auto [quotient, remainder] = plan.outer[a].extent.divide(index);
+    tile.at.from += remainder * plan.outer[a].stride.from;
+    tile.at.to += remainder * plan.outer[a].stride.to;
+    index = quotient;
+  }
+  return tile;
+}
 
 // Permutes the chunks of each 128 bytes, so that a gather down a column meets every bank.
 __device__ __forceinline__ uint32 swizzle(const Tiled& plan, uint32 address) {
   return address ^ (address >> plan.swizzle_shift & 0x70);
 }
 
-template <typename T>
+template <typename T, bool Swizzled = true>
 __device__ __forceinline__ T& staged(const Tiled& plan, uint32 address) {
-  return *static_cast<T*>(__cvta_shared_to_generic(swizzle(plan, address)));
+  return *static_cast<T*>(__cvta_shared_to_generic(Swizzled ? swizzle(plan, address) : address));
 }
 
-__device__ __forceinline__ uint32 misalignment(const char* address) {
-  return reinterpret_cast<uint64>(address) % kChunk;
+__device__ __forceinline__ uint32 low_bits(const char* address) {
+  return reinterpret_cast<uint64>(address);
 }
 
-__device__ __forceinline__ Offsets<uint64> locate_tile(const Tiled& plan) {
-  Offsets<uint64> at = plan.start;
-  uint32 index = blockIdx.x;
-#pragma unroll 1
-  for (uint32 a = 0; a < plan.grid_rank; ++a) {
-    const GridAxis& axis = plan.grid[a];
-    const auto [quotient, remainder] = axis.tiles.divide(index);
-    const uint64 origin = min(uint64{remainder} * axis.extent, axis.last_origin);
-    at.from += origin * axis.stride.from;
-    at.to += origin * axis.stride.to;
-    index = quotient;
-  }
-  return at;
-}
-
-#ifndef HINT
-#define HINT ""
+// The rest of a line is worth fetching only if some other tile will want it.
+__device__ __forceinline__ void start_loading(uint32 to, const char* from, bool whole_line) {
+#ifdef EF
+  uint64 pol; asm("createpolicy.fractional.L2::" EF ".b64 %0, 1.0;" : "=l"(pol));
+  if (whole_line) asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "l"(pol) : "memory");
+  else asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "l"(pol) : "memory");
+  return;
 #endif
+  if (whole_line) {
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+  } else {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+  }
+}
 
 // The tile's lowest byte goes from `x` to `stage`, and each byte keeps its place within its chunk.
-// Only from `low` to `high` bytes past `x` may be read.
-__device__ __forceinline__ void load_windows(const Tiled& plan, const char* x, uint32 stage,
-                                             int low, int high) {
+__device__ __forceinline__ void load_chunks(const Tiled& plan, const char* x, uint32 stage) {
   const Sweep& sweep = plan.loads;
   const Sweep::Start start = sweep.start();
 #pragma unroll 1
@@ -108,127 +83,180 @@ __device__ __forceinline__ void load_windows(const Tiled& plan, const char* x, u
 #pragma unroll 1
     for (int i = start.column * kChunk - to % kChunk; i < as_signed(plan.window_bytes);
          i += sweep.column_step * kChunk) {
-      const int from = at.from + i;
-      if (from >= low && from <= high - kChunk) {
-        asm volatile("cp.async.cg.shared.global" HINT " [%0], [%1], 16;" ::"r"(swizzle(plan, to + i)),
-                     "l"(x + from)
-                     : "memory");
-      } else {
-#pragma unroll 1
-        for (int b = max(from, low); b < min(from + kChunk, high); ++b) {
-          staged<char>(plan, to + i + b - from) = x[b];
-        }
-      }
+      const uint32 from = at.from + i;
+      if (from < plan.chunk_starts) start_loading(swizzle(plan, to + i), x + from, plan.x_is_dense);
     }
   }
 }
 
+// A chunk that crosses an end of the tile's span comes byte by byte. Windows lie more than two chunks
+// apart, so it can only be the first window's first or the last window's last.
+__device__ __forceinline__ void load_ends(const Tiled& plan, const char* x, uint32 stage) {
+  const uint32 i = (blockDim.x - 1 - threadIdx.x) / 2;
+  if (i >= min(plan.window_bytes, kChunk)) return;
+  const bool first = threadIdx.x % 2;
+  const uint32 from = first ? i : plan.last_byte.from - i;
+  const uint32 to = stage + (first ? i : plan.last_byte.to - i);
+  if (from - to % kChunk >= plan.chunk_starts) staged<char>(plan, to) = x[from];
+}
+
+// Where each row starts, in the stage and in out.
 __device__ __forceinline__ uint2* row_table(const Tiled& plan) {
   return reinterpret_cast<uint2*>(shared + plan.row_table);
 }
 
-__device__ __forceinline__ uint32* column_table(const Tiled& plan) {
-  return reinterpret_cast<uint32*>(shared + plan.column_table);
+// The offsets in the stage of this column and of the next Words - 1. Each chunk's worth of columns
+// has a line of the table, followed by a copy of the next line. The odd pitch spreads the banks.
+template <int Words>
+__device__ __forceinline__ uint32* pattern_at(const Tiled& plan, uint32 column) {
+  return reinterpret_cast<uint32*>(shared + plan.column_table) + column +
+         (column / Words + 1) * (Words + 1);
 }
 
-template <int Bytes>
+template <int Words>
 __device__ __forceinline__ void fill_tables(const Tiled& plan, uint32 stage) {
 #pragma unroll 1
-  for (uint32 row = threadIdx.x; row < plan.chunks.rows; row += blockDim.x) {
+  for (uint32 row = threadIdx.x; row < plan.loose.rows; row += blockDim.x) {
     const Offsets<uint32> at = plan.row_axes.locate(row);
     row_table(plan)[row] = {stage + plan.first_word + at.from, at.to};
   }
 #pragma unroll 1
-  for (uint32 i = threadIdx.x; i < plan.period.divisor + kChunk / Bytes - 1; i += blockDim.x) {
-    column_table(plan)[i] = plan.column_axes.locate(i).from;
+  for (uint32 i = threadIdx.x; i < plan.period.divisor + Words - 1; i += blockDim.x) {
+    uint32* entry = pattern_at<Words>(plan, i);
+    entry[0] = entry[-Words - 1] = plan.column_axes.locate(i).from;
   }
 }
 
 // Sixteen neighbouring bytes of the stage, from the five aligned words that they touch.
-__device__ __forceinline__ uint4 read_unaligned(const Tiled& plan, uint32 address) {
+__device__ __forceinline__ uint4 read_in_order(const Tiled& plan, uint32 address) {
   uint32 words[5];
-  for (int i = 0; i < 5; ++i) words[i] = staged<uint32>(plan, (address + min(4 * i, 15)) & ~3);
+  for (int i = 0; i < 5; ++i) words[i] = staged<uint32, false>(plan, (address + min(4 * i, 15)) & ~3);
   for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], 8 * address);
   return {words[0], words[1], words[2], words[3]};
 }
 
-#ifndef FUNNEL
-#define FUNNEL 1
-#endif
+// A chunk from its words. Where each came packed with others, this takes the one at `position`.
+template <int Bytes, typename Read>
+__device__ __forceinline__ uint4 assemble(const Read (&words)[kChunk / Bytes], int position) {
+  union {
+    Word<Bytes> words[kChunk / Bytes];
+    uint32 quarters[4];
+    uint4 whole;
+  } chunk;
+  if constexpr (sizeof(Read) == Bytes) {
+    for (int k = 0; k < kChunk / Bytes; ++k) chunk.words[k] = words[k];
+  } else {
+    const uint32 halves = position % 2 ? 0x7632 : 0x5410;
+    const uint32 bytes = position / 2 ? 0x7362 : 0x5140;
+    for (int q = 0; q < 4; ++q) {
+      const uint32* four = words + q * 4 / Bytes;
+      const uint32 low = Bytes == 2 ? four[0] : __byte_perm(four[0], four[1], bytes);
+      const uint32 high = Bytes == 2 ? four[1] : __byte_perm(four[2], four[3], bytes);
+      chunk.quarters[q] = __byte_perm(low, high, halves);
+    }
+  }
+  return chunk.whole;
+}
 
-template <int Bytes>
-__device__ __forceinline__ void store_chunks(const Tiled& plan, char* out) {
+// Stores the whole granules of each row. A sector that is written in two parts costs a read.
+template <int Bytes, Gather How>
+__device__ __forceinline__ void store_chunks(const Tiled& plan, const Tile& tile, char* out) {
   constexpr int kWords = kChunk / Bytes;
+  constexpr int kRows = How == Gather::kPacked ? 4 / Bytes : 1;
   const Sweep& sweep = plan.chunks;
   const Sweep::Start start = sweep.start();
-  const bool in_order = FUNNEL && Bytes < 4 && plan.period.divisor == 1 && plan.period_stride == Bytes;
+  const uint32 starts_below = tile.has_tail ? plan.granule_starts : plan.seam;
   uint32 pattern[kWords];
   uint32 pattern_phase = ~0u;
 #pragma unroll 1
-  for (uint32 row = start.row; row < sweep.rows; row += sweep.row_step.divisor) {
-    const uint2 at = row_table(plan)[row];
+  for (uint32 row = tile.first_row / kRows + start.row; row < sweep.rows;
+       row += sweep.row_step.divisor) {
+    const uint2 at = row_table(plan)[row * kRows];
     char* to = out + at.y;
+    const uint32 begin = tile.first_byte + (-(low_bits(to) + tile.first_byte) & plan.granule_mask);
+    const uint32 end = starts_below + (-(low_bits(to) + starts_below) & plan.granule_mask);
 #pragma unroll 1
-    for (uint32 i = start.column * kChunk + -misalignment(to) % kChunk; i < plan.chunk_starts;
-         i += sweep.column_step * kChunk) {
-      union {
-        Word<Bytes> words[kWords];
-        uint4 whole;
-      } chunk;
-      if (in_order) {
-        chunk.whole = read_unaligned(plan, at.x + i);
+    for (uint32 i = begin + start.column * kChunk; i < end; i += sweep.column_step * kChunk) {
+      Word<Bytes * kRows> words[kWords];
+      if constexpr (How == Gather::kInOrder) {
+        *reinterpret_cast<uint4*>(to + i) = read_in_order(plan, at.x + i);
+        continue;
+      } else if constexpr (How == Gather::kRepeated) {
+        for (auto& word : words) word = staged<Word<Bytes>>(plan, at.x);
       } else {
         const auto [repeats, phase] = plan.period.divide(i / Bytes);
         if (phase != pattern_phase) {
           pattern_phase = phase;
-          const uint32* columns = column_table(plan) + phase;
-          for (int k = 0; k < kWords; ++k) pattern[k] = columns[k];
+          const uint32* offsets = pattern_at<kWords>(plan, phase);
+          for (int k = 0; k < kWords; ++k) pattern[k] = offsets[k];
         }
         const uint32 from = at.x + repeats * plan.period_stride;
         for (int k = 0; k < kWords; ++k) {
-          chunk.words[k] = staged<Word<Bytes>>(plan, from + pattern[k]);
+          words[k] = staged<Word<Bytes * kRows>, How != Gather::kUnswizzled>(plan, from + pattern[k]);
         }
       }
-#ifdef STREAM
-      __stcs(reinterpret_cast<uint4*>(to + i), chunk.whole);
-#else
-      *reinterpret_cast<uint4*>(to + i) = chunk.whole;
-#endif
+      for (int r = 0; r < kRows; ++r) {
+        *reinterpret_cast<uint4*>(to + (i + r * plan.pack_stride)) = assemble<Bytes>(words, r);
+      }
     }
   }
 }
 
-// The words that store_chunks leaves: the ends of misaligned rows, or all of a row with gaps.
+// Stores what is left, word by word: the ends of misaligned rows, or all of a row with gaps.
 template <int Bytes>
-__device__ __forceinline__ void store_loose_words(const Tiled& plan, char* out) {
+__device__ __forceinline__ void store_loose_words(const Tiled& plan, const Tile& tile, char* out) {
   const Sweep& sweep = plan.loose;
   const Sweep::Start start = sweep.start();
 #pragma unroll 1
   for (uint32 i = start.column; i < sweep.columns; i += sweep.column_step) {
-    const uint32 column = i < sweep.columns / 2 ? i : i + plan.inner_words;
-    const Offsets<uint32> across = plan.column_axes.locate(column);
+    const bool in_head = i < sweep.columns / 2;
+    if (!(in_head ? tile.has_head : tile.has_tail)) continue;
+    const Offsets<uint32> across = plan.column_axes.locate(in_head ? i : i + plan.inner_words);
+#ifdef UNR
+#pragma unroll 4
+#else
 #pragma unroll 1
-    for (uint32 row = start.row; row < sweep.rows; row += sweep.row_step.divisor) {
+#endif
+    for (uint32 row = tile.first_row + start.row; row < sweep.rows; row += sweep.row_step.divisor) {
       const uint2 at = row_table(plan)[row];
       char* to = out + (at.y + across.to);
-      if (across.to - misalignment(to) < plan.chunk_starts) continue;
+      if (across.to - (low_bits(to) & plan.granule_mask) < plan.granule_starts) continue;
       *reinterpret_cast<Word<Bytes>*>(to) = staged<Word<Bytes>>(plan, at.x + across.from);
     }
   }
 }
 
 template <int Bytes>
-__global__ void copy_tiled(const char* x, char* out, const __grid_constant__ Tiled plan) {
-  const Offsets<uint64> tile = locate_tile(plan);
-  x += as_signed(tile.from);
-  out += as_signed(tile.to);
-  const uint32 stage = __cvta_generic_to_shared(shared) + misalignment(x);
-  const int low = max(plan.x_low - as_signed(tile.from), -1ll * kChunk);
-  const int high = min(plan.x_high - as_signed(tile.from), 0x7fffffffll);
-  load_windows(plan, x, stage, low, high);
-  fill_tables<Bytes>(plan, stage);
+__global__ void
+#ifdef LB
+__launch_bounds__(256, LB)
+#endif
+copy_tiled(const char* x, char* out, const __grid_constant__ Tiled plan) {
+  const Tile tile = locate_tile(plan);
+  x += as_signed(tile.at.from);
+  out += as_signed(tile.at.to);
+  const uint32 stage = __cvta_generic_to_shared(shared) + low_bits(x) % kChunk;
+  load_chunks(plan, x, stage);
+  fill_tables<kChunk / Bytes>(plan, stage);
+  load_ends(plan, x, stage);
   asm volatile("cp.async.wait_all;" ::: "memory");
   __syncthreads();
-  if (plan.chunks.columns) store_chunks<Bytes>(plan, out);
-  if (plan.loose.columns) store_loose_words<Bytes>(plan, out);
+  if (plan.chunks.columns) {
+    if (plan.gather == Gather::kScattered) {
+      store_chunks<Bytes, Gather::kScattered>(plan, tile, out);
+    } else if constexpr (Bytes < 4) {
+      if (plan.gather == Gather::kPacked) {
+        store_chunks<Bytes, Gather::kPacked>(plan, tile, out);
+      } else if (plan.gather == Gather::kUnswizzled) {
+        store_chunks<Bytes, Gather::kUnswizzled>(plan, tile, out);
+      } else if (plan.gather == Gather::kInOrder) {
+        store_chunks<Bytes, Gather::kInOrder>(plan, tile, out);
+      } else {
+        store_chunks<Bytes, Gather::kRepeated>(plan, tile, out);
+      }
+    }
+  }
+  if (plan.loose.columns && (tile.has_head || tile.has_tail)) {
+    store_loose_words<Bytes>(plan, tile, out);
+  }
 }
