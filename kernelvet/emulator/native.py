@@ -23,7 +23,7 @@ class Runtime:
     def __init__(self) -> None:
         code = cached(("emulator runtime", jit.fingerprint()), _build)
         self._library = library = jit.Library(code)
-        for symbol in map(bytes.decode, set(re.findall(rb"kv_[a-z_]+", code))):
+        for symbol in map(bytes.decode, set(re.findall(rb"kv_[a-z_0-9]+", code))):
             if address := library.address(symbol):
                 binding.add_symbol(symbol, address)
 

@@ -29,7 +29,7 @@ def _nearest(view: View, address: int, side: int) -> _Element | None:
     """The closest element at or below the address if `side` is 1, at or above it if -1."""
     if 0 in view.shape:
         return None
-    # Mirrored by `side`, and with each axis turned to count upwards, the search is always downwards.
+    # Mirror by `side` and turn each axis to count upwards, so that the search is always downwards.
     steps = [side * stride * view.itemsize for stride in view.strides]
     reaches = [abs(step) * (extent - 1) for step, extent in zip(steps, view.shape, strict=True)]
     axes = sorted((a for a, reach in enumerate(reaches) if reach), key=lambda a: -abs(steps[a]))

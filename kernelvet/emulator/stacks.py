@@ -24,8 +24,13 @@ _STEPS = {
         ["movq %rdx, %rdi", "callq *%rcx"],
     ),
     "aarch64": (
-        ["sub sp, sp, #160", *(f"stp {pair}" for pair in _ARM_SAVED)]
-        + ["mov x9, sp", "str x9, [x0]", "mov sp, x1"],
+        [
+            "sub sp, sp, #160",
+            *(f"stp {pair}" for pair in _ARM_SAVED),
+            "mov x9, sp",
+            "str x9, [x0]",
+            "mov sp, x1",
+        ],
         [*(f"ldp {pair}" for pair in _ARM_SAVED), "add sp, sp, #160", "ret"],
         ["mov x0, x2", "blr x3"],
     ),

@@ -148,19 +148,14 @@ EXPORT const u8* kv_load(Thread* thread, u64 address, u64 size, u64 site, u64 st
   Machine* machine = thread->machine();
   if (address & (size - 1)) fail(thread, MISALIGNED, site, address, size, strength == UPDATE);
   u64 number = address >> REGION_BITS;
-  if (number - FIRST_BUFFER_REGION < machine->buffer_count) {
-    const Region& region = machine->buffers[number - FIRST_BUFFER_REGION];
-    if (address >= region.safe_start && address + size <= region.safe_end) {
-      thread->polled_address = 0;
-      return region.host + (address - region.base);
-    }
-  } else if (number == LOCAL_REGION) {
+  if (number == LOCAL_REGION) {
     const Frame& frame = locate_frame(thread, address, size, site, STRAY_READ);
     u64 offset = offset_in_slot(address);
     u64 blank = ((1ull << size) - 1) << (offset % LINE) & ~written_bits(frame)[offset / LINE];
     const u8* data = frame.data + offset;
     return blank ? doubtful_read(thread, data, address, size, site, 0, blank, 0) : data;
-  } else if (number == CONSTANT_REGION) {
+  }
+  if (number == CONSTANT_REGION) {
     const u8* data = locate_constant(machine, address, size);
     if (!data) fail(thread, STRAY_READ, site, address, size);
     return data;

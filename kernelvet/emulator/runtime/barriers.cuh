@@ -27,8 +27,9 @@ HOT Arrival arrival_of(const Thread* thread) {
 COLD void open_if_complete(Machine* machine, Block* block, u32 number) {
   Barrier& barrier = block->barriers[number];
   u32 warps = (machine->block_threads + WARP - 1) / WARP;
-  bool everyone = barrier.waiting == block->live && barrier.expected <= warps;
-  if (!everyone && (!barrier.expected || barrier.arrivals < barrier.expected)) return;
+  bool all_wait = barrier.waiting == block->live && barrier.expected <= warps;
+  if (!all_wait && (!barrier.expected || barrier.arrivals < barrier.expected)) return;
+  bool everyone = all_wait && barrier.arrivals == __popc(barrier.waiting);
   u32 time = ++block->now;
   Knowledge& pool = barrier.knowledge;
   if (everyone) {

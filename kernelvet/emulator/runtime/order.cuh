@@ -81,14 +81,20 @@ COLD bool heard_of(const Thread* thread, const Access& access) {
          access.time < known_until(facts, subject_key(access.block, access.thread));
 }
 
+// Whether there was no such access, or it was the thread's own, or a block barrier lies between.
+HOT bool plainly_precedes(const Access& access, const Thread* thread) {
+  const Block* block = thread->block;
+  if (access.block != block->number) return !access.block;
+  return access.time < block->synced || access.thread == thread->index;
+}
+
+HOT bool may_have_heard(const Thread* thread, const Access& access) {
+  return thread->knowledge.facts || (same_warp(thread, access) && access.time < thread->block->now);
+}
+
 // Whether an earlier access, if there was one, happens before what the thread does now.
 HOT bool precedes(const Access& access, const Thread* thread) {
-  if (!access.block) return true;
-  const Block* block = thread->block;
-  if (access.block == block->number) {
-    if (access.time < block->synced || access.thread == thread->index) return true;
-  }
-  return heard_of(thread, access);
+  return plainly_precedes(access, thread) || heard_of(thread, access);
 }
 
 // Adds all that the thread knows to have happened before its fence.

@@ -1,5 +1,6 @@
 // What Python calls.
 #include "barriers.cuh"
+#include "shortcuts.cuh"
 
 constexpr u64 POOLED_THREADS = 4096;  // more than this are given back after a launch
 

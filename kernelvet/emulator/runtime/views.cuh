@@ -113,14 +113,17 @@ COLD void prepare(Machine* machine, Region* region, Line* line, u64 address) {
   line->launch = machine->launch.number;
 }
 
+HOT Line* line_in(Page* page, u64 address) { return &page->lines[address % PAGE / LINE]; }
+
+HOT bool is_prepared(const Machine* machine, Page* page, u64 address) {
+  return page->prepared >> (address % PAGE / LINE) & 1 &&
+         line_in(page, address)->launch == u32(machine->launch.number);
+}
+
 HOT Line* find_line(Machine* machine, Region* region, u64 address) {
   if (region->recent_key != address / PAGE) turn_to_page(machine, region, address / PAGE);
-  Page* page = region->recent_page;
-  u64 index = address % PAGE / LINE;
-  Line* line = &page->lines[index];
-  if (!(page->prepared >> index & 1) || line->launch != u32(machine->launch.number)) {
-    prepare(machine, region, line, address);
-  }
+  Line* line = line_in(region->recent_page, address);
+  if (!is_prepared(machine, region->recent_page, address)) prepare(machine, region, line, address);
   return line;
 }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kernelvet.emulator import abi
-from kernelvet.emulator.abi import Controls, Event, Launch, Registers
+from kernelvet.emulator.abi import Controls, Event, Launch, Registers, Strength
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.ptx.syntax import TYPE_BITS, Declaration, Function, Instruction, Module
@@ -198,9 +198,11 @@ class CheckedFunction(FunctionTranslator):
         )
 
     def readable(self, address: Value, size: int, strength: int) -> Value:
-        return self.builder.inttoptr(
-            self.runtime("load", address, size, self.site(), strength), llvm.POINTER
-        )
+        if strength == Strength.PLAIN:
+            data = self.runtime(f"load_{size}", address, self.site())
+        else:
+            data = self.runtime("load", address, size, self.site(), strength)
+        return self.builder.inttoptr(data, llvm.POINTER)
 
     def store(self, address: Value, values: list[Value], strength: int) -> None:
         builder = self.builder
@@ -211,8 +213,11 @@ class CheckedFunction(FunctionTranslator):
             low, high = llvm.pack(builder, parts[:half], 64), llvm.pack(builder, parts[half:], 64)
         else:
             low, high = llvm.pack(builder, values, 64), llvm.constant(0)
-        site = builder.or_(self.site(), llvm.constant(strength << 32)) if strength else self.site()
-        self.runtime("store", address, low, high, size, site)
+        if strength == Strength.PLAIN:
+            self.runtime(f"store_{size}", address, low, high, self.site())
+        else:
+            site = builder.or_(self.site(), llvm.constant(strength << 32))
+            self.runtime("store", address, low, high, size, site)
 
     # Calls
 

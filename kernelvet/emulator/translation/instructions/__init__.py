@@ -1,4 +1,4 @@
-"""Instructions that touch memory, control flow or other threads. Importing enters them in the table."""
+"""Instructions that touch memory, control flow or other threads. Importing them fills the table."""
 
 from kernelvet.emulator.translation.instructions import (  # noqa: F401
     atomics,

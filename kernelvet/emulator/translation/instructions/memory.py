@@ -137,7 +137,7 @@ def copy_asynchronously(code: CheckedFunction, operation: Operation) -> None:
         code.runtime("commit_copies")
     if "wait_group" in operation or "wait_all" in operation:
         code.runtime(
-            "await_copies", 0 if "wait_all" in operation else code.read(*operation.take(1), "u32")
+            "await_copies", 0 if "wait_all" in operation else code.read(operation.take(1)[0], "u32")
         )
     if not operation.choice(("ca", "cg", "commit_group", "wait_group", "wait_all")).startswith(
         ("ca", "cg")

@@ -99,4 +99,4 @@ def reduce(code: CheckedFunction, operation: Operation) -> None:
 @instruction("activemask")
 def active_mask(code: CheckedFunction, operation: Operation) -> None:
     mask = code.runtime("active_mask", code.instruction.ptx_line, code.site())
-    code.write(*operation.take(1), llvm.resize(code.builder, mask, 32))
+    code.write(operation.take(1)[0], llvm.resize(code.builder, mask, 32))

@@ -1,0 +1,8 @@
+#pragma once
+
+#define KERNEL extern "C" __global__ void
+
+// Each file is compiled once, by this name; tests then pick their kernels out of its PTX.
+KERNEL anchor() {}
+
+__device__ inline int global_index() { return blockIdx.x * blockDim.x + threadIdx.x; }

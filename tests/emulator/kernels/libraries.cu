@@ -1,0 +1,47 @@
+// cub and cooperative groups, in blocks of 128 threads.
+#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+
+#include <cub/block/block_radix_sort.cuh>
+#include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+
+#include "common.cuh"
+
+namespace cg = cooperative_groups;
+
+KERNEL cub_sum(const int* x, int* out, int faulty) {
+  using Reduce = cub::BlockReduce<int, 128>;
+  __shared__ Reduce::TempStorage storage;
+  int sum = Reduce(storage).Sum(x[threadIdx.x]);
+  if (!faulty) __syncthreads();
+  sum += Reduce(storage).Sum(x[128 + threadIdx.x], 100);
+  if (threadIdx.x == 0) *out = sum;
+}
+
+KERNEL cub_scan(const int* x, int* out) {
+  using Scan = cub::BlockScan<int, 128>;
+  __shared__ Scan::TempStorage storage;
+  Scan(storage).InclusiveSum(x[threadIdx.x], out[threadIdx.x]);
+}
+
+KERNEL cub_sort(const int* x, int* out) {
+  using Sort = cub::BlockRadixSort<int, 128, 2>;
+  __shared__ Sort::TempStorage storage;
+  int keys[] = {x[2 * threadIdx.x], x[2 * threadIdx.x + 1]};
+  Sort(storage).Sort(keys);
+  for (int i = 0; i < 2; ++i) out[2 * threadIdx.x + i] = keys[i];
+}
+
+template <int SIZE>
+__device__ int sum_in_tiles(int value) {
+  return cg::reduce(cg::tiled_partition<SIZE>(cg::this_thread_block()), value, cg::plus<int>());
+}
+
+KERNEL group_sums(const int* x, int* out) {
+  int value = x[threadIdx.x];
+  out[threadIdx.x] = sum_in_tiles<8>(value);
+  out[128 + threadIdx.x] = sum_in_tiles<64>(value);
+  out[256 + threadIdx.x] =
+      value % 2 ? cg::reduce(cg::coalesced_threads(), value, cg::plus<int>()) : 0;
+}

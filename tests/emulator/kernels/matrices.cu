@@ -1,0 +1,44 @@
+// One warp multiplies a 16 x K matrix by the transpose of an 8 x K one, and adds `d`.
+#include "common.cuh"
+
+// Each row is 32 bytes: 16 halves or 8 tf32 numbers.
+__device__ void load_fragments(const uint4* a, const uint4* b, unsigned (&r)[6]) {
+  __shared__ uint4 tile[48];
+  int lane = threadIdx.x;
+  tile[lane] = a[lane];
+  if (lane < 16) tile[32 + lane] = b[lane];
+  __syncwarp();
+  unsigned a_row = __cvta_generic_to_shared(tile + lane % 16 * 2 + lane / 16);
+  unsigned b_row = __cvta_generic_to_shared(tile + 32 + lane % 8 * 2 + lane / 8);
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+               : "r"(a_row));
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+               : "=r"(r[4]), "=r"(r[5])
+               : "r"(b_row));
+}
+
+#define MULTIPLY(name, form)                                                          \
+  KERNEL name(const uint4* a, const uint4* b, float* d) {                             \
+    unsigned r[6];                                                                    \
+    load_fragments(a, b, r);                                                          \
+    float* c = d + 2 * threadIdx.x;                                                   \
+    asm volatile("mma.sync.aligned." form                                             \
+                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"   \
+                 : "+f"(c[0]), "+f"(c[1]), "+f"(c[64]), "+f"(c[65])                   \
+                 : "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3]), "r"(r[4]), "r"(r[5])); \
+  }
+
+MULTIPLY(multiply_float16, "m16n8k16.row.col.f32.f16.f16.f32")
+MULTIPLY(multiply_bfloat16, "m16n8k16.row.col.f32.bf16.bf16.f32")
+MULTIPLY(multiply_float32, "m16n8k8.row.col.f32.tf32.tf32.f32")
+
+KERNEL transpose(const uint4* x, unsigned* out) {
+  __shared__ uint4 tile[8];
+  if (threadIdx.x < 8) tile[threadIdx.x] = x[threadIdx.x];
+  __syncwarp();
+  unsigned row = __cvta_generic_to_shared(tile + threadIdx.x);
+  asm volatile("ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%0}, [%1];"
+               : "=r"(out[threadIdx.x])
+               : "r"(row));
+}

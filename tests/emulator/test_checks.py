@@ -1,0 +1,78 @@
+"""Each check catches a planted fault, and passes its near twin."""
+
+import numpy as np
+import pytest
+
+from kernelvet.model.feedback import Trial
+from tests.emulator.harness import (
+    blank,
+    lines_of,
+    program_of,
+    random_integers,
+    run,
+    verdict,
+    zeroed,
+)
+
+# The kernel, the kind of finding, part of its message, and part of each line that it names.
+TWINS = [
+    ("reads_past_end", "out-of-bounds-read", "3, thread 63 read past the end of x[255]", ["x["]),
+    ("writes_before_start", "out-of-bounds-write", "4 bytes before out[0]", ["out["]),
+    ("writes_input", "input-modified", "wrote x[0]", ["const_cast"]),
+    ("overruns_shared", "out-of-bounds-write", "byte 256 of shared array first", ["first["]),
+    ("overruns_local", "out-of-bounds-read", "local memory", ["64 * faulty"]),
+    ("overruns_constant", "out-of-bounds-read", "byte 256 of constant array zeros", ["zeros["]),
+    ("misaligns_vector", "misaligned-access", "read 16 bytes at x[1]", ["int4"]),
+    ("reads_blank_shared", "uninitialised-read", "byte 252 of shared array sums", ["sums[63"]),
+    ("reads_blank_local", "uninitialised-read", "local memory", ["% 8"]),
+    ("accumulates_into_blank_output", "uninitialised-read", "read out[0]", ["atomicAdd"]),
+    ("reads_before_write", "race", "shared array tile", ["= tile[", "tile[63"]),
+    ("overwrites_while_read", "race", "byte 4 of shared array tile", ["int next", "= next"]),
+    ("writes_flag", "race", "block 1, thread 0 wrote state[0]", ["state[0]", "state[0]"]),
+    ("writes_neighbouring_bytes", "race", "byte 0 of shared array bytes", [">>", ">>"]),
+    ("loses_update", "race", "state[0]", ["+=", "+="]),
+    ("clears_then_counts", "race", "shared array count", ["atomicAdd", "count = 0"]),
+    ("counts_on_lock_step", "race", "shared array tile", ["= shared[", "^ 1]"]),
+    ("syncs_half_warps", "race", "shared array tile", ["= tile[", "^ distance"]),
+    ("syncs_named_barriers", "race", "shared array tile", ["= tile[", "tile[i] ="]),
+    ("last_block_finishes", "race", "read state[1]", ["= state[", "= x["]),
+    ("waits_for_every_block", "race", "read state[", ["= state[", "= x["]),
+    ("waits_for_earlier_block", "hang", "still looping", ["while"]),
+    ("takes_lock", "race", "state[", ["+= 1", "+= 1"]),
+    ("checks_before_maximum", "race", "state[0]", ["atomicMax", "atomicMax"]),
+    ("returns_before_barrier", "barrier-divergence", "another", ["__sync", "__sync"]),
+    ("shuffles_in_branch", "barrier-divergence", "mask 0xffffffff", ["__shfl", "__sync"]),
+    ("leaves_itself_out", "barrier-divergence", "thread 31 ran", ["__shfl"]),
+    ("shuffles_from_idle_lane", "barrier-divergence", "from lane 20", ["__shfl"]),
+    ("never_advances", "hang", "block 0, thread 0 is still looping", ["for ("]),
+    ("asserts", "crash", "`threadIdx.x + faulty < 64`", ["assert("]),
+    ("recurses", "crash", "overflowed its stack", ["descend("]),
+    ("copies_asynchronously", "uninitialised-read", "shared array tile", ["= tile["]),
+    ("discards_racing_read", "race", "thread 32 read state[0]", ["ld.u32", "seen + 1"]),
+    ("copies_padding", "uninitialised-read", "local memory", ["value_of("]),
+]
+NAMES = [twin[0] for twin in TWINS]
+HARMLESS_HAZARDS = {"shuffles_from_idle_lane", "discards_racing_read", "copies_padding"}
+
+
+def arguments(faulty):
+    return {"x": random_integers(256), "out": blank(256), "state": zeroed(257), "faulty": faulty}
+
+
+@pytest.mark.parametrize(("name", "kind", "message", "lines"), TWINS, ids=NAMES)
+def test_fault_is_found(name, kind, message, lines, debug):
+    finding = verdict(program_of("twins.cu", name, debug), 4, 64, **arguments(1))
+    assert finding.kind == kind
+    assert message in finding.message
+    assert all(part in line for part, line in zip(lines, lines_of(finding), strict=True))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_twin_passes(name, debug):
+    program = program_of("twins.cu", name, debug)
+    assert verdict(program, 4, 64, **arguments(0)) is None
+    for reverse in (False, True):
+        given = arguments(0)
+        hazards = run(program, 4, 64, trial=Trial(0xAB, reverse=reverse), **given)
+        assert not hazards or name in HARMLESS_HAZARDS
+        np.testing.assert_array_equal(given["out"].array, given["x"])

@@ -1,0 +1,188 @@
+"""Launches: their limits, what lasts between them, and what they count."""
+
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kernelvet.emulator import LimitReached, Machine, Program, program, stacks
+from kernelvet.model.feedback import Trial
+from kernelvet.model.finding import KernelFault
+from tests.emulator.harness import (
+    KERNELS,
+    blank,
+    place,
+    program_of,
+    ptx_of,
+    random_integers,
+    run,
+    shared_machine,
+    verdict,
+    zeroed,
+)
+
+ONE = (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("block", "shared_bytes", "extra", "message"),
+    [
+        (65, 260, {}, "allows 64 threads a block, not 65"),
+        (64, 228 << 10, {}, "233472 of dynamic shared memory"),
+        (64, 256, {"spare": 1}, "arguments of [8, 8] bytes, but was given [8, 8, 4]"),
+        (0, 256, {}, "blocks of (0, 1, 1)"),
+    ],
+)
+def test_invalid_launch(block, shared_bytes, extra, message):
+    kernel = program_of("features.cu", "reverse_dynamically", False)
+    finding = verdict(kernel, 1, block, shared_bytes, x=random_integers(65), out=blank(65), **extra)
+    assert finding.kind == "invalid-launch"
+    assert message in finding.message
+
+
+def test_too_little_dynamic_shared_memory():
+    kernel = program_of("features.cu", "reverse_dynamically", False)
+    finding = verdict(kernel, 1, 64, 64, x=random_integers(64), out=blank(64))
+    assert finding.message.endswith("thread 16 wrote byte 64 of dynamic shared memory (64 bytes)")
+
+
+def test_a_grid_past_the_limit_is_refused():
+    with pytest.raises(LimitReached, match="2147483647 blocks of 1024 threads"):
+        run(program_of("features.cu", "anchor", False), 2**31 - 1, 1024)
+
+
+def test_device_variables_last_for_one_case(debug):
+    machine, out, seen = shared_machine(), blank(1), []
+    for _ in range(2):
+        machine.reset()
+        arguments = [place(machine, "out", out)]
+        for _ in range(2):
+            machine.launch(program_of("features.cu", "use_variables", debug), ONE, ONE, arguments)
+            seen.append(out.array[0])
+    assert seen == [711, 212, 711, 212]
+
+
+def test_a_launch_is_ordered_after_the_last():
+    machine, x, middle, out = shared_machine(), random_integers(64), blank(64), blank(64)
+    machine.reset()
+    first, second, third = (place(machine, "tensor", tensor) for tensor in (x, middle, out))
+    kernel = program_of("features.cu", "reverse_dynamically", False)
+    for arguments in ([first, second], [second, third], [third, second]):
+        machine.launch(kernel, ONE, (64, 1, 1), arguments, 256)
+    assert not machine.hazards()
+    np.testing.assert_array_equal(out.array, x)
+
+
+def test_hazards_outlast_a_fault():
+    with pytest.raises(KernelFault, match="out-of-bounds-read"):
+        run(
+            program_of("features.cu", "gather", False),
+            1,
+            9,
+            x=random_integers(8)[::2],
+            out=blank(9),
+            count=9,
+            stride=1,
+        )
+    assert [hazard.finding.kind for hazard in shared_machine().hazards()] == ["wrong-value"]
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_hundreds_of_blocks_that_wait_for_earlier_ones(reverse):
+    x, out = random_integers(300 * 64), blank(300 * 64)
+    kernel = program_of("features.cu", "scan_by_looking_back", False)
+    assert not run(
+        kernel,
+        300,
+        64,
+        trial=Trial(reverse=reverse),
+        x=x,
+        out=out,
+        totals=blank(300),
+        ready=zeroed(300),
+    )
+    np.testing.assert_array_equal(out.array, x.cumsum())
+
+
+def test_coverage_comes_from_the_debug_build():
+    machine, x = shared_machine(), np.array([1, 2, 3], np.int32)
+    text = (KERNELS / "features.cu").read_text().splitlines()
+    machine.take_feedback()
+    run(program_of("features.cu", "classify", False), 1, 3, x=x, out=blank(3))
+    feedback = machine.take_feedback()
+    assert not feedback.lines
+    assert feedback.compared & {4242, 4243}
+
+    for _ in range(2):
+        run(program_of("features.cu", "classify", True), 1, 3, x=x, out=blank(3))
+    feedback = machine.take_feedback()
+    counts = {text[at.line - 1].partition("// ")[2]: count for at, count in feedback.lines.items()}
+    assert (counts["large"], counts["small"]) == (0, 6)
+    assert sorted(feedback.branches.values()) == [0, 6]
+    assert not machine.take_feedback().lines
+
+
+def test_coverage_leaves_out_library_headers():
+    machine = shared_machine()
+    machine.take_feedback()
+    x = np.ones(2, np.float32)
+    run(program_of("features.cu", "add_halves", True), 1, 2, x=x, out=zeroed(2, np.float16))
+    assert {Path(at.file).name for at in machine.take_feedback().lines} == {"features.cu"}
+
+
+@pytest.mark.parametrize("name", ["call_functions", "positions"])
+def test_optimised_code_agrees_with_the_quick_build(name, debug):
+    kernel, quick, optimised = Program(ptx_of("features.cu", debug), name), blank(8), blank(8)
+    run(kernel, 1, 8, out=quick)
+    kernel.optimise()
+    run(kernel, 1, 8, out=optimised)
+    np.testing.assert_array_equal(optimised.array, quick.array)
+
+
+def test_object_code_is_kept_on_disk(monkeypatch):
+    ptx = ptx_of("features.cu", False)
+    Program(ptx, "positions")
+    monkeypatch.delattr(program, "translate_kernel")
+    out = blank(4)
+    run(Program(ptx, "positions"), 1, 4, out=out)
+    assert out.array.tolist() == [0, 1, 2, 3]
+
+
+def test_ctrl_c_stops_a_launch_and_the_machine_runs_on():
+    machine, kernel = Machine(patience=1e6), program_of("twins.cu", "never_advances", False)
+    x, out = random_integers(256), blank(256)
+
+    def launch(faulty):
+        machine.reset()
+        arguments = [place(machine, "tensor", argument) for argument in (x, out, x, faulty)]
+        machine.launch(kernel, (4, 1, 1), (64, 1, 1), arguments)
+
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    with pytest.raises(KeyboardInterrupt):
+        launch(faulty=1)
+    signal.signal(signal.SIGALRM, previous)
+    launch(faulty=0)
+    np.testing.assert_array_equal(out.array, x)
+
+
+def test_memory_stays_flat():
+    def resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+
+    def run_cases(count):
+        for case in range(count):
+            verdict(kernel, 4, 64, x=x, out=blank(256), state=zeroed(257), faulty=case % 2)
+
+    kernel, x = program_of("twins.cu", "last_block_finishes", False), random_integers(256)
+    kernel.optimise()
+    run_cases(100)
+    before = resident_bytes()
+    run_cases(1500)
+    assert resident_bytes() - before < 1 << 20
+
+
+def test_another_processor_is_refused_by_name():
+    with pytest.raises(LimitReached, match="not on riscv64"):
+        stacks.assembly("riscv64")
