@@ -9,12 +9,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.settings import DEFAULT_FOLDER, DEFAULT_TIMEOUT, parse_duration
+from kernelvet.model.settings import (
+    COULD_NOT_CHECK,
+    DEFAULT_FOLDER,
+    DEFAULT_TIMEOUT,
+    FOUND,
+    INTERRUPTED,
+    PASSED,
+    parse_duration,
+)
 
 if TYPE_CHECKING:
     from kernelvet.model.result import Result
-
-PASSED, FOUND, COULD_NOT_CHECK, INTERRUPTED = 0, 1, 2, 130
 
 
 class _Commands(click.Group):
@@ -105,6 +111,39 @@ def replay(files: tuple[str, ...], **options: Any) -> None:
             (Path(file).name, partial(replay, file, worker=worker, **options)) for file in files
         )
     click.get_current_context().exit(status)
+
+
+@main.command()
+@click.argument("names", nargs=-1, metavar="[TARGET]...")
+@click.option("--time", "seconds", type=parse_duration, required=True, metavar="8h", help="In all.")
+@click.option("-n", "local", metavar="auto|N", help="Workers on this machine.  [default: 1]")
+@click.option("--tx", "remote", multiple=True, metavar="SPEC", help="A worker, as xdist spells it.")
+@click.option("--place", default="auto", metavar=_PLACES, help="auto shares out the GPUs, if any.")
+@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="By default a fresh one.")
+@click.option(
+    "--out",
+    type=Path,
+    default=DEFAULT_FOLDER,
+    metavar="DIR",
+    show_default=True,
+    help="For all results.",
+)
+@_timeout
+def fuzz(names: tuple[str, ...], **options: Any) -> None:
+    """Fuzz ops for a set time, going on after each finding. The corpus in DIR carries over."""
+    from kernelvet.fuzzing.commands import fuzz
+
+    click.get_current_context().exit(fuzz(names, **options))
+
+
+@main.command()
+@click.argument("folders", nargs=-1, required=True, type=Path, metavar="FOLDER...")
+@click.option("--out", type=Path, required=True, metavar="DIR", help="For the merged results.")
+def merge(folders: tuple[Path, ...], out: Path) -> None:
+    """Merge the result folders of separate fuzz runs."""
+    from kernelvet.fuzzing.commands import merge
+
+    click.get_current_context().exit(merge(folders, out))
 
 
 @main.command()

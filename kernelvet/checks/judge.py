@@ -116,7 +116,11 @@ class Judge:
     def _verdict(self, job: Job, build: str, attempt: Attempt) -> Verdict:
         hazards = self._backend.hazards()
         stage = attempt.stage
-        counts = (stage.launches, stage.most_blocks) if stage else (0, 0)
+        counts = (
+            (stage.launches, stage.most_blocks, tuple(stage.configurations))
+            if stage
+            else (0, 0, ())
+        )
         place = self._backend.place
         finding = attempt.fault
         wrong: tuple[Array, ...] = ()

@@ -41,6 +41,7 @@ class Stage:
         self._arrays: dict[GuardedBuffer, Any] = {}
         self._adopted: dict[int, tuple[int, object]] = {}
         self.launches = self.most_blocks = self.threads = 0
+        self.configurations: list[object] = []
         self._thread_limit = thread_limit
         self._scratch_poison = case.poison ^ 2
         self._buffers: list[GuardedBuffer] = []
@@ -98,6 +99,7 @@ class Stage:
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
         self.launches += 1
+        self.configurations.append(launch.configuration)
         self.threads += launch.threads
         self.most_blocks = max(self.most_blocks, launch.blocks)
         # Past the limit the launcher still goes on, so that its later launches are validated too.

@@ -7,6 +7,7 @@ import os
 import resource
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +18,7 @@ from kernelvet.backends.base import DeviceLost
 from kernelvet.backends.devices import open_backend
 from kernelvet.checks.judge import Judge
 from kernelvet.isolation import targets
-from kernelvet.isolation.protocol import READY, RunJobs, TakeFeedback
+from kernelvet.isolation.protocol import DONE, READY, RunJobs, TakeFeedback
 from kernelvet.model.errors import CannotCheck, NeedsKernels
 from kernelvet.model.finding import Kind
 from kernelvet.model.job import Verdict
@@ -26,6 +27,7 @@ from kernelvet.model.place import EMULATOR
 from kernelvet.strategies.engine import inside_a_test
 
 _PR_SET_PDEATHSIG = 1
+_SECONDS_BETWEEN_ANSWERS = 0.1  # a crash costs the verdicts not yet sent
 
 _backend = functools.cache(open_backend)
 _beyond_the_emulator: set[Op] = set()
@@ -63,16 +65,22 @@ def _answers(request: RunJobs | TakeFeedback) -> Iterator[object]:
     op = targets.load(request.target)
     yield READY
     count, rehearsed = _rehearse(op, request) or (len(request.jobs), None)
+    verdicts, sent = [], time.monotonic()
     try:
         for verdict in Judge(op, backend, request.timeout).verdicts(request.jobs[:count]):
-            yield verdict
-            if verdict.finding:
-                return
+            verdicts.append(verdict)
+            if verdict.finding and not request.keep_going:
+                break
+            if time.monotonic() > sent + _SECONDS_BETWEEN_ANSWERS:
+                yield verdicts
+                verdicts, sent = [], time.monotonic()
+        else:
+            verdicts += filter(None, [rehearsed])
     except Exception:
         backend.finish()  # after a sticky error any call may fail: this names the cause
         raise
-    if rehearsed:
-        yield rehearsed
+    yield verdicts
+    yield DONE
 
 
 def serve(connection: Connection) -> None:

@@ -12,12 +12,13 @@ CHILD_VARIABLE = "KERNELVET_WORKER"
 
 @dataclass(frozen=True)
 class RunJobs:
-    """Answered by READY once the op is loaded, then a Verdict a job, up to the first failure."""
+    """Answered by READY once the op is loaded, then by lists of verdicts, then by DONE."""
 
     target: Target
     place: Place
     jobs: Sequence[Job]
     timeout: float
+    keep_going: bool = False  # after a failure that the child survives
 
 
 @dataclass(frozen=True)
@@ -28,3 +29,4 @@ class TakeFeedback:
 
 
 READY = "ready"
+DONE = "done"

@@ -13,7 +13,7 @@ from multiprocessing import Pipe
 from typing import Any, Self
 
 from kernelvet.backends.base import DeviceLost
-from kernelvet.isolation.protocol import CHILD_VARIABLE, RunJobs, TakeFeedback
+from kernelvet.isolation.protocol import CHILD_VARIABLE, DONE, RunJobs, TakeFeedback
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import Finding, Kind, SourceLine
@@ -93,7 +93,7 @@ class Worker:
         self._send(request)
 
     def collect(self) -> list[Verdict]:
-        """A verdict for each job, up to the first that failed."""
+        """A verdict for each job, though it may stop at one that failed."""
         request = self._pending
         assert request is not None
         verdicts: list[Verdict] = []
@@ -124,8 +124,8 @@ class Worker:
             self._receive()
         except _Died as death:
             raise CannotCheck(f"before any case ran, {death.finding.message}") from None
-        while len(verdicts) < len(request.jobs) and not (verdicts and verdicts[-1].finding):
-            verdicts.append(self._receive())
+        while (answer := self._receive()) != DONE:
+            verdicts += answer
         self._pending = None
 
     def _receive(self) -> Any:

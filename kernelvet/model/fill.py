@@ -13,6 +13,7 @@ from kernelvet.model.dtypes import Array, DType, bits_dtype, float_info, is_inex
 
 PATTERNS = ("ramp", "integers", "uniform", "ends", "bits", "specials")
 
+_CHUNK = 2**15  # elements made at a time: the 64-bit temporaries stay in the cache
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
@@ -30,14 +31,19 @@ class Fill:
         if dtype.kind == "c":
             parts = self.values((2 * count,), np.dtype(f"f{dtype.itemsize // 2}"))
             return parts.view(dtype).reshape(shape)
-        return self._flat(count, dtype).astype(dtype, copy=False).reshape(shape)
+        if count <= _CHUNK:
+            return self._flat(0, count, dtype).astype(dtype, copy=False).reshape(shape)
+        flat = np.empty(count, dtype)
+        for start in range(0, count, _CHUNK):
+            flat[start : start + _CHUNK] = self._flat(start, min(_CHUNK, count - start), dtype)
+        return flat.reshape(shape)
 
-    def _flat(self, count: int, dtype: DType) -> Array:
+    def _flat(self, start: int, count: int, dtype: DType) -> Array:
         if self.pattern == "ramp":
             # From 1 where the range allows, so that a shrunk case reads 1, 2, 3.
             skip = 1 - int(self.low) if self.low <= 1 <= self.high else 0
-            return self._integers(np.arange(count, dtype=np.uint64) + np.uint64(skip))
-        noise = splitmix64(self.seed, count)
+            return self._integers(np.arange(count, dtype=np.uint64) + np.uint64(skip + start))
+        noise = splitmix64((self.seed + start * _GOLDEN) % 2**64, count)
         if self.pattern == "bits":
             return _bits(noise, dtype)
         if self.pattern == "specials":

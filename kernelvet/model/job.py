@@ -51,5 +51,6 @@ class Verdict:
     build: str | None = None
     launches: int = 0
     most_blocks: int = 0
+    configurations: tuple[object, ...] = ()  # each launch's kernel and rough geometry
     got: tuple[Array, ...] = ()  # the outputs of a failed case that ran to its end
     wrong: tuple[Array, ...] = ()  # for each output, which elements failed the comparison

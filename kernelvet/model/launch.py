@@ -39,6 +39,12 @@ class Launch:
         return math.prod(self.grid)
 
     @property
+    def configuration(self) -> tuple[object, ...]:
+        """Coarse, so that a launcher has few of them, and a new one is worth a fuzzer's notice."""
+        sizes = [size.bit_length() // 4 + (size > 1) for size in (*self.grid, *self.block)]
+        return self.source.name, self.source.options, *sizes
+
+    @property
     def threads(self) -> int:
         return self.blocks * math.prod(self.block)
 

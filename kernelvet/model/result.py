@@ -20,6 +20,7 @@ class Failure:
     case_number: int | None = None  # None in a replay
     shrink_runs: int = 0
     notes: tuple[str, ...] = ()
+    cures: tuple[str, ...] = ()  # changes under which the case passes
     reproducer: Path | None = None
 
     @property

@@ -2,6 +2,8 @@
 
 import re
 
+PASSED, FOUND, COULD_NOT_CHECK, INTERRUPTED = 0, 1, 2, 130  # exit statuses
+
 DEFAULT_FOLDER = "failures"
 DEFAULT_TIMEOUT = 20.0
 REPRODUCER_SUFFIX = ".repro.json"

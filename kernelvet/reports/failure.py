@@ -29,10 +29,11 @@ def describe_failure(failure: Failure) -> str:
         heading += f", case {failure.case_number}, shrunk in {failure.shrink_runs} runs"
     cause = finding.message.splitlines()
     cause += [f"  {short_path(at.file, Path.cwd())}:{at.line}   {at.text}" for at in finding.lines]
+    cures = f"Passes when {', or when '.join(failure.cures)}." if failure.cures else None
     paragraphs = [
         list(_operands(failure)),
         cause + list(_where_wrong(failure)),
-        [*failure.notes, *filter(None, [replay_command(failure)])],
+        [*failure.notes, *filter(None, [cures, replay_command(failure)])],
     ]
     body = ["\n".join(f"  {line}".rstrip() for line in lines) for lines in paragraphs if lines]
     return "\n\n".join([heading, *body])

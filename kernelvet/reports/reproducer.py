@@ -30,11 +30,27 @@ class Reproducer:
     kind: str
     place: str
     repeats: int
+    cures: tuple[str, ...]
     case: Case
 
 
 def save(failure: Failure, folder: Path) -> tuple[Path, bool]:
-    """The file, and whether it is new. Its name comes from the case, so a repeat adds nothing."""
+    """The file, and whether it is new."""
+    name, text = render(failure)
+    if (folder / name).exists():
+        return folder / name, False
+    try:
+        write_atomically(folder / name, text.encode())
+    except OSError as error:
+        raise CannotCheck(
+            f"found {failure.finding.kind} ({failure.finding.message}), but cannot write its "
+            f"reproducer in {folder}: {error.strerror}"
+        ) from None
+    return folder / name, True
+
+
+def render(failure: Failure) -> tuple[str, str]:
+    """A file's name and text. The name comes from the case, so that a repeat adds no file."""
     case, finding, root = failure.job.case, failure.finding, failure.target.root
     whole_case = {
         "inputs": {
@@ -52,6 +68,7 @@ def save(failure: Failure, folder: Path) -> tuple[Path, bool]:
             "kind": finding.kind,
             "message": finding.message,
             "lines": [f"{short_path(at.file, root)}:{at.line}" for at in finding.lines],
+            "passes_when": failure.cures,
         },
         **whole_case,
         "place": str(failure.verdict.place),
@@ -60,14 +77,8 @@ def save(failure: Failure, folder: Path) -> tuple[Path, bool]:
     }
     identity = json.dumps([document["op"], document["place"], whole_case]).encode()
     stem = re.sub(r"\W", "_", failure.target.name)
-    path = (
-        folder
-        / f"{stem}-{finding.kind}-{hashlib.sha256(identity).hexdigest()[:8]}{REPRODUCER_SUFFIX}"
-    )
-    if path.exists():
-        return path, False
-    write_atomically(path, (_layout(document, depth=2) + "\n").encode())
-    return path, True
+    name = f"{stem}-{finding.kind}-{hashlib.sha256(identity).hexdigest()[:8]}{REPRODUCER_SUFFIX}"
+    return name, _layout(document, depth=2) + "\n"
 
 
 def short_path(file: str, root: Path) -> str:
@@ -104,19 +115,27 @@ def _layout(value: Any, depth: int, indent: str = "") -> str:
 def load(path: Path) -> Reproducer:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-        document = json.loads(path.read_bytes())
+            raise CannotCheck(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        content = path.read_bytes()
+    except OSError as error:
+        raise CannotCheck(f"cannot read {path}: {error.strerror}") from None
+    return parse(content, str(path))
+
+
+def parse(content: str | bytes, name: str) -> Reproducer:
+    try:
+        document = json.loads(content)
         if not isinstance(document, dict) or "format" not in document:
             raise ValueError("it has no `format`")
         if document["format"] != FORMAT:
-            raise ValueError(
-                f"it has format {document['format']!r}, and this kernelvet reads format {FORMAT}"
-            )
+            found = document["format"]
+            raise ValueError(f"it has format {found!r}, and this kernelvet reads format {FORMAT}")
         stored = schema.read(schema.Document, document, "the file")
-        return Reproducer(stored.op, stored.kind(), stored.place, stored.repeats, stored.case())
-    except OSError as error:
-        raise CannotCheck(f"cannot read {path}: {error.strerror}") from None
+        cures = tuple(map(str, stored.finding.get("passes_when", ())))
+        return Reproducer(
+            stored.op, stored.kind(), stored.place, stored.repeats, cures, stored.case()
+        )
     except json.JSONDecodeError as error:
-        raise CannotCheck(f"{path} is cut short or is not JSON: {error}") from None
+        raise CannotCheck(f"{name} is cut short or is not JSON: {error}") from None
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
-        raise CannotCheck(f"{path} is not a usable reproducer: {error}") from None
+        raise CannotCheck(f"{name} is not a usable reproducer: {error}") from None

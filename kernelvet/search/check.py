@@ -5,29 +5,32 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.finding import Kind
-from kernelvet.model.job import Status, Verdict
+from kernelvet.model.job import Verdict
 from kernelvet.model.op import Op
 from kernelvet.model.place import Place
 from kernelvet.model.result import Failure, Result
 from kernelvet.model.settings import DEFAULT_FOLDER, DEFAULT_TIMEOUT
 from kernelvet.model.target import Target
+from kernelvet.reports import reproducer
 from kernelvet.search.budget import Budget
 from kernelvet.search.constants import launcher_constants, worth_trying
 from kernelvet.search.drawing import CaseMaker, Drawn
-from kernelvet.search.runner import Runner, on_a_place
+from kernelvet.search.pipeline import Pipeline
+from kernelvet.search.runner import (
+    CASES_TO_AWAIT_A_LAUNCH,
+    UNLAUNCHED,
+    Runner,
+    never_launched,
+    on_a_place,
+)
 from kernelvet.search.stream import CaseStream
 from kernelvet.search.triage import triage
-
-_FIRST_BATCH, _LARGEST_BATCH = 4, 64
-_BATCH_ELEMENTS = 2**19
-_MOST_UNCOUNTED_IN_A_ROW = 2000
-_CASES_TO_AWAIT_A_LAUNCH = 100
 
 
 def check(
@@ -80,7 +83,6 @@ def _search(
     runner: Runner, budget: Budget, result: Result, seed: int, folder: Path, index_bits: int
 ) -> None:
     stream = CaseStream(CaseMaker(runner.op, index_bits), seed, runner.place.kind == "cuda")
-    needs_launch = runner.op.framework is None or runner.place.kind == "custom"
     if not stream.maker.may_reverse and not result.notes:
         result.notes.append(
             f"Not tried: negative strides, which {runner.op.framework} cannot express."
@@ -92,12 +94,12 @@ def _search(
         if failing is None:
             continue
         # Whether a launcher skipped its launch for this case, or never launches at all.
-        undecided = needs_launch and not result.launches
-        undecided &= failing[1].finding.kind in (Kind.UNWRITTEN_OUTPUT, Kind.WRONG_VALUE)
+        undecided = runner.needs_launch and not result.launches
+        undecided &= failing[1].finding.kind in UNLAUNCHED
         if not undecided:
-            result.failures.append(triage(runner, stream, failing[1], failing[0], folder))
+            result.failures.append(_shrink_and_save(runner, stream, *failing, folder))
             return
-        if result.cases > _CASES_TO_AWAIT_A_LAUNCH:
+        if result.cases > CASES_TO_AWAIT_A_LAUNCH:
             break
     if not result.cases:
         reasons = {
@@ -105,8 +107,8 @@ def _search(
         }
         counts = ", ".join(f"{n:,} {why}" for why, n in (reasons | stream.dropped).items())
         raise CannotCheck(f"no valid case ran ({counts})")
-    if needs_launch and not result.launches:
-        raise CannotCheck(f"no kernel was launched on {runner.place} in {result.cases:,} cases")
+    if runner.needs_launch and not result.launches:
+        raise never_launched(runner.place, result.cases)
     if budget.cases_left(result) > 0 and not result.failures:
         result.notes.append("The search ended early: it was finding no more valid, distinct cases.")
 
@@ -114,41 +116,24 @@ def _search(
 def _verdicts(
     runner: Runner, stream: CaseStream, budget: Budget, result: Result
 ) -> Iterator[tuple[Drawn, Verdict]]:
-    """Draws each batch while the worker runs the one before. The worker is idle at each yield."""
-    cases = iter(stream)
-    size, uncounted = _FIRST_BATCH, 0
     mentioned = launcher_constants(runner.op.function)
-    next_feedback = _FIRST_BATCH
-    waiting: list[Drawn] = []
-    while uncounted < _MOST_UNCOUNTED_IN_A_ROW and (left := budget.cases_left(result)) > 0:
-        _top_up(waiting, cases, min(size, left))
-        count = int(min(left, len(waiting)))
-        batch, waiting = waiting[:count], waiting[count:]
-        if not batch:
-            return
-        runner.submit([drawn.job for drawn in batch])
-        size = min(2 * size, _LARGEST_BATCH)
-        undrawable = None
-        try:
-            _top_up(waiting, cases, min(size, left - count))
-        except CannotCheck as error:
-            undrawable = error  # the cases in flight came first, and may hold a finding
-        verdicts = runner.worker.collect()
-        waiting = batch[len(verdicts) :] + waiting
+    next_feedback = 0
+    for batch in Pipeline(runner, iter(stream)).batches(lambda: budget.cases_left(result)):
         if result.cases >= next_feedback:  # ever more rarely: new kernels appear early
-            next_feedback *= 4
+            next_feedback = 4 * result.cases
             result.feedback.merge(runner.worker.take_feedback(runner.place))
             stream.constants = worth_trying(mentioned | result.feedback.compared)
-        for drawn, verdict in zip(batch, verdicts, strict=False):
+        for drawn, verdict in batch:
             result.count(drawn.job, verdict)
-            uncounted = 0 if verdict.status in (Status.PASSED, Status.FAILED) else uncounted + 1
             yield drawn, verdict
-        if undrawable:
-            raise undrawable
 
 
-def _top_up(batch: list[Drawn], cases: Iterator[Drawn], count: float) -> None:
-    elements = sum(drawn.job.case.size for drawn in batch)
-    while len(batch) < count and elements < _BATCH_ELEMENTS and (drawn := next(cases, None)):
-        batch.append(drawn)
-        elements += drawn.job.case.size
+def _shrink_and_save(
+    runner: Runner, stream: CaseStream, drawn: Drawn, found: Failure, folder: Path
+) -> Failure:
+    unshrunk, is_new = reproducer.save(found, folder)  # first, in case shrinking is interrupted
+    failure = triage(runner, stream, found, drawn)
+    path, _ = reproducer.save(failure, folder)
+    if is_new and path != unshrunk:
+        unshrunk.unlink(missing_ok=True)
+    return replace(failure, reproducer=path)

@@ -1,7 +1,7 @@
 """From an op's declaration and a source of choices to a case."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -71,8 +71,12 @@ class CaseMaker:
         draw: Draw,
         most_elements: float = math.inf,
         dry: bool = False,
+        admit: Callable[[Sequence[View]], None] | None = None,
     ) -> Drawn:
-        """With `dry`, a job that has shapes and no values: only its launches are validated."""
+        """With `dry`, a job that has shapes and no values: only its launches are validated.
+
+        `admit` may reject the input tensors before the reference runs on them.
+        """
         op = self.op
         with driven_by(choices):
             specs, extents = self._specs(choices, draw)
@@ -81,6 +85,8 @@ class CaseMaker:
         largest = max((math.prod(slot.axes.values()) for slot in draft.slots), default=0)
         if largest > max(most_elements, _MOST_UNASKED_ELEMENTS):
             raise OverBudget
+        if admit:
+            admit([view for view in inputs.values() if isinstance(view, View)])
         expectation = (expect_shapes if dry else expect)(op, inputs)
         if any(result.size > max(most_elements, 4 * largest) for result in expectation.results):
             raise OverBudget

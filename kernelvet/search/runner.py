@@ -9,12 +9,21 @@ from kernelvet.frameworks import framework_named
 from kernelvet.isolation.protocol import RunJobs
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck, NeedsKernels
+from kernelvet.model.finding import Kind
 from kernelvet.model.job import Job, Verdict
 from kernelvet.model.op import Op
 from kernelvet.model.place import CPU, EMULATOR, Place
 from kernelvet.model.target import Target
 
 T = TypeVar("T")
+
+# A launcher that never launches gets no verdict; one that skips a launch gets one of these.
+UNLAUNCHED = (Kind.UNWRITTEN_OUTPUT, Kind.WRONG_VALUE)
+CASES_TO_AWAIT_A_LAUNCH = 100
+
+
+def never_launched(place: Place, cases: int) -> CannotCheck:
+    return CannotCheck(f"no kernel was launched on {place} in {cases:,} cases")
 
 
 @dataclass(frozen=True)
@@ -25,8 +34,13 @@ class Runner:
     place: Place
     timeout: float
 
-    def submit(self, jobs: Sequence[Job]) -> None:
-        self.worker.submit(RunJobs(self.target, self.place, jobs, self.timeout))
+    @property
+    def needs_launch(self) -> bool:
+        """Whether a search that saw no kernel has checked nothing."""
+        return self.op.framework is None or self.place.kind == "custom"
+
+    def submit(self, jobs: Sequence[Job], keep_going: bool = False) -> None:
+        self.worker.submit(RunJobs(self.target, self.place, jobs, self.timeout, keep_going))
 
     def run(self, job: Job) -> Verdict:
         self.submit([job])

@@ -1,6 +1,7 @@
 import pytest
 
 import kernelvet as kv
+from kernelvet.search.budget import DEFAULT_CASES
 from tests.faults.planted import catalogue
 
 FAULTS = [
@@ -9,8 +10,8 @@ FAULTS = [
 ]
 
 
-def shrunk_size(fault, seed, worker, folder):
-    result = kv.check(fault.op, place=fault.place, seed=seed, out=folder, worker=worker)
+def shrunk_size(fault, seed, worker, folder, **budget):
+    result = kv.check(fault.op, place=fault.place, seed=seed, out=folder, worker=worker, **budget)
     assert result.finding is not None, f"missed with seed {seed}"
     assert result.finding.kind in fault.kinds, result.finding
     assert result.case.size >= fault.smallest, "the stated smallest size is too large"
@@ -19,7 +20,8 @@ def shrunk_size(fault, seed, worker, folder):
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_is_found_and_shrunk(fault, worker, tmp_path):
-    assert shrunk_size(fault, 0, worker, tmp_path) <= max(2 * fault.smallest, 1)
+    # The default count of cases without the default time limit, so a busy machine misses nothing.
+    assert shrunk_size(fault, 0, worker, tmp_path, cases=DEFAULT_CASES) <= max(2 * fault.smallest, 1)
 
 
 @pytest.mark.slow

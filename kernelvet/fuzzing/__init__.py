@@ -1,0 +1,1 @@
+"""Time-boxed, steered fuzzing over pytest-xdist workers."""

@@ -1,0 +1,58 @@
+"""Cases of just past 2^30, 2^31 and 2^32 elements, where 32-bit counts wrap. GPUs only."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hypothesis import reject
+
+from kernelvet.model.case import View
+from kernelvet.model.tolerance import Close
+from kernelvet.search.drawing import Drawn
+from kernelvet.search.stream import LARGE, CaseStream
+from kernelvet.strategies import engine
+from kernelvet.strategies.choices import Aim, RecordedChoices
+
+LIMITS = (2**30, 2**31, 2**32)
+_DRAWS = 200
+# Host bytes for each byte of an operand, in both processes; "close" also widens every element.
+_COPIES, _WIDENED_BYTES = 7, 40
+
+
+def free_host_bytes() -> int:
+    return os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def draw_giant(stream: CaseStream, limit: int) -> Drawn | None:
+    """None if the op's bounds or the free memory allow no such case.
+
+    The back end declines one that is too large for the GPU.
+    """
+    samples = [drawn.job for _ in range(20) if (drawn := stream.draw(LARGE)) is not None]
+    growth = max(
+        (
+            sum(result.size for result in job.expectation.results)
+            / max(1, *(view.layout.size for view in job.case.tensors.values()), 0)
+            for job in samples
+        ),
+        default=1,
+    )
+    widened = _WIDENED_BYTES if isinstance(stream.maker.op.compare, Close) else 0
+
+    def admit(views: Sequence[View]) -> None:
+        largest = max(views, key=lambda view: view.layout.size, default=None)
+        if largest is None or largest.layout.size <= limit:
+            reject()
+        operands = [(view.layout.span, view.dtype.itemsize) for view in views]
+        operands.append((int(growth * largest.layout.size), largest.dtype.itemsize))
+        if sum(n * (_COPIES * itemsize + widened) for n, itemsize in operands) > free_host_bytes():
+            reject()
+
+    def make(draw: engine.Draw) -> Drawn:
+        aim = replace(Aim.draw(stream.random, limit + limit // 64), dense=True)
+        return stream.maker.make(RecordedChoices(aim), draw, growth * 2 * limit, admit=admit)
+
+    for _ in range(_DRAWS):
+        if example := engine.example(make, stream.random):
+            return replace(example[0], draws=example[1])
+    return None

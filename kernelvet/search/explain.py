@@ -1,0 +1,70 @@
+"""What matters in a failing case."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from kernelvet.model.case import Case, View
+from kernelvet.model.dtypes import float_info, is_inexact
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.finding import Finding, Kind
+from kernelvet.model.job import Job, Status, Verdict
+from kernelvet.model.layout import Layout
+from kernelvet.model.op import Op
+from kernelvet.model.place import EMULATOR
+from kernelvet.search.runner import Runner
+
+
+def on_emulator(runner: Runner, job: Job) -> Verdict | None:
+    """The verdict there, if it is a fault of the kernel."""
+    try:
+        verdict = replace(runner, place=EMULATOR).run(replace(job, repeats=1))
+    except CannotCheck:
+        return None
+    is_fault = verdict.finding and verdict.launches and verdict.finding.kind != Kind.EXCEPTION
+    return verdict if is_fault else None
+
+
+def cures(runner: Runner, job: Job) -> tuple[str, ...]:
+    """Single changes of layout under which the case passes."""
+    return tuple(
+        change
+        for change, case in _simpler_cases(job.case, runner.op)
+        if runner.run(replace(job, case=case)).status == Status.PASSED
+    )
+
+
+def remarks(runner: Runner, job: Job, finding: Finding) -> Iterator[str]:
+    case = job.case
+    if runner.place.kind == "cuda" and not finding.lines:
+        emulated = on_emulator(runner, job)
+        if emulated and emulated.finding and emulated.finding.lines:
+            at = emulated.finding.lines[0]
+            yield f"On the emulator, {emulated.finding.message} ({Path(at.file).name}:{at.line})."
+    if not case.fits_index(32):
+        yield "This needs more than 32-bit indices. If the kernel need not, declare index_bits=32."
+    floats = [view.dtype for view in case.tensors.values() if is_inexact(view.dtype)]
+    for name, view in case.named_outputs().items():
+        inferred = floats and is_inexact(view.dtype) and runner.op.out[0].dtypes is None
+        if inferred and float_info(view.dtype).bits > max(float_info(d).bits for d in floats):
+            yield f"{name} is {view.dtype} as the reference's result is. out= can change that."
+
+
+def _simpler_cases(case: Case, op: Op) -> Iterator[tuple[str, Case]]:
+    buffers = [view.buffer for view in case.views()]
+    outputs = case.named_outputs()
+    for name, view in (case.tensors | outputs).items():
+        plain = Layout.contiguous(view.layout.shape)
+        if buffers.count(view.buffer) > 1:
+            if name in outputs and op.takes_out:
+                apart = replace(view, buffer=max(buffers) + 1)
+                yield f"{name} has memory of its own", _with_view(case, name, apart)
+        elif view.layout != plain:
+            quality = "aligned" if view.layout.strides == plain.strides else "contiguous"
+            yield f"{name} is {quality}", _with_view(case, name, replace(view, layout=plain))
+
+
+def _with_view(case: Case, name: str, view: View) -> Case:
+    if name in case.inputs:
+        return replace(case, inputs={**case.inputs, name: view})
+    return replace(case, outputs=tuple((case.named_outputs() | {name: view}).values()))
