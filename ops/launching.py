@@ -51,7 +51,7 @@ def grid_and_block(
     width = min(x, widest)
     if x > widest:  # blocks of whole warps, and the last of them nearly full
         width = min(widest, 32 * ceil_div(x, 32 * ceil_div(x, widest)))
-    height = min(y, threads // width)
+    height = ceil_div(y, ceil_div(y, threads // width))
     depth = min(z, threads // (width * height), 64)
     rows, layers = (min(ceil_div(n, per), MAX_GRID_YZ) for n, per in ((y, height), (z, depth)))
     return (ceil_div(x, width), rows, layers), (width, height, depth)

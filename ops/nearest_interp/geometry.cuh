@@ -1,8 +1,9 @@
-// What the forward and gradient kernels share. plan.py packs the structs.
+// What the forward and gradient kernels share. plan.py packs the struct.
 //
-// A thread keeps one position in a plane and visits many planes, so it works out its indices once.
-// Grid x runs over positions, found by fast division; y and z run over planes. With channels first
-// those are the channels and the images. With channels last, the channel is part of the position.
+// A thread of the 3-D launch works on several rows of one axis, the deep one, and so finds its
+// other indices once. Grid x runs over the axes inside the deep axis, y along it, and z over the
+// axes outside it. Fast division takes x and z apart. For NCHW that is usually columns, rows and
+// planes; for NHWC, channels, columns and rows.
 #pragma once
 
 #include "../include/fast_division.cuh"
@@ -10,36 +11,26 @@
 #include "../include/pack.cuh"
 #include "../strided_copy/axes.cuh"
 
-constexpr int kMaxSpatialRank = 3;
-
-struct Planes {
-  struct {
-    int64 count, read_stride, write_stride;
-  } y, z;
-};
+constexpr int kMaxRank = 6;
 
 // Strides are two's complement.
 template <typename Index>
 struct Axis {
   Divider<Index> written;  // the extent of the tensor that is written
   Index read_extent, read_stride, write_stride;
+  float ratio, inverse_ratio;  // negative for images and channels, which are not resized
 };
 
 template <typename Index>
-struct Positions {
-  Index count, rank;
-  Axis<Index> channel, spatial[kMaxSpatialRank];  // innermost first
-};
+struct Geometry {
+  Index x_count, y_count, z_count, deep, rank;
+  Axis<Index> axis[kMaxRank];  // innermost first
+  float before, after;         // every mode is trunc(ratio * (o + before) + after)
 
-// Every mode is trunc(ratio * (o + before) + after).
-struct Rounding {
-  float before, after, ratio[kMaxSpatialRank], inverse_ratio[kMaxSpatialRank];
-
-  // The intrinsics keep the steps from fusing. The last sum rounds down, which truncates as the
+  // The intrinsics keep the steps from fusing. The last sum rounds down, so it truncates as the
   // exact sum would.
-  template <typename Index>
-  __device__ __forceinline__ Index source(int axis, Index o, Index input_extent) const {
-    const float scaled = __fmul_rn(ratio[axis], __fadd_rn(o, before));
+  __device__ __forceinline__ Index source(Index o, float ratio, Index input_extent) const {
+    const float scaled = __fmul_rn(ratio, __fadd_rn(o, before));
     return min(static_cast<Index>(__fadd_rz(scaled, after)), input_extent - 1);
   }
 };

@@ -17,9 +17,9 @@ __global__ void __launch_bounds__(kThreads, 3)
     correlate<T, Width>(sums,
                         {x + tile.offset(x_strides, row, column), direction * x_strides.row, left},
                         {weight + column * weight_strides.column, weight_strides.row, taps});
-    T* target = out + tile.offset(out_strides, row, column);
-    for (int r = 0; r < kRows; ++r, target += direction * out_strides.row) {
-      if (r < left) sums[r].store(target);
+    char* target = reinterpret_cast<char*>(out + tile.offset(out_strides, row, column));
+    for (int r = 0; r < kRows; ++r, target += direction * out_strides.row * int64{sizeof(T)}) {
+      if (r < left) sums[r].store(reinterpret_cast<T*>(target));
     }
   }
 }

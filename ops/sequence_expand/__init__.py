@@ -34,7 +34,7 @@ def sequence_expand(
     elif out.size:
         x = apart(x, out)
         plan = plan_forward(layout_of(x), layout_of(out), x.dtype.itemsize, len(expansion.repeats))
-        plan(x, out, kv.upload(sequence_table(expansion), like=x))
+        plan(x, out, kv.upload(sequence_table(expansion, writing_x=False), like=x))
 
 
 def _gradient_result(
@@ -66,6 +66,6 @@ def sequence_expand_grad(
     elif grad.size:
         grad = apart(grad, out)
         plan = plan_gradient(layout_of(grad), layout_of(out), grad.dtype, len(expansion.repeats))
-        plan(grad, out, kv.upload(sequence_table(expansion), like=grad))
+        plan(grad, out, kv.upload(sequence_table(expansion, writing_x=True), like=grad))
     else:
         clear(out)

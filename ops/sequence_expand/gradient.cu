@@ -1,27 +1,27 @@
 #include "rows.cuh"
 
-// Each word of dx has one owner, which adds up its copies in order.
-template <typename T, int Width>
+// A thread owns Width neighbouring elements of dx, and adds up their copies in order, Batch at a
+// time.
+template <typename T, int Width, int Batch>
 __global__ void sum_copies(const char* __restrict__ grad, char* __restrict__ dx,
-                           const int64* __restrict__ table, const __grid_constant__ Rows rows,
-                           int64 sequence_count) {
-  const Sequences sequences{table, sequence_count};
-  const Words words(rows);
-  for (int64 row = thread_y(); row < rows.count; row += threads_y()) {
-    const int64 s = last_at_most(row, sequences.count, [&](int64 s) { return sequences.x_row(s); });
-    const int64 end = sequences.out_row(s + 1), length = sequences.length(s);
-    Sums<T, Width> sums[kWords] = {};
+                           const int64* __restrict__ table, const __grid_constant__ Rows rows) {
+  if (thread_x() >= rows.words) return;
+  const Offsets<uint64> at = rows.axes.locate(thread_x());
 #pragma unroll 1
-    for (int64 copy = sequences.out_row(s) + row - sequences.x_row(s); copy < end; copy += length) {
-      const char* source = grad + rows.start.from + copy * rows.stride.from;
-      for (int i = 0; i < kWords; ++i) {
-        sums[i].add(
-            Pack<T, Width>::load(reinterpret_cast<const T*>(source + as_signed(words.at[i].from))));
+  for (int64 row = thread_y(); row < rows.count; row += threads_y()) {
+    const Sequence sequence = sequence_of(row, table, rows);
+    const int64 first = sequence.first_read + row - sequence.first_written;
+    const int64 pitch = sequence.written * rows.stride.from;
+    const char* source = grad + rows.start.from + as_signed(at.from) + first * rows.stride.from;
+    Sums<T, Width> sums = {};
+#pragma unroll 1
+    for (int64 left = sequence.read; left > 0;) {
+      Pack<T, Width> terms[Batch] = {};
+      for (int i = 0; i < Batch; ++i, left -= sequence.written, source += pitch) {
+        if (left > 0) terms[i] = Pack<T, Width>::load(reinterpret_cast<const T*>(source));
       }
+      for (int i = 0; i < Batch; ++i) sums.add(terms[i]);
     }
-    char* target = dx + rows.start.to + row * rows.stride.to;
-    for (int i = 0; i < kWords; ++i) {
-      if (i < words.inside) sums[i].store(reinterpret_cast<T*>(target + words.at[i].to));
-    }
+    sums.store(reinterpret_cast<T*>(dx + rows.start.to + at.to + row * rows.stride.to));
   }
 }

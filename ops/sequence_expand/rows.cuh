@@ -1,45 +1,32 @@
 // What the forward and gradient kernels share. plan.py packs the struct and builds the table.
-//
-// Grid y runs over the rows that are written, and x over the words of a row. A thread takes several
-// words of one row, to pay for finding its sequence.
+// Grid x runs over the words of a row, and y over the rows that are written.
 #pragma once
 
 #include "../include/pack.cuh"
 #include "../include/search.cuh"
 #include "../strided_copy/axes.cuh"
 
-constexpr int kWords = 4;
 constexpr int kMaxRank = 32;
-
-// Sequence s is rows x_row(s) to x_row(s + 1) of x. Its copies start at row out_row(s).
-struct Sequences {
-  const int64* table;
-  int64 count;
-
-  __device__ __forceinline__ int64 x_row(int64 s) const { return table[s]; }
-  __device__ __forceinline__ int64 out_row(int64 s) const { return table[count + 1 + s]; }
-  __device__ __forceinline__ int64 length(int64 s) const { return x_row(s + 1) - x_row(s); }
-};
 
 // Strides and offsets are in bytes.
 struct Rows {
-  int64 count, words;
+  int64 count, words, sequences, shift;
   Offsets<int64> start, stride;
   Axes<uint64, kMaxRank> axes;  // those inside a row
 };
 
-// This thread's words. Those past the end of the row repeat its last, and must not be written.
-struct Words {
-  int inside;
-  Offsets<uint64> at[kWords];
-
-  __device__ __forceinline__ explicit Words(const Rows& rows) : inside(0) {
-    const int64 first = int64{blockIdx.x} * blockDim.x * kWords + threadIdx.x;
-    uint64 index[kWords];
-    for (int i = 0; i < kWords; ++i) {
-      inside += first + i * blockDim.x < rows.words;
-      index[i] = min(first + i * blockDim.x, rows.words - 1);
-    }
-    rows.axes.locate(index, at);
-  }
+// A sequence's rows in the tensor that is written, and in the one that is read.
+struct Sequence {
+  int64 first_written, written, first_read, read;
 };
+
+// The table holds each sequence's first written row, then its first read row, each list ending in a
+// total. Then comes the sequence of every 2^shift-th written row, which leaves little to search.
+__device__ __forceinline__ Sequence sequence_of(int64 row, const int64* table, const Rows& rows) {
+  const int64 *written = table, *read = written + rows.sequences + 1;
+  const int64* hint = read + rows.sequences + 1 + (row >> rows.shift);
+  const int64 low = hint[0];
+  const int64 s =
+      low + last_at_most(row, hint[1] - low + 1, [&](int64 n) { return written[low + n]; });
+  return {written[s], written[s + 1] - written[s], read[s], read[s + 1] - read[s]};
+}
