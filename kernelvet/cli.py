@@ -147,6 +147,15 @@ def merge(folders: tuple[Path, ...], out: Path) -> None:
 
 
 @main.command()
+@click.argument("file", type=click.Path(path_type=Path))
+def export(file: Path) -> None:
+    """Print a reproducer as a script that needs no kernelvet, for a bug report."""
+    from kernelvet.export import script_for
+
+    click.echo(script_for(file), nl=False)
+
+
+@main.command()
 def ops() -> None:
     """List the built-in ops by place and dtype, and audit them. Needs no GPU."""
     import rich

@@ -2,7 +2,6 @@
 
 import math
 import traceback
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,9 @@ import kernelvet
 from kernelvet.backends.base import Backend
 from kernelvet.checks.expectation import describe_error
 from kernelvet.checks.invoke import prepare
-from kernelvet.checks.stage import Stage, output_poison
+from kernelvet.checks.stage import Stage
 from kernelvet.frameworks import framework_named
+from kernelvet.frameworks.base import our_own
 from kernelvet.launching import current
 from kernelvet.model.dtypes import Array, dtype_name
 from kernelvet.model.errors import CannotCheck, TooLarge
@@ -45,7 +45,8 @@ class Attempt:
                 raise CannotCheck("the op returned None: return the result, or take `out`")
             several = isinstance(self.returned, tuple | list)
             arrays = self.returned if several else [self.returned]
-            self.got = tuple(map(self.stage.framework.to_numpy, arrays))
+            with our_own("read the op's result"):
+                self.got = tuple(map(self.stage.framework.to_numpy, arrays))
 
 
 def start(op: Op, backend: Backend, job: Job) -> Attempt:
@@ -61,13 +62,9 @@ def start(op: Op, backend: Backend, job: Job) -> Attempt:
         return Attempt(status=Status.TOO_LARGE)
     refusal = job.expectation.refusal
     call = prepare(op, job, stage)
-    poison = output_poison(job.case)
     current.case = stage
     try:
-        with (
-            framework.running(backend.place, backend.stream, poison) if framework else nullcontext()
-        ):
-            attempt.returned = call()
+        attempt.returned = call()
     except KernelFault as fault:
         attempt.fault = fault.finding
         stage.launches = max(stage.launches, 1)  # an invalid launch never reaches the stage

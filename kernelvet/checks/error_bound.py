@@ -45,9 +45,9 @@ class Arithmetic:
     @classmethod
     def of(cls, close: Close, values: Values, output: DType, output_size: int) -> "Arithmetic":
         floats = [d for d in (output, *(v.dtype for v in values.values())) if is_inexact(d)]
-        is_double = not close.step_epsilon and all(float_info(d).bits == 64 for d in floats)
+        epsilon = max([close.step_epsilon, *(float(float_info(dtype).eps) for dtype in floats)])
         lengths = [max(v.size // max(output_size, 1), *v.shape, 1) for v in values.values()]
-        dtype = as_dtype("float64" if is_double else "float32")
+        dtype = as_dtype("float64" if epsilon <= np.finfo(np.float64).eps else "float32")
         return cls(dtype, close.step_epsilon, max(lengths, default=1))
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelvet.backends.base import Backend
 from kernelvet.checks.guarded import GUARD, GuardedBuffer
-from kernelvet.frameworks.base import Checkable
+from kernelvet.frameworks.base import Checkable, our_own
 from kernelvet.model.case import Case, View
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.finding import Finding
@@ -81,7 +81,8 @@ class Stage:
     def address_of(self, array: Any) -> int:
         """The pointer that a kernel gets for a library's array, on our memory or on its own."""
         assert self.framework is not None
-        address, start, nbytes = self.framework.locate(array)
+        with our_own(f"pass a {type(array).__name__} to a kernel"):
+            address, start, nbytes = self.framework.locate(array)
         for buffer in self._buffers:
             if 0 <= address - buffer.native_start <= buffer.nbytes:
                 return buffer.memory.address + GUARD + address - buffer.native_start

@@ -2,8 +2,8 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import SimpleNamespace
 from typing import Any
 
@@ -69,14 +69,26 @@ class Checkable(ABC):
         """Makes `stream` current, and poisons what the op allocates for itself."""
         return nullcontext()
 
-    def gradients(
-        self,
-        function: Callable[..., Any],
-        arguments: Mapping[str, Any],
-        wrt: Sequence[str],
-        incoming: Sequence[Any],
-    ) -> tuple[Any, ...]:
+    def watch(self, array: Any) -> None:
+        """Has autograd follow an operand."""
         raise CannotCheck("this library has no autograd")
+
+    def gradients(
+        self, results: Sequence[Any], incoming: Sequence[Any], leaves: Sequence[Any]
+    ) -> tuple[Any, ...]:
+        """Zeros for a leaf that no result depends on."""
+        raise CannotCheck("this library has no autograd")
+
+
+@contextmanager
+def our_own(doing: str) -> Iterator[None]:
+    """Around a step of kernelvet's, whose error must not pass for a finding against the op."""
+    try:
+        yield
+    except CannotCheck:
+        raise
+    except Exception as error:
+        raise CannotCheck(f"kernelvet could not {doing}: {type(error).__name__}: {error}") from None
 
 
 def host_bytes(address: int, nbytes: int) -> Array:

@@ -1,6 +1,7 @@
 """PaddlePaddle."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,7 @@ import paddle
 
 from kernelvet.frameworks.base import Checkable, host_bytes
 from kernelvet.model.dtypes import Array, DType, as_dtype, dtype_name
-from kernelvet.model.errors import CannotCheck
-from kernelvet.model.layout import Layout
+from kernelvet.model.layout import Layout, reach
 from kernelvet.model.place import Place
 
 
@@ -31,37 +31,39 @@ class PaddleArrays(Checkable):
         elements = paddle.from_dlpack(memory.view(np.int16 if is_bfloat16 else dtype))
         if is_bfloat16:
             elements = elements.view(paddle.bfloat16)
-        if not layout.size:
-            return elements[:0].reshape(layout.shape)
-        if not layout.shape:
-            return elements[layout.offset]
         offset = layout.offset * dtype.itemsize
         return paddle.as_strided(elements, layout.shape, layout.strides, offset)
 
     def to_numpy(self, array: Any) -> Array:
         if not isinstance(array, paddle.Tensor):
             return np.asarray(array)
-        values: Array = array.detach().contiguous().numpy()
+        values: Array = array.detach().numpy()
         return values.view(as_dtype("bfloat16")) if array.dtype == paddle.bfloat16 else values
 
     def locate(self, array: Any) -> tuple[int, int, int]:
-        raise CannotCheck("a kv.Kernel cannot take Paddle tensors in a check")
+        address = array.data_ptr()
+        return address, address, reach(array.shape, array.strides)[1] * array.element_size()
+
+    def running(self, place: Place, stream: int, poison: int) -> AbstractContextManager[object]:
+        if stream:  # Paddle keeps its own stream, so the inputs must be there before it starts
+            paddle.device.synchronize()
+        return nullcontext()
+
+    def watch(self, array: Any) -> None:
+        array.stop_gradient = False
 
     def gradients(
-        self,
-        function: Callable[..., Any],
-        arguments: Mapping[str, Any],
-        wrt: Sequence[str],
-        incoming: Sequence[Any],
+        self, results: Sequence[Any], incoming: Sequence[Any], leaves: Sequence[Any]
     ) -> tuple[Any, ...]:
-        leaves = [arguments[name] for name in wrt]
-        for leaf in leaves:
-            leaf.stop_gradient = False
-        result = function(**arguments)
-        results = list(result) if isinstance(result, tuple | list) else [result]
-        found = paddle.grad(results, leaves, list(incoming), allow_unused=True)
-        pairs = zip(found, leaves, strict=True)
-        return tuple(paddle.zeros_like(leaf) if each is None else each for each, leaf in pairs)
+        pairs = [(r, g) for r, g in zip(results, incoming, strict=True) if not r.stop_gradient]
+        outputs, weights = [r for r, _ in pairs], [g.astype(r.dtype) for r, g in pairs]
+        found = [None] * len(leaves)
+        if pairs:
+            found = paddle.grad(outputs, list(leaves), weights, allow_unused=True)
+        return tuple(
+            paddle.zeros_like(leaf) if each is None else each
+            for each, leaf in zip(found, leaves, strict=True)
+        )
 
 
 ADAPTER = PaddleArrays()

@@ -1,6 +1,6 @@
 """PyTorch."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from kernelvet.frameworks.base import Callers, Checkable, gpu_place, host_bytes
+from kernelvet.frameworks.base import Callers, Checkable, gpu_place, host_bytes, our_own
 from kernelvet.model.dtypes import ALL_DTYPES, Array, DType, as_dtype
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import CPU, Place
@@ -28,8 +28,10 @@ class _PoisonEmpty(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        if func in _ALLOCATORS and type(result) is torch.Tensor and not result.is_meta:
-            result.untyped_storage().fill_(self._poison)
+        is_new = func in _ALLOCATORS and "out" not in (kwargs or {})
+        if is_new and type(result) is torch.Tensor and result.layout == torch.strided:
+            with our_own("poison a new tensor"):
+                result.untyped_storage().fill_(self._poison)
         return result
 
 
@@ -95,16 +97,12 @@ class TorchArrays(Callers, Checkable):
             stack.enter_context(_PoisonEmpty(poison))
             yield
 
+    def watch(self, array: Any) -> None:
+        array.requires_grad_()
+
     def gradients(
-        self,
-        function: Callable[..., Any],
-        arguments: Mapping[str, Any],
-        wrt: Sequence[str],
-        incoming: Sequence[Any],
+        self, results: Sequence[Any], incoming: Sequence[Any], leaves: Sequence[Any]
     ) -> tuple[Any, ...]:
-        leaves = [arguments[name].requires_grad_() for name in wrt]
-        result = function(**arguments)
-        results = result if isinstance(result, tuple | list) else [result]
         pairs = [(r, g) for r, g in zip(results, incoming, strict=True) if r.requires_grad]
         if not pairs:
             return tuple(map(torch.zeros_like, leaves))

@@ -32,6 +32,7 @@ class Reproducer:
     repeats: int
     cures: tuple[str, ...]
     case: Case
+    message: str = ""
 
 
 def save(failure: Failure, folder: Path) -> tuple[Path, bool]:
@@ -132,8 +133,9 @@ def parse(content: str | bytes, name: str) -> Reproducer:
             raise ValueError(f"it has format {found!r}, and this kernelvet reads format {FORMAT}")
         stored = schema.read(schema.Document, document, "the file")
         cures = tuple(map(str, stored.finding.get("passes_when", ())))
+        message = str(stored.finding.get("message", ""))
         return Reproducer(
-            stored.op, stored.kind(), stored.place, stored.repeats, cures, stored.case()
+            stored.op, stored.kind(), stored.place, stored.repeats, cures, stored.case(), message
         )
     except json.JSONDecodeError as error:
         raise CannotCheck(f"{name} is cut short or is not JSON: {error}") from None

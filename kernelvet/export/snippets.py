@@ -1,0 +1,93 @@
+"""Functions that exported scripts carry. They may use nothing else of kernelvet."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernelvet.model.dtypes import Array
+
+
+def elements(memory: Array, dtype: Any, shape: Any, strides: Any, offset: int) -> Array:
+    size = np.dtype(dtype).itemsize
+    return np.ndarray(shape, dtype, memory, offset * size, [size * s for s in strides])
+
+
+def as_bits(array: Array) -> Array:
+    return np.ascontiguousarray(array).view(f"V{array.itemsize}").reshape(array.shape)
+
+
+def same_bits(got: Array, expected: Array) -> Any:
+    return as_bits(got) == as_bits(expected.astype(got.dtype))
+
+
+def is_close(got: Array, expected: Array, tolerance: Any) -> Any:
+    with np.errstate(all="ignore"):
+        wide, rounded = got.astype(expected.dtype), expected.astype(got.dtype)
+        equal = (got == rounded) | (np.isnan(wide) & np.isnan(expected))
+        return equal | (abs(wide - expected) <= tolerance) | np.isinf(tolerance)
+
+
+def accepted_by(compare: Callable[[Array, Array], Any], got: Array, expected: Array) -> Any:
+    answer = compare(got, expected)
+    return np.broadcast_to(True if answer is None else answer, got.shape)
+
+
+def require(name: str, got: Array, expected: Array, is_right: Callable[..., Any]) -> None:
+    if got.shape != expected.shape:
+        sys.exit(f"{name} has shape {got.shape}, not {expected.shape}")
+    wrong = np.argwhere(~np.asarray(is_right(got, expected)))
+    if len(wrong):
+        at = tuple(wrong[0].tolist())
+        count = f"{len(wrong)} of {got.size} elements are wrong"
+        sys.exit(f"{name}{list(at)} is {got[at]}, not {expected[at]} ({count})")
+
+
+def require_unchanged(name: str, before: Array, after: Array) -> None:
+    changed = np.flatnonzero(before != after)
+    if len(changed):
+        sys.exit(
+            f"{len(changed)} bytes of {name} changed outside the output, from byte {changed[0]}"
+        )
+
+
+def cuda_kernel(
+    files: Mapping[str, str],
+    name: str,
+    types: Sequence[str],
+    options: Sequence[str] = (),
+    folders: Sequence[str] = (),
+) -> Callable[..., None]:
+    """Compiles the first file. The result is called like a RawKernel, with plain numbers."""
+    import cupy
+
+    with tempfile.TemporaryDirectory() as root:
+        for path, text in files.items():
+            os.makedirs(os.path.dirname(f"{root}/{path}"), exist_ok=True)
+            with open(f"{root}/{path}", "w", encoding="utf-8") as file:
+                file.write(text)
+        includes = [f"-I{root}/{folder}" for folder in (".", *folders)]
+        flags = ("-std=c++17", "-default-device", *options, *includes)
+        code = f'#include "{next(iter(files))}"'
+        kernel = cupy.RawModule(code=code, options=flags, name_expressions=[name]).get_function(
+            name
+        )
+
+    def argument(value: Any, dtype: str) -> Array:
+        if isinstance(value, bytes | np.void):
+            return np.frombuffer(np.asarray(value).tobytes(), dtype)
+        value = value.data.ptr if isinstance(value, cupy.ndarray) else value
+        return np.array([value.data_ptr() if hasattr(value, "data_ptr") else value or 0], dtype)
+
+    def launch(grid: Any, block: Any, args: Sequence[Any], shared_mem: int = 0) -> None:
+        grid, block = (tuple(np.atleast_1d(sizes).tolist()) for sizes in (grid, block))
+        if 0 in grid + block:  # CuPy lets this pass, and the CUDA runtime does not
+            sys.exit(f"{name} is launched with grid {grid} and block {block}")
+        kernel.max_dynamic_shared_size_bytes = shared_mem
+        packed = tuple(argument(*pair) for pair in zip(args, types, strict=True))
+        kernel(grid, block, packed, shared_mem=shared_mem)
+
+    return launch

@@ -1,0 +1,134 @@
+"""The lines of a script that say what each output should be."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from keyword import iskeyword
+
+import numpy as np
+
+from kernelvet.checks.error_bound import ErrorBound, expected_output
+from kernelvet.checks.gradient import Gradient, differentiated
+from kernelvet.export import snippets
+from kernelvet.export.carrier import Carrier
+from kernelvet.export.literals import Code, array_literal, literal
+from kernelvet.export.memory import MOST_LISTED, Memory
+from kernelvet.model.case import View, numbered
+from kernelvet.model.dtypes import Array, DType, is_inexact
+from kernelvet.model.job import Job
+from kernelvet.model.op import Op
+from kernelvet.model.tolerance import Close
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """A small result is listed. For a large one the script runs the reference itself."""
+
+    op: Op
+    job: Job
+    message: str
+    carrier: Carrier
+    memory: Memory
+
+    def before_the_call(self) -> Iterator[str]:
+        job = self.job
+        results = job.expectation.results
+        if job.case.is_backward or all(result.size <= MOST_LISTED for result in results):
+            return
+        inputs = {
+            name: Code(self._for_reference(name, value)) if isinstance(value, View) else value
+            for name, value in job.case.inputs.items()
+        }
+        call = f"{self.carrier.expression(self.op.reference)}({keywords(inputs)})"
+        yield f"wanted = {call}" if job.expectation.is_tuple else f"wanted = [{call}]"
+        for position, (name, view) in enumerate(job.case.named_outputs().items()):
+            if view.fill is not None:
+                yield f"held{position} = {self._for_reference(name, view)}"
+
+    def _for_reference(self, name: str, view: View) -> str:
+        if not (isinstance(self.op.compare, Close) and is_inexact(view.dtype)):
+            return f"{self.memory.on_host(name)}.copy()"
+        wide = "complex" if view.dtype.kind == "c" else "float"
+        return f"{self.memory.on_host(name)}.astype({wide})"
+
+    def require(self, position: int, got: str, dtype: DType) -> Iterator[str]:
+        op, job, carry = self.op, self.job, self.carrier.expression
+        name = numbered("out", position, len(job.expectation.results))
+        is_right = carry(snippets.same_bits) if op.compare == "bits" else ""
+        if job.case.is_backward:
+            yield from self._gradient(position, self._reported_index(name))
+            name, is_right = f"the gradient of {differentiated(op, job.case.inputs)[position]}", ""
+        else:
+            yield f"expected = {self._expected(position)}"
+            if isinstance(op.compare, Close):
+                bound = ErrorBound(op, op.compare, job, position, dtype)
+                yield from _tolerance(bound, self._reported_index(name))
+            elif callable(op.compare):
+                is_right = (
+                    f"lambda *pair: {carry(snippets.accepted_by)}({carry(op.compare)}, *pair)"
+                )
+        is_right = is_right or f"lambda *pair: {carry(snippets.is_close)}(*pair, tolerance)"
+        yield f"{carry(snippets.require)}({name!r}, {got}, expected, {is_right})"
+
+    def _expected(self, position: int) -> str:
+        expected = expected_output(self.job, position)
+        if expected.size <= MOST_LISTED:
+            return array_literal(expected)
+        outputs = self.job.case.outputs
+        accumulates = bool(outputs) and outputs[position].fill is not None
+        return f"np.asarray(wanted[{position}])" + f" + held{position}" * accumulates
+
+    def _gradient(self, position: int, reported: tuple[int, ...] | None) -> Iterator[str]:
+        job = self.job
+        name = differentiated(self.op, job.case.inputs)[position]
+        gradient = Gradient(self.op, job.case.inputs, job.expectation.values, name)
+        shape = job.expectation.results[position].shape
+        known = set(np.flatnonzero(np.isfinite(job.expectation.bounds[position])).tolist())
+        if reported is not None:
+            known.add(int(np.ravel_multi_index(reported, shape)))
+        indices = sorted(known)
+        pairs = [(value, max(bounds)) for value, bounds in map(gradient.element, indices)]
+        yield "# By finite differences of the forward reference."
+        yield f"expected, tolerance = np.zeros({shape}), np.full({shape}, np.inf)"
+        yield f"known = {indices}"
+        yield f"expected.flat[known] = {literal([float(f'{value:.7g}') for value, _ in pairs])}"
+        yield f"tolerance.flat[known] = {literal([_rounded_up(bound) for _, bound in pairs])}"
+
+    def _reported_index(self, name: str) -> tuple[int, ...] | None:
+        """The element that the finding names, if it is of this output."""
+        match = re.search(rf"\b{re.escape(name)}\[([\d, ]+)\] (is|was)", self.message)
+        index = tuple(map(int, re.findall(r"\d+", match[1]))) if match else ()
+        shapes = [result.shape for result in self.job.expectation.results]
+        shape = next(s for n, s in enumerate(shapes) if numbered("out", n, len(shapes)) == name)
+        fits = len(index) == len(shape) and all(map(int.__lt__, index, shape))
+        return index if match and fits else None
+
+
+def _tolerance(error_bound: ErrorBound, reported: tuple[int, ...] | None) -> Iterator[str]:
+    (bound,) = deque(error_bound.widening(), maxlen=1)
+    if bound.size <= MOST_LISTED:
+        yield f"tolerance = np.array({literal(np.vectorize(_rounded_up, 'd')(bound).tolist())})"
+        return
+    # One line that covers the whole bound, and then the true one where the fault was seen.
+    size = np.nan_to_num(abs(error_bound.expected), posinf=0)
+    ratios: Array = (bound / size)[(size > 0) & np.isfinite(bound)]
+    relative = _rounded_up(np.median(ratios)) if ratios.size else 0
+    absolute = _rounded_up(np.max(bound - relative * size, initial=0))
+    yield f"tolerance = {relative} * np.nan_to_num(abs(expected), posinf=0) + {literal(absolute)}"
+    if reported is not None:
+        yield f"tolerance[{reported}] = {literal(_rounded_up(bound[reported]))}"
+
+
+def _rounded_up(number: float) -> float:
+    return float(f"{1.05 * number:.2g}")
+
+
+def keywords(arguments: dict[str, object]) -> str:
+    """As a call's arguments."""
+    return ", ".join(
+        f"{name}={literal(value)}"
+        if name.isidentifier() and not iskeyword(name)
+        else f"**{literal({name: value})}"
+        for name, value in arguments.items()
+    )
