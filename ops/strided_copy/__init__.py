@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import kernelvet as kv
 from kernelvet import references
 from kernelvet.ops.strided_copy.axes import SECTOR
-from kernelvet.ops.strided_copy.plan import plan_copy
+from kernelvet.ops.strided_copy.plan import TILE_BYTES, plan_copy
 
 
 @cache
@@ -29,25 +29,21 @@ def _prepare(
     out_phase: int,
     tile_bytes: int | None,
 ) -> tuple[Callable[..., None], bytes, range]:
-    """The launch, its struct, and the values of out.ptr - x.ptr at which the two spans overlap."""
+    """The launch, its struct, and the values of `out.ptr - x.ptr` at which the spans overlap."""
     plan = plan_copy(shape, x_strides, out_strides, itemsize, x_phase, out_phase, tile_bytes)
     launch = _kernel(plan.file, plan.kernel).bind(plan.blocks, plan.threads, plan.shared_bytes)
-    x_low, x_high = _reach(shape, x_strides)
-    out_low, out_high = _reach(shape, out_strides)
-    return launch, plan.struct, range((x_low - out_high - 1) * itemsize + 1, (x_high - out_low + 1) * itemsize)
-
-
-def _reach(shape, strides):
-    ends = [(n - 1) * s for n, s in zip(shape, strides)]
-    return sum(e for e in ends if e < 0), sum(e for e in ends if e > 0)
+    x, out = kv.Layout(shape, x_strides), kv.Layout(shape, out_strides)
+    overlapping = range((x.start - out.stop) * itemsize + 1, (x.stop - out.start) * itemsize)
+    return launch, plan.struct, overlapping
 
 
 def copy(x: kv.Tensor, out: kv.Tensor, tile_bytes: int | None = None) -> None:
     """Copy between Tensors of one shape and dtype. They may overlap: `x` is read first."""
     if 0 in x.shape:
         return
+    x_phase, out_phase = x.ptr % SECTOR, out.ptr % SECTOR
     launch, struct, overlapping = _prepare(
-        x.shape, x.strides, out.strides, x.dtype.itemsize, x.ptr % SECTOR, out.ptr % SECTOR, tile_bytes
+        x.shape, x.strides, out.strides, x.dtype.itemsize, x_phase, out_phase, tile_bytes
     )
     if out.ptr - x.ptr in overlapping:
         scratch = kv.empty(x.shape, x.dtype, like=x)
@@ -58,19 +54,27 @@ def copy(x: kv.Tensor, out: kv.Tensor, tile_bytes: int | None = None) -> None:
 
 
 def _result(x: kv.Tensor, tile_bytes: int | None = None) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    if tile_bytes is not None and (type(tile_bytes) is not int or tile_bytes < 0):
+        raise ValueError(f"tile_bytes must be None or an int from 0, not {tile_bytes!r}")
     return x.shape, x.dtype
 
 
 @kv.op(
-    reference=lambda x, tile_bytes: references.strided_copy(x),
+    reference=lambda x, tile_bytes=None: references.strided_copy(x),
     inputs={
         "x": kv.tensors("...", dtypes=kv.ALL_DTYPES, values="any"),
-        "tile_bytes": st.sampled_from([None, 256, 1024, 16384]),
+        # Left to itself, the plan takes tiles only for copies far too large to fuzz.
+        "tile_bytes": st.sampled_from([None, 256, 2048, TILE_BYTES]),
     },
     compare="bits",
     may_overlap="x",
+    gradient="strided_copy",
 )
 @kv.array_function(result=_result)
 def strided_copy(x: kv.Tensor, tile_bytes: int | None = None, *, out: kv.Tensor) -> None:
-    """Copy `x`, in any layout, to `out`, in any layout. Where they overlap, `x` is read first."""
+    """Copy `x`, in any layout, to `out`, in any layout. Where they overlap, `x` is read first.
+
+    `tile_bytes` overrides the size of the tiles that are staged in shared memory; 0 stages none.
+    It changes the speed and never the result.
+    """
     copy(x, out, tile_bytes)

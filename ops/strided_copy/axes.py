@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
-
-from kernelvet.ops.fast_division import divider
 
 CHUNK = 16  # the widest access, in bytes
 SECTOR = 32  # memory moves in these: a shorter gap is free to read, and dear to leave unwritten
@@ -23,20 +20,22 @@ class Axis(NamedTuple):
 class Copy:
     word: int  # bytes that move as one
     axes: tuple[Axis, ...]  # by rising target stride, none negative; empty for a single word
+    extents: tuple[int, ...]
+    x_order: tuple[int, ...]  # the axes that move through x, by rising stride
     x_start: int  # bytes from element 0 to the first word
     out_start: int
     x_phase: int  # the first word's address, modulo SECTOR
     out_phase: int
 
-
-@dataclass(frozen=True)
-class Launch:
-    file: str
-    kernel: str
-    blocks: int
-    threads: int
-    shared_bytes: int
-    struct: bytes  # the kernel's argument after x and out
+    def window(self, box: Sequence[int]) -> tuple[int, int]:
+        """The bytes that a box takes from x with only short gaps, and over how many axes."""
+        span = self.word
+        for covered, a in enumerate(self.x_order):
+            stride = abs(self.axes[a].source)
+            if stride > span + SECTOR:
+                return span, covered
+            span += (box[a] - 1) * stride
+        return span, len(self.x_order)
 
 
 def simplify(
@@ -70,7 +69,19 @@ def simplify(
     word = alignment([run, x_phase, out_phase, *(axis.source | axis.target for axis in axes)])
     if run > word:
         axes.insert(0, Axis(run // word, word, word))
-    return Copy(word, tuple(axes), x_start, out_start, x_phase, out_phase)
+    extents = tuple(axis.extent for axis in axes)
+    moving = [a for a, axis in enumerate(axes) if axis.source]
+    x_order = tuple(sorted(moving, key=lambda a: abs(axes[a].source)))
+    return Copy(word, tuple(axes), extents, x_order, x_start, out_start, x_phase, out_phase)
+
+
+def reach(axes: Iterable[Axis]) -> tuple[int, int]:
+    """The bytes from the lowest word to the highest, where they are read and where written."""
+    read = written = 0
+    for extent, source, target in axes:
+        read += (extent - 1) * abs(source)
+        written += (extent - 1) * target
+    return read, written
 
 
 def alignment(offsets: Iterable[int], most: int = CHUNK) -> int:
@@ -86,13 +97,3 @@ def ceil_div(numerator: int, divisor: int) -> int:
 
 def round_up(value: int, multiple: int) -> int:
     return value + -value % multiple
-
-
-def axes_fields(axes: Sequence[Axis], max_rank: int, bits: int = 32) -> list[int]:
-    """The fields of an `Axes<Index, max_rank>`."""
-    axes = axes or [Axis(1, 0, 0)]
-    fields = [len(axes) - 1, axes[0].source, axes[0].target]
-    for (extent, source, target), outer in pairwise(axes):
-        fields += divider(extent, bits)
-        fields += (outer.source - extent * source, outer.target - extent * target)
-    return fields + [0] * (5 * (max_rank - len(axes)))

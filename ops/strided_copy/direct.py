@@ -3,26 +3,25 @@
 import math
 
 from kernelvet.ops.fast_division import INDEX_TYPES, pack_indices
-from kernelvet.ops.strided_copy.axes import CHUNK, Copy, Launch, axes_fields, ceil_div
+from kernelvet.ops.strided_copy.axes import CHUNK, Copy, ceil_div, reach
+from kernelvet.ops.strided_copy.launch import Launch, axes_fields
 
 MAX_RANK = 32
 MAX_WORDS_PER_THREAD = 4
-THREADS = 128
 
 
-def plan_direct(copy: Copy) -> Launch:
+def plan_direct(copy: Copy, threads: int) -> Launch:
     if len(copy.axes) > MAX_RANK:
-        raise ValueError(f"a copy takes {MAX_RANK} axes that do not merge, not {len(copy.axes)}")
-    count = math.prod(axis.extent for axis in copy.axes)
-    x_reach = sum((axis.extent - 1) * abs(axis.source) for axis in copy.axes)
-    out_reach = sum((axis.extent - 1) * axis.target for axis in copy.axes)
-    bits = 32 if max(count, x_reach, out_reach) < 1 << 31 else 64
+        rank = len(copy.axes)
+        raise ValueError(f"a copy takes at most {MAX_RANK} axes that do not merge, not {rank}")
+    count = math.prod(copy.extents)
+    bits = 32 if max(count, *reach(copy.axes)) < 1 << 31 else 64
     fields = [count, copy.x_start, copy.out_start, *axes_fields(copy.axes, MAX_RANK, bits)]
     return Launch(
         file="direct.cu",
         kernel=f"copy_direct<{copy.word}, {INDEX_TYPES[bits]}>",
-        blocks=ceil_div(count, THREADS * min(CHUNK // copy.word, MAX_WORDS_PER_THREAD)),
-        threads=THREADS,
+        blocks=ceil_div(count, threads * min(CHUNK // copy.word, MAX_WORDS_PER_THREAD)),
+        threads=threads,
         shared_bytes=0,
         struct=pack_indices(fields, bits),
     )

@@ -3,14 +3,18 @@
 import math
 from collections.abc import Sequence
 
-from kernelvet.ops.strided_copy.axes import Copy, Launch, simplify
+from kernelvet.ops.strided_copy.axes import Copy, simplify
 from kernelvet.ops.strided_copy.direct import plan_direct
-from kernelvet.ops.strided_copy.tile_shape import window, x_order
+from kernelvet.ops.strided_copy.launch import Launch
 from kernelvet.ops.strided_copy.tiled import plan_tiled
 
-MIN_TILED_BYTES = 1 << 22  # below this, the direct kernel's quicker start wins
+# Below either of these, the direct kernel's quicker start wins.
+MIN_TILED_WORDS = 1 << 19
+MIN_TILED_BYTES = 5 << 19
+
 TILE_BYTES = 16384
-ENOUGH_TILES = 256  # to give every multiprocessor several
+ENOUGH_TILES = 384  # to give every multiprocessor several
+ENOUGH_WORDS = 1 << 15  # to give every multiprocessor a large block of the direct kernel
 LONG_RUN_BYTES = 128
 FEW_RUNS = 12
 
@@ -26,30 +30,28 @@ def plan_copy(
 ) -> Launch:
     """The launch for a copy that is not empty. Addresses matter only modulo SECTOR."""
     copy = simplify(shape, x_strides, out_strides, itemsize, x_address, out_address)
-    if tile_bytes is None:
-        tile_bytes = _best_tile_bytes(copy)
-    return (tile_bytes and copy.axes and plan_tiled(copy, tile_bytes)) or plan_direct(copy)
-
-
-def _best_tile_bytes(copy: Copy) -> int:
-    words = math.prod(axis.extent for axis in copy.axes)
-    if words * max(copy.word, 4) < MIN_TILED_BYTES or _streams(copy):
-        return 0
-    return min(words * copy.word // ENOUGH_TILES, TILE_BYTES)
+    words = math.prod(copy.extents)
+    streams = _streams(copy)
+    is_large = words >= MIN_TILED_WORDS and words * copy.word >= MIN_TILED_BYTES
+    if tile_bytes is None and is_large and not streams:
+        tile_bytes = min(words * copy.word // ENOUGH_TILES, TILE_BYTES)
+    if tile_bytes and words > 1 and (launch := plan_tiled(copy, tile_bytes)):
+        return launch
+    # A larger block finds more of its scattered reads in its own cache.
+    return plan_direct(copy, threads=128 if streams or words < ENOUGH_WORDS else 256)
 
 
 def _streams(copy: Copy) -> bool:
     """Whether reading x in out's order wastes nothing that a tile would save."""
-    order = x_order(copy.axes)
-    if len(order) < len(copy.axes):
+    if len(copy.x_order) < len(copy.axes):
         return False  # a tile reads once what it repeats
-    extents = [axis.extent for axis in copy.axes]
-    if not window(copy, order, extents)[1]:
+    if not copy.window(copy.extents)[1]:
         return True  # no two words of x lie close together
-    inner = copy.axes[order[0]]
-    sweep = max(2 * copy.word, abs(inner.source) + copy.axes[0].target)
-    return (
-        sweep >= 6
-        and math.prod(extents[: order[0]]) <= (FEW_RUNS if copy.word >= 4 else 1)
-        and inner.extent * copy.word >= LONG_RUN_BYTES
-    )
+    a = copy.x_order[0]
+    extent, source, target = copy.axes[a]
+    if extent * copy.word < LONG_RUN_BYTES:
+        return False
+    if copy.word >= 4:
+        return math.prod(copy.extents[:a]) <= FEW_RUNS
+    # Narrow words keep up only where gaps spread them out.
+    return a == 0 and (target > copy.word or abs(source) >= 4)

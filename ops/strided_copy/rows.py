@@ -9,8 +9,6 @@ from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Copy, alignment, ceil
 MAX_PERIOD = 512  # words of a row, before its last axis; each takes two entries of a table
 LONG_ROW_BYTES = 256
 WARP = 32
-SEAM = 32
-HALO_SHARE = 4
 
 
 @dataclass(frozen=True)
@@ -25,48 +23,50 @@ class Rows:
 
 
 def lay_out_rows(copy: Copy, tile: list[int]) -> Rows:
-    word, axes = copy.word, copy.axes
-    words = rank = 0
-    for axis, size in zip(axes, tile, strict=True):
-        run = (words or 1) * word
-        is_enough = words > MAX_PERIOD or (run >= LONG_ROW_BYTES and _grain(copy, tile, rank) >= SEAM)
-        if axis.target != run or size == 1 or is_enough:
-            break
-        words, rank = (words or 1) * size, rank + 1
-        if size < axis.extent:
-            break
+    word = copy.word
+    rank = _contiguous_rank(copy, tile)
+    words = math.prod(tile[:rank])
     if words * word < 2 * CHUNK:
         return _rows_with_gaps(tile)
-
     grain = _grain(copy, tile, rank)
-    last = rank - 1
-    halo = ceil_div(SEAM - word, axes[last].target)
     # Rather than share a sector with the next tile, take enough of its words to fill that sector.
-    if (
-        grain < SEAM
-        and HALO_SHARE * halo <= tile[last] < axes[last].extent - halo
-        and words * word >= 2 * SEAM
-    ):
-        grown = [*tile[:last], tile[last] + halo, *tile[rank:]]
-        words = words // tile[last] * grown[last]
-        return Rows(grown, tile, rank, words, SEAM, 2 * (SEAM // word - 1), seamless=True)
+    extent, _, target = copy.axes[rank - 1]
+    size, halo = tile[rank - 1], ceil_div(SECTOR - word, target)
+    if grain < SECTOR and 2 * halo <= size < extent - halo and words * word >= 2 * SECTOR:
+        grown = [*tile[: rank - 1], size + halo, *tile[rank:]]
+        words = math.prod(grown[:rank])
+        return Rows(grown, tile, rank, words, SECTOR, 2 * (SECTOR // word - 1), seamless=True)
     if grain >= CHUNK:
         return Rows(tile, tile, rank, words, CHUNK, 0, seamless=True)
     granule = SECTOR if words * word >= LONG_ROW_BYTES else CHUNK
     return Rows(tile, tile, rank, words, granule, 2 * (granule // word - 1), seamless=False)
 
 
+def _contiguous_rank(copy: Copy, tile: Sequence[int]) -> int:
+    """How many axes a row should take of those that follow each other in out with no gap."""
+    words = 1
+    for rank, (axis, size) in enumerate(zip(copy.axes, tile, strict=True)):
+        run = words * copy.word
+        if axis.target != run or size == 1 or words > MAX_PERIOD:
+            return rank
+        if run >= LONG_ROW_BYTES and _grain(copy, tile, rank) == SECTOR:
+            return rank
+        if size < axis.extent:
+            return rank + 1
+        words *= size
+    return len(tile)
+
+
 def _grain(copy: Copy, tile: Sequence[int], rank: int) -> int:
     """The alignment, up to a sector, of both ends of every row through that many axes."""
     axis, size = copy.axes[rank - 1], tile[rank - 1]
     ends = [copy.out_phase, axis.target * math.gcd(axis.extent, size)]
-    return alignment(ends + [outer.target for outer in copy.axes[rank:]], SEAM)
+    return alignment(ends + [outer.target for outer in copy.axes[rank:]], SECTOR)
 
 
 def _rows_with_gaps(tile: list[int]) -> Rows:
     """Every word is loose, so a row need only keep a warp busy."""
-    words = rank = 1
-    words = tile[0]
+    words, rank = tile[0], 1
     while rank < len(tile) and words < WARP and tile[rank] > 1:
         words, rank = words * tile[rank], rank + 1
     return Rows(tile, tile, rank, words, 0, words, seamless=False)

@@ -12,10 +12,10 @@ struct Tile {
   bool has_head, has_tail;  // whether its rows' loose ends are this block's
 };
 
-__device__ __forceinline__ Tile locate_tile(const Tiled& plan) {
-  Tile tile = {plan.start, 0, 0, true, true};
+__device__ __forceinline__ Tile locate_tile(const Grid& grid) {
+  Tile tile = {grid.start, 0, 0, true, true};
   uint32 index = blockIdx.x;
-  for (const Cut& cut : plan.cuts) {
+  for (const Cut& cut : grid.cuts) {
     if (cut.tiles.divisor == 1) break;
     const auto [quotient, remainder] = cut.tiles.divide(index);
     const bool last = remainder == cut.tiles.divisor - 1;
@@ -34,10 +34,10 @@ __device__ __forceinline__ Tile locate_tile(const Tiled& plan) {
     index = quotient;
   }
 #pragma unroll 1
-  for (uint32 a = 0; a < plan.outer_rank; ++a) {
-    const auto [quotient, remainder] = plan.outer[a].extent.divide(index);
-    tile.at.from += remainder * plan.outer[a].stride.from;
-    tile.at.to += remainder * plan.outer[a].stride.to;
+  for (uint32 a = 0; a < static_cast<uint32>(grid.outer_rank); ++a) {
+    const auto [quotient, remainder] = grid.outer[a].extent.divide(index);
+    tile.at.from += remainder * grid.outer[a].stride.from;
+    tile.at.to += remainder * grid.outer[a].stride.to;
     index = quotient;
   }
   return tile;
@@ -45,7 +45,7 @@ __device__ __forceinline__ Tile locate_tile(const Tiled& plan) {
 
 // Permutes the chunks of each 128 bytes, so that a gather down a column meets every bank.
 __device__ __forceinline__ uint32 swizzle(const Tiled& plan, uint32 address) {
-  return address ^ (address >> plan.swizzle_shift & 0x70);
+  return address ^ (address >> plan.load.swizzle_shift & 0x70);
 }
 
 template <typename T, bool Swizzled = true>
@@ -59,14 +59,9 @@ __device__ __forceinline__ uint32 low_bits(const char* address) {
 
 // The rest of a line is worth fetching only if some other tile will want it.
 __device__ __forceinline__ void start_loading(uint32 to, const char* from, bool whole_line) {
-#ifdef EF
-  uint64 pol; asm("createpolicy.fractional.L2::" EF ".b64 %0, 1.0;" : "=l"(pol));
-  if (whole_line) asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "l"(pol) : "memory");
-  else asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "l"(pol) : "memory");
-  return;
-#endif
   if (whole_line) {
-    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(from)
+                 : "memory");
   } else {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
   }
@@ -74,63 +69,65 @@ __device__ __forceinline__ void start_loading(uint32 to, const char* from, bool 
 
 // The tile's lowest byte goes from `x` to `stage`, and each byte keeps its place within its chunk.
 __device__ __forceinline__ void load_chunks(const Tiled& plan, const char* x, uint32 stage) {
-  const Sweep& sweep = plan.loads;
+  const Sweep& sweep = plan.load.sweep;
   const Sweep::Start start = sweep.start();
 #pragma unroll 1
   for (uint32 window = start.row; window < sweep.rows; window += sweep.row_step.divisor) {
-    const Offsets<uint32> at = plan.window_axes.locate(window);
+    const Offsets<uint32> at = plan.load.windows.locate(window);
     const uint32 to = stage + at.to;
 #pragma unroll 1
-    for (int i = start.column * kChunk - to % kChunk; i < as_signed(plan.window_bytes);
+    for (int i = start.column * kChunk - to % kChunk; i < as_signed(plan.load.window_bytes);
          i += sweep.column_step * kChunk) {
       const uint32 from = at.from + i;
-      if (from < plan.chunk_starts) start_loading(swizzle(plan, to + i), x + from, plan.x_is_dense);
+      if (from < plan.load.chunk_starts)
+        start_loading(swizzle(plan, to + i), x + from, plan.load.x_is_dense);
     }
   }
 }
 
-// A chunk that crosses an end of the tile's span comes byte by byte. Windows lie more than two chunks
-// apart, so it can only be the first window's first or the last window's last.
+// A chunk that crosses an end of the tile's span comes byte by byte. Windows lie more than two
+// chunks apart, so it can only be the first window's first or the last window's last.
 __device__ __forceinline__ void load_ends(const Tiled& plan, const char* x, uint32 stage) {
-  const uint32 i = (blockDim.x - 1 - threadIdx.x) / 2;
-  if (i >= min(plan.window_bytes, kChunk)) return;
+  const uint32 i = (blockDim.x - 1 - threadIdx.x) / 2;  // the first warps are busy with the tables
+  if (i >= min(plan.load.window_bytes, kChunk)) return;
   const bool first = threadIdx.x % 2;
-  const uint32 from = first ? i : plan.last_byte.from - i;
-  const uint32 to = stage + (first ? i : plan.last_byte.to - i);
-  if (from - to % kChunk >= plan.chunk_starts) staged<char>(plan, to) = x[from];
+  const uint32 from = first ? i : plan.load.last_byte.from - i;
+  const uint32 to = stage + (first ? i : plan.load.last_byte.to - i);
+  if (from - to % kChunk >= plan.load.chunk_starts) staged<char>(plan, to) = x[from];
 }
 
 // Where each row starts, in the stage and in out.
 __device__ __forceinline__ uint2* row_table(const Tiled& plan) {
-  return reinterpret_cast<uint2*>(shared + plan.row_table);
+  return reinterpret_cast<uint2*>(shared + plan.store.row_table);
 }
 
 // The offsets in the stage of this column and of the next Words - 1. Each chunk's worth of columns
 // has a line of the table, followed by a copy of the next line. The odd pitch spreads the banks.
 template <int Words>
 __device__ __forceinline__ uint32* pattern_at(const Tiled& plan, uint32 column) {
-  return reinterpret_cast<uint32*>(shared + plan.column_table) + column +
+  return reinterpret_cast<uint32*>(shared + plan.store.column_table) + column +
          (column / Words + 1) * (Words + 1);
 }
 
 template <int Words>
 __device__ __forceinline__ void fill_tables(const Tiled& plan, uint32 stage) {
 #pragma unroll 1
-  for (uint32 row = threadIdx.x; row < plan.loose.rows; row += blockDim.x) {
-    const Offsets<uint32> at = plan.row_axes.locate(row);
-    row_table(plan)[row] = {stage + plan.first_word + at.from, at.to};
+  for (uint32 row = threadIdx.x; row < plan.store.loose.rows; row += blockDim.x) {
+    const Offsets<uint32> at = plan.store.rows.locate(row);
+    row_table(plan)[row] = {stage + plan.store.first_word + at.from, at.to};
   }
 #pragma unroll 1
-  for (uint32 i = threadIdx.x; i < plan.period.divisor + Words - 1; i += blockDim.x) {
+  for (uint32 i = threadIdx.x; i < plan.store.period.divisor + Words - 1; i += blockDim.x) {
     uint32* entry = pattern_at<Words>(plan, i);
-    entry[0] = entry[-Words - 1] = plan.column_axes.locate(i).from;
+    entry[0] = entry[-Words - 1] = plan.store.columns.locate(i).from;
   }
 }
 
 // Sixteen neighbouring bytes of the stage, from the five aligned words that they touch.
 __device__ __forceinline__ uint4 read_in_order(const Tiled& plan, uint32 address) {
   uint32 words[5];
-  for (int i = 0; i < 5; ++i) words[i] = staged<uint32, false>(plan, (address + min(4 * i, 15)) & ~3);
+  for (int i = 0; i < 5; ++i)
+    words[i] = staged<uint32, false>(plan, (address + min(4 * i, 15)) & ~3);
   for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], 8 * address);
   return {words[0], words[1], words[2], words[3]};
 }
@@ -163,9 +160,9 @@ template <int Bytes, Gather How>
 __device__ __forceinline__ void store_chunks(const Tiled& plan, const Tile& tile, char* out) {
   constexpr int kWords = kChunk / Bytes;
   constexpr int kRows = How == Gather::kPacked ? 4 / Bytes : 1;
-  const Sweep& sweep = plan.chunks;
+  const Sweep& sweep = plan.store.chunks;
   const Sweep::Start start = sweep.start();
-  const uint32 starts_below = tile.has_tail ? plan.granule_starts : plan.seam;
+  const uint32 starts_below = tile.has_tail ? plan.store.granule_starts : plan.store.seam;
   uint32 pattern[kWords];
   uint32 pattern_phase = ~0u;
 #pragma unroll 1
@@ -173,8 +170,9 @@ __device__ __forceinline__ void store_chunks(const Tiled& plan, const Tile& tile
        row += sweep.row_step.divisor) {
     const uint2 at = row_table(plan)[row * kRows];
     char* to = out + at.y;
-    const uint32 begin = tile.first_byte + (-(low_bits(to) + tile.first_byte) & plan.granule_mask);
-    const uint32 end = starts_below + (-(low_bits(to) + starts_below) & plan.granule_mask);
+    const uint32 begin =
+        tile.first_byte + (-(low_bits(to) + tile.first_byte) & plan.store.granule_mask);
+    const uint32 end = starts_below + (-(low_bits(to) + starts_below) & plan.store.granule_mask);
 #pragma unroll 1
     for (uint32 i = begin + start.column * kChunk; i < end; i += sweep.column_step * kChunk) {
       Word<Bytes * kRows> words[kWords];
@@ -184,55 +182,68 @@ __device__ __forceinline__ void store_chunks(const Tiled& plan, const Tile& tile
       } else if constexpr (How == Gather::kRepeated) {
         for (auto& word : words) word = staged<Word<Bytes>>(plan, at.x);
       } else {
-        const auto [repeats, phase] = plan.period.divide(i / Bytes);
+        const auto [repeats, phase] = plan.store.period.divide(i / Bytes);
         if (phase != pattern_phase) {
           pattern_phase = phase;
           const uint32* offsets = pattern_at<kWords>(plan, phase);
           for (int k = 0; k < kWords; ++k) pattern[k] = offsets[k];
         }
-        const uint32 from = at.x + repeats * plan.period_stride;
+        const uint32 from = at.x + repeats * plan.store.period_stride;
         for (int k = 0; k < kWords; ++k) {
-          words[k] = staged<Word<Bytes * kRows>, How != Gather::kUnswizzled>(plan, from + pattern[k]);
+          words[k] =
+              staged<Word<Bytes * kRows>, How != Gather::kUnswizzled>(plan, from + pattern[k]);
         }
       }
       for (int r = 0; r < kRows; ++r) {
-        *reinterpret_cast<uint4*>(to + (i + r * plan.pack_stride)) = assemble<Bytes>(words, r);
+        *reinterpret_cast<uint4*>(to + (i + r * plan.store.pack_stride)) =
+            assemble<Bytes>(words, r);
       }
     }
   }
 }
 
+// Words of four bytes or more are few enough to the chunk that one way serves.
+template <int Bytes>
+__device__ __forceinline__ void gather_chunks(const Tiled& plan, const Tile& tile, char* out) {
+  if constexpr (Bytes < 4) {
+    if (plan.store.gather == Gather::kUnswizzled) {
+      return store_chunks<Bytes, Gather::kUnswizzled>(plan, tile, out);
+    } else if (plan.store.gather == Gather::kPacked) {
+      return store_chunks<Bytes, Gather::kPacked>(plan, tile, out);
+    } else if (plan.store.gather == Gather::kInOrder) {
+      return store_chunks<Bytes, Gather::kInOrder>(plan, tile, out);
+    } else if (plan.store.gather == Gather::kRepeated) {
+      return store_chunks<Bytes, Gather::kRepeated>(plan, tile, out);
+    }
+  }
+  store_chunks<Bytes, Gather::kScattered>(plan, tile, out);
+}
+
 // Stores what is left, word by word: the ends of misaligned rows, or all of a row with gaps.
 template <int Bytes>
 __device__ __forceinline__ void store_loose_words(const Tiled& plan, const Tile& tile, char* out) {
-  const Sweep& sweep = plan.loose;
+  const Sweep& sweep = plan.store.loose;
   const Sweep::Start start = sweep.start();
 #pragma unroll 1
   for (uint32 i = start.column; i < sweep.columns; i += sweep.column_step) {
     const bool in_head = i < sweep.columns / 2;
     if (!(in_head ? tile.has_head : tile.has_tail)) continue;
-    const Offsets<uint32> across = plan.column_axes.locate(in_head ? i : i + plan.inner_words);
-#ifdef UNR
-#pragma unroll 4
-#else
+    const Offsets<uint32> across =
+        plan.store.columns.locate(in_head ? i : i + plan.store.inner_words);
 #pragma unroll 1
-#endif
     for (uint32 row = tile.first_row + start.row; row < sweep.rows; row += sweep.row_step.divisor) {
       const uint2 at = row_table(plan)[row];
       char* to = out + (at.y + across.to);
-      if (across.to - (low_bits(to) & plan.granule_mask) < plan.granule_starts) continue;
+      if (across.to - (low_bits(to) & plan.store.granule_mask) < plan.store.granule_starts)
+        continue;
       *reinterpret_cast<Word<Bytes>*>(to) = staged<Word<Bytes>>(plan, at.x + across.from);
     }
   }
 }
 
 template <int Bytes>
-__global__ void
-#ifdef LB
-__launch_bounds__(256, LB)
-#endif
-copy_tiled(const char* x, char* out, const __grid_constant__ Tiled plan) {
-  const Tile tile = locate_tile(plan);
+__global__ void copy_tiled(const char* x, char* out, const __grid_constant__ Tiled plan) {
+  const Tile tile = locate_tile(plan.grid);
   x += as_signed(tile.at.from);
   out += as_signed(tile.at.to);
   const uint32 stage = __cvta_generic_to_shared(shared) + low_bits(x) % kChunk;
@@ -241,22 +252,8 @@ copy_tiled(const char* x, char* out, const __grid_constant__ Tiled plan) {
   load_ends(plan, x, stage);
   asm volatile("cp.async.wait_all;" ::: "memory");
   __syncthreads();
-  if (plan.chunks.columns) {
-    if (plan.gather == Gather::kScattered) {
-      store_chunks<Bytes, Gather::kScattered>(plan, tile, out);
-    } else if constexpr (Bytes < 4) {
-      if (plan.gather == Gather::kPacked) {
-        store_chunks<Bytes, Gather::kPacked>(plan, tile, out);
-      } else if (plan.gather == Gather::kUnswizzled) {
-        store_chunks<Bytes, Gather::kUnswizzled>(plan, tile, out);
-      } else if (plan.gather == Gather::kInOrder) {
-        store_chunks<Bytes, Gather::kInOrder>(plan, tile, out);
-      } else {
-        store_chunks<Bytes, Gather::kRepeated>(plan, tile, out);
-      }
-    }
-  }
-  if (plan.loose.columns && (tile.has_head || tile.has_tail)) {
+  if (plan.store.chunks.columns) gather_chunks<Bytes>(plan, tile, out);
+  if (plan.store.loose.columns && (tile.has_head || tile.has_tail)) {
     store_loose_words<Bytes>(plan, tile, out);
   }
 }

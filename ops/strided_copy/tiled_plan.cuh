@@ -1,4 +1,4 @@
-// What tiled.cu is told about a copy. tiled.py packs it.
+// What tiled.cu is told about a copy. tiled.py plans it.
 //
 // A block moves one tile: a box of the copy's axes. On x's side a tile is a set of windows, ranges
 // of bytes that may hold short gaps. Their image in shared memory is the stage. On out's side it is
@@ -42,22 +42,25 @@ struct Cut {
 enum class Gather : uint32 {
   kScattered,
   kUnswizzled,  // scattered, where the banks are spread without a swizzle
-  kPacked,    // scattered, with the next rows' words beside them: four bytes serve several rows
-  kInOrder,   // side by side
-  kRepeated,  // all one word
+  kPacked,      // scattered, with the next rows' words beside them: four bytes serve several rows
+  kInOrder,     // side by side
+  kRepeated,    // all one word
 };
 
-struct Tiled {
-  Offsets<uint64> start;    // the lowest bytes of the first tile
-  Cut cuts[3];
-
-  uint32 outer_rank;
+// How x comes into the stage. stage.py packs it.
+struct Loading {
   uint32 swizzle_shift;
   uint32 window_bytes;
   uint32 x_is_dense;
-  uint32 chunk_starts;  // a chunk inside the tile's span starts within this many bytes
+  uint32 chunk_starts;        // a chunk inside the tile's span starts within this many bytes
   Offsets<uint32> last_byte;  // of the last window, in x and in the stage
-  uint32 first_word;  // how far the tile's first word lies above its lowest byte, in the stage
+  Sweep sweep;                // windows by chunks
+  Axes<uint32, 8> windows;    // from x to the stage
+};
+
+// How out comes from the stage. stores.py packs it.
+struct Storing {
+  uint32 first_word;               // how far the tile's first word lies above its lowest byte
   uint32 row_table, column_table;  // where they lie in shared memory, after the stage
 
   Gather gather;
@@ -65,21 +68,29 @@ struct Tiled {
   Divider<uint32> period;  // a row's pattern in the stage repeats after this many words,
   uint32 period_stride;    // this much further on
 
-  uint32 granule_mask;    // chunks are stored in aligned groups of this many bytes, plus one
-  uint32 granule_starts;  // a whole granule starts within this many bytes of its row's start
+  uint32 granule_mask;    // a granule is the aligned chunks that are stored all or not at all
+  uint32 granule_starts;  // a whole one starts within this many bytes of its row's start
   uint32 seam;            // where the next tile's row starts, if it is seamless
   uint32 inner_words;     // those between the loose ends of a row
 
-  Sweep loads;   // windows by chunks
-  Sweep chunks;  // rows by chunks
-  Sweep loose;   // rows by the words that may lie in no whole granule
+  Sweep chunks;                   // rows by chunks
+  Sweep loose;                    // rows by the words that may lie in no whole granule
+  Axes<uint32, 8> rows, columns;  // from the stage to out
+};
 
-  Axes<uint32, 8> window_axes;  // from x to the stage
-  Axes<uint32, 8> row_axes;     // from the stage to out
-  Axes<uint32, 8> column_axes;  // likewise
-
+// Which tile a block takes. grid.py packs it.
+struct Grid {
+  Offsets<uint64> start;  // the lowest bytes of the first tile
+  uint64 outer_rank;
+  Cut cuts[3];
   struct {  // the axes of which a tile takes one index
     Offsets<uint64> stride;
     Divider<uint32> extent;
-  } outer[12];
+  } outer[20];
+};
+
+struct Tiled {
+  Grid grid;
+  Loading load;
+  Storing store;
 };

@@ -1,0 +1,39 @@
+"""A planned launch, and the fields of the structs that several plans share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from kernelvet.ops.fast_division import divider
+from kernelvet.ops.strided_copy.axes import Axis, ceil_div, round_up
+
+MAX_TILE_RANK = 8
+
+
+@dataclass(frozen=True)
+class Launch:
+    file: str
+    kernel: str
+    blocks: int
+    threads: int
+    shared_bytes: int
+    struct: bytes  # the kernel's argument after x and out
+
+
+def axes_fields(axes: Sequence[Axis], max_rank: int = MAX_TILE_RANK, bits: int = 32) -> list[int]:
+    """An `Axes<Index, max_rank>`."""
+    axes = axes or [Axis(1, 0, 0)]
+    fields = [len(axes) - 1, axes[0].source, axes[0].target]
+    for (extent, source, target), outer in pairwise(axes):
+        fields += divider(extent, bits)
+        fields += (outer.source - extent * source, outer.target - extent * target)
+    return fields + [0] * (5 * (max_rank - len(axes)))
+
+
+def sweep_fields(rows: int, columns: int, threads: int, lanes: int, multiple: int = 1) -> list[int]:
+    """A `Sweep` with about `lanes` neighbouring threads on one row, in that multiple."""
+    passes = max(round(columns / lanes), 1)
+    lanes = min(round_up(ceil_div(columns, passes), multiple), threads) or 1
+    row_step = ceil_div(rows, ceil_div(rows, threads // lanes))
+    column_step = threads // lanes // row_step * lanes
+    return [rows, columns, *divider(lanes), *divider(row_step), column_step]

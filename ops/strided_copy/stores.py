@@ -1,0 +1,94 @@
+"""How a block gathers its rows of out from the stage."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+
+from kernelvet.ops.fast_division import divider
+from kernelvet.ops.strided_copy.axes import CHUNK, Copy, alignment, round_up
+from kernelvet.ops.strided_copy.launch import axes_fields, sweep_fields
+from kernelvet.ops.strided_copy.rows import Rows
+from kernelvet.ops.strided_copy.stage import NO_SWIZZLE, Stage
+
+LANES = 16
+BANK = 4  # bytes; narrower words are worth special ways of gathering
+
+
+class Gather(IntEnum):
+    SCATTERED = 0
+    UNSWIZZLED = 1
+    PACKED = 2
+    IN_ORDER = 3
+    REPEATED = 4
+
+
+@dataclass(frozen=True)
+class Stores:
+    row_order: list[int]  # the axes that tell rows apart, innermost first
+    row_count: int
+    period: int
+    gather: Gather
+    column_table: int
+    shared_bytes: int
+
+
+def plan_stores(copy: Copy, rows: Rows, stage: Stage) -> Stores:
+    def nearness(a: int) -> tuple[bool, bool, int]:
+        """Neighbours in the stage go first. A cut axis goes late, so its rows skip as one run."""
+        size, source, _ = stage.axes[a]
+        return not source, size < copy.extents[a], abs(source)
+
+    tile = rows.tile
+    row_order = sorted((a for a in range(rows.rank, len(tile)) if tile[a] > 1), key=nearness)
+    row_count = math.prod(tile[rows.rank :])
+    period = math.prod(tile[: rows.rank - 1])
+    column_table = stage.size + 8 * row_count
+    words = CHUNK // copy.word
+    table_lines = (period + words - 2) // words + 2
+    shared_bytes = column_table + 4 * table_lines * (2 * words + 1)
+    gather = _choose_gather(copy, rows, stage, row_order)
+    return Stores(row_order, row_count, period, gather, column_table, shared_bytes)
+
+
+def _choose_gather(copy: Copy, rows: Rows, stage: Stage, row_order: list[int]) -> Gather:
+    if copy.word >= BANK or not rows.granule:
+        return Gather.SCATTERED
+    if rows.rank == 1 and stage.axes[0].source == copy.word:
+        return Gather.IN_ORDER
+    if rows.rank == 1 and stage.axes[0].source == 0:
+        return Gather.REPEATED
+    if row_order and _packs(copy, rows, row_order[0]):
+        return Gather.PACKED
+    return Gather.UNSWIZZLED if stage.swizzle_shift == NO_SWIZZLE else Gather.SCATTERED
+
+
+def _packs(copy: Copy, rows: Rows, a: int) -> bool:
+    """Whether this axis fills aligned banks with words of rows that are aligned alike in out."""
+    extent, source, target = copy.axes[a]
+    others = [axis.source for axis in (*copy.axes[:a], *copy.axes[a + 1 :])]
+    starts = [copy.x_phase, source * math.gcd(extent, rows.tile[a]), *others]
+    return source == copy.word and alignment(starts) >= BANK and target % rows.granule == 0
+
+
+def storing_fields(copy: Copy, rows: Rows, stage: Stage, stores: Stores, threads: int) -> list[int]:
+    row_axes, columns = [stage.axes[a] for a in stores.row_order], stage.axes[: rows.rank]
+    pack = BANK // copy.word if stores.gather is Gather.PACKED else 1
+    seam = rows.steps[rows.rank - 1] * columns[-1].target
+    chunks = round_up(seam, rows.granule) // CHUNK if rows.granule else 0
+    return [
+        -sum((extent - 1) * source for extent, source, _ in stage.axes if source < 0),
+        stage.size,
+        stores.column_table,
+        stores.gather,
+        row_axes[0].target if row_axes else 0,
+        *divider(stores.period),
+        columns[-1].source,
+        rows.granule - 1,
+        rows.words * copy.word - rows.granule + 1 if rows.granule else 0,
+        seam,
+        rows.words - rows.loose,
+        *sweep_fields(stores.row_count // pack, chunks, threads, LANES, multiple=2),  # in sectors
+        *sweep_fields(stores.row_count, rows.loose, threads, lanes=threads),
+        *axes_fields(row_axes),
+        *axes_fields(columns),
+    ]
