@@ -1,13 +1,13 @@
 """The interface of a back end."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from kernelvet.model.dtypes import ALL_DTYPES, Array
 from kernelvet.model.feedback import Feedback, Hazard, Trial
-from kernelvet.model.launch import Launch
+from kernelvet.model.launch import Launch, Source
 from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
 
@@ -61,6 +61,11 @@ class Backend(ABC):
 
     def finish(self) -> None:  # noqa: B027
         """Waits for all launches. Raises DeviceLost if the process cannot go on."""
+
+    def substitute(self, mutants: Mapping[Source, Source]) -> None:
+        """From now on, launches each of these kernels' mutants in its place."""
+        if mutants:
+            raise NotImplementedError(f"{self.place} cannot run mutants")
 
     def hazards(self) -> list[Hazard]:
         return []

@@ -1,6 +1,8 @@
 """The `emulator` place: host memory, and kernels run by the checking PTX emulator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 
 from kernelvet.backends import watchdog
 from kernelvet.backends.base import DEBUG, OPTIMISED
@@ -9,7 +11,7 @@ from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.compiler.parameters import ArgumentPacker
 from kernelvet.emulator import Machine, Program
 from kernelvet.model.feedback import Feedback, Hazard, Trial
-from kernelvet.model.launch import Launch
+from kernelvet.model.launch import Launch, Source
 from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
 
@@ -21,6 +23,9 @@ class EmulatorBackend(HostBackend):
         super().__init__(place)
         self.machine = Machine()
         self._build = OPTIMISED
+        self._launched: set[Source] = set()
+        self._mutants: Mapping[Source, Source] = {}
+        self._loaded_mutants: dict[Source, dict[object, object]] = {}
 
     def begin(self, build: str, trial: Trial) -> None:
         super().begin(build, trial)
@@ -34,12 +39,23 @@ class EmulatorBackend(HostBackend):
         geometry = (tensor.ptr, tensor.shape, tensor.strides, tensor.dtype.itemsize)
         self.machine.declare(name, *geometry, writable=writable, initialised=initialised)
 
+    def substitute(self, mutants: Mapping[Source, Source]) -> None:
+        if mutants != self._mutants:
+            self._mutants, self._loaded_mutants = mutants, {}
+            self.machine.take_feedback()  # which lets go of the last mutants' code
+
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
-        with watchdog.paused():
-            if self._build not in launch.loaded:
+        self._launched.add(launch.source)
+        if mutant := self._mutants.get(launch.source):
+            loaded = self._loaded_mutants.setdefault(mutant, {})
+            launch = replace(launch, source=mutant, loaded=loaded)
+        if self._build not in launch.loaded:
+            with watchdog.paused():
                 compiled = compile_ptx(launch.source, debug=self._build == DEBUG)
                 packer = ArgumentPacker(launch.source.name, compiled.parameters)
                 launch.loaded[self._build] = Program(compiled.code, compiled.entry), packer
+        # A mutant may crawl for hours within its budget of steps.
+        with nullcontext() if mutant else watchdog.paused():
             program, packer = launch.loaded[self._build]
             block = packer(arguments)
             packed = [block[extent] for extent in packer.extents]
@@ -49,4 +65,5 @@ class EmulatorBackend(HostBackend):
         return self.machine.hazards()
 
     def take_feedback(self) -> Feedback:
-        return self.machine.take_feedback()
+        launched, self._launched = self._launched, set()
+        return replace(self.machine.take_feedback(), kernels=launched)

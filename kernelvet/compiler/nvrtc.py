@@ -39,7 +39,8 @@ def compile_cubin(source: Source, arch: str) -> Compiled:
     return _compile(source, (f"-arch=sm_{arch}", "-lineinfo"), "CUBIN")
 
 
-def _compile(source: Source, flags: Sequence[str], product: str) -> Compiled:
+def read(source: Source) -> tuple[str, Path, str]:
+    """Its file's name in reports, the folder that its includes start from, and its text."""
     if isinstance(source.code, Path):
         file, folder = str(source.code), source.code.parent
         try:
@@ -50,6 +51,11 @@ def _compile(source: Source, flags: Sequence[str], product: str) -> Compiled:
         folder, text = Path.cwd(), source.code
         file = f"kernel-{zlib.crc32(text.encode()):08x}.cu"
         linecache.cache[file] = (len(text), None, text.splitlines(True), file)  # for reports
+    return file, folder, text
+
+
+def _compile(source: Source, flags: Sequence[str], product: str) -> Compiled:
+    file, folder, text = read(source)
     options = [
         "-std=c++17",
         "-default-device",

@@ -17,14 +17,16 @@ from kernelvet.backends import watchdog
 from kernelvet.backends.base import DeviceLost
 from kernelvet.backends.devices import open_backend
 from kernelvet.checks.judge import Judge
+from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.isolation import targets
-from kernelvet.isolation.protocol import DONE, READY, RunJobs, TakeFeedback
-from kernelvet.model.errors import CannotCheck, NeedsKernels
+from kernelvet.isolation.protocol import DONE, READY, CompilePtx, RunJobs, TakeFeedback
+from kernelvet.model.errors import CannotCheck, CompileError, NeedsKernels
 from kernelvet.model.finding import Kind
 from kernelvet.model.job import Verdict
 from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
 from kernelvet.strategies.engine import inside_a_test
+from kernelvet.triton import uses_triton
 
 _PR_SET_PDEATHSIG = 1
 _SECONDS_BETWEEN_ANSWERS = 0.1  # a crash costs the verdicts not yet sent
@@ -38,7 +40,9 @@ def _rehearse(op: Op, request: RunJobs) -> tuple[int, Verdict] | None:
 
     On a GPU no guard band covers such a span, and a wrapped offset would cost the context.
     """
-    if request.place.kind != "cuda" or op.framework or op in _beyond_the_emulator:
+    if request.place.kind != "cuda" or op in _beyond_the_emulator:
+        return None
+    if op.framework and not uses_triton(op):
         return None
     for position, job in enumerate(request.jobs):
         if job.case.is_far_flung and not job.dry:
@@ -48,6 +52,8 @@ def _rehearse(op: Op, request: RunJobs) -> tuple[int, Verdict] | None:
             except CannotCheck:
                 _beyond_the_emulator.add(op)
                 return None
+            if op.framework and not verdict.launches:
+                continue  # only the library's own CPU code ran
             # The GPU may allow a launch that sm_80 does not, and the launcher may be GPU-only.
             if verdict.finding and verdict.finding.kind not in (
                 Kind.INVALID_LAUNCH,
@@ -57,17 +63,25 @@ def _rehearse(op: Op, request: RunJobs) -> tuple[int, Verdict] | None:
     return None
 
 
-def _answers(request: RunJobs | TakeFeedback) -> Iterator[object]:
+def _answers(request: RunJobs | TakeFeedback | CompilePtx) -> Iterator[object]:
+    if isinstance(request, CompilePtx):
+        try:
+            yield compile_ptx(request.source).code
+        except CompileError:
+            yield None
+        return
     backend = _backend(request.place)
     if isinstance(request, TakeFeedback):
         yield backend.take_feedback()
         return
     op = targets.load(request.target)
+    backend.substitute(request.mutants)
     yield READY
     count, rehearsed = _rehearse(op, request) or (len(request.jobs), None)
     verdicts, sent = [], time.monotonic()
     try:
-        for verdict in Judge(op, backend, request.timeout).verdicts(request.jobs[:count]):
+        judge = Judge(op, backend, request.timeout, request.all_builds)
+        for verdict in judge.verdicts(request.jobs[:count]):
             verdicts.append(verdict)
             if verdict.finding and not request.keep_going:
                 break

@@ -1,9 +1,10 @@
 """What a worker and its child process say to each other."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from kernelvet.model.job import Job
+from kernelvet.model.launch import Source
 from kernelvet.model.place import Place
 from kernelvet.model.target import Target
 
@@ -19,6 +20,8 @@ class RunJobs:
     jobs: Sequence[Job]
     timeout: float
     keep_going: bool = False  # after a failure that the child survives
+    mutants: Mapping[Source, Source] = field(default_factory=dict)  # to launch in their place
+    all_builds: bool = True
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,13 @@ class TakeFeedback:
     """Answered by a Feedback."""
 
     place: Place
+
+
+@dataclass(frozen=True)
+class CompilePtx:
+    """Answered by the optimised PTX, or by None if it does not compile."""
+
+    source: Source
 
 
 READY = "ready"

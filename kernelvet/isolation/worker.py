@@ -13,11 +13,12 @@ from multiprocessing import Pipe
 from typing import Any, Self
 
 from kernelvet.backends.base import DeviceLost
-from kernelvet.isolation.protocol import CHILD_VARIABLE, DONE, RunJobs, TakeFeedback
+from kernelvet.isolation.protocol import CHILD_VARIABLE, DONE, CompilePtx, RunJobs, TakeFeedback
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import Finding, Kind, SourceLine
 from kernelvet.model.job import Status, Verdict
+from kernelvet.model.launch import Source
 from kernelvet.model.place import Place
 
 _FRAME = re.compile(r'File "(.+)", line (\d+) in ')
@@ -113,6 +114,15 @@ class Worker:
         self._send(TakeFeedback(place))
         feedback: Feedback = self._receive()
         return feedback
+
+    def compile_ptx(self, source: Source) -> str | None:
+        """None if it does not compile."""
+        self._send(CompilePtx(source))
+        try:
+            ptx: str | None = self._receive()
+        except _Died as death:
+            raise CannotCheck(f"while compiling, {death.finding.message}") from None
+        return ptx
 
     def _send(self, request: object) -> None:
         self._child = self._child or _Child()
