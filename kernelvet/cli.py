@@ -156,6 +156,24 @@ def export(file: Path) -> None:
 
 
 @main.command()
+@click.argument("names", nargs=-1, metavar="[TARGET]...")
+@click.option("-n", "processes", default="1", metavar="auto|N", help="Processes.  [default: 1]")
+@click.option("--cases", type=click.IntRange(min=1), metavar="N", help="For each op.")
+@click.option("--seed", type=int, metavar="N", help="Of the cases and of the sample.")
+@click.option("--only", multiple=True, metavar="FILE[:LINE]", help="Mutate only here.")
+@click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Try only N mutants.")
+@_timeout
+def mutate(names: tuple[str, ...], **options: Any) -> None:
+    """Plant faults in ops' kernels, and list those that no case reveals. Exits with 1 if any.
+
+    It runs on the emulator, and never changes your files.
+    """
+    from kernelvet.mutation.command import run
+
+    click.get_current_context().exit(run(names, **options))
+
+
+@main.command()
 def ops() -> None:
     """List the built-in ops by place and dtype, and audit them. Needs no GPU."""
     import rich

@@ -1,0 +1,1 @@
+"""Planting faults in a kernel, to learn how much a passing check is worth."""

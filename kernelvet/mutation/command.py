@@ -1,0 +1,85 @@
+"""`kernelvet mutate`: its progress, its report and its exit status."""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from kernelvet.isolation import targets
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, PASSED
+from kernelvet.mutation.operators import Fault
+from kernelvet.mutation.run import Mutation, mutate
+from kernelvet.mutation.sources import Mutant
+from kernelvet.mutation.trial import Fate, Outcome
+from kernelvet.reports.reproducer import short_path
+
+
+def run(names: Sequence[str], processes: str, **options: Any) -> int:
+    if processes != "auto" and not (processes.isdecimal() and int(processes)):
+        raise CannotCheck(f"-n {processes} is not `auto` or a positive number")
+    count = len(os.sched_getaffinity(0)) if processes == "auto" else int(processes)
+    found = [t for name in names or targets.built_in_ops() for t in targets.find_targets(name)]
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    hidden = not console.is_terminal
+    with Progress(*columns, console=console, transient=True, disable=hidden) as progress:
+        task = progress.add_task("Running the unmutated kernels", total=None)
+
+        def advance(outcome: Outcome, total: int) -> None:
+            progress.update(task, description="Mutants", total=total, advance=1)
+
+        mutation = mutate(
+            list(dict.fromkeys(found)), processes=count, on_outcome=advance, **options
+        )
+    click.echo("\n".join(describe(mutation)))
+    survivors = mutation.with_fate(Fate.SURVIVED)
+    if mutation.with_fate(Fate.UNCHECKED) or not (survivors or mutation.with_fate(Fate.KILLED)):
+        return COULD_NOT_CHECK
+    return FOUND if survivors else PASSED
+
+
+def describe(mutation: Mutation) -> Iterator[str]:
+    listed = [o for o in mutation.outcomes if o.fate in (Fate.SURVIVED, Fate.UNCHECKED)]
+    for (file, line), group in itertools.groupby(
+        listed, key=lambda outcome: (outcome.mutant.file, outcome.mutant.edit.line)
+    ):
+        outcomes = list(group)
+        yield f"{short_path(str(file), Path.cwd())}:{line}"
+        yield f"  {'':27}{_line(outcomes[0].mutant.text, line)}"
+        for outcome in outcomes:
+            heading = f"{outcome.mutant.edit.fault} {outcome.fate}"
+            yield f"  {heading:26} {mutated_line(outcome.mutant)}"
+            if outcome.detail:
+                yield f"  {'':27}({outcome.detail})"
+        yield ""
+    killed, survived = (len(mutation.with_fate(fate)) for fate in (Fate.KILLED, Fate.SURVIVED))
+    setting = f"{mutation.cases:,} cases on the emulator, seed {mutation.seed}"
+    if scored := killed + survived:
+        share = 1000 * killed // scored / 10  # rounded down, so that 100% means all
+        yield f"Killed {killed:,} of {scored:,} mutants ({share:g}%) with {setting}."
+    else:
+        yield f"No mutant could be scored, with {setting}."
+    if len(mutation.outcomes) < mutation.planted:
+        yield f"This is a sample: {len(mutation.outcomes):,} of {mutation.planted:,} were tried."
+    others = (Fate.UNCOMPILABLE, Fate.IDENTICAL, Fate.UNCHECKED)
+    if left_out := [f"{n:,} {fate}" for fate in others if (n := len(mutation.with_fate(fate)))]:
+        yield f"Left out: {', '.join(left_out)}."
+    if not mutation.narrowed:
+        yield "No offset was narrowed, because no case spans 2^31 elements."
+
+
+def mutated_line(mutant: Mutant) -> str:
+    edit = mutant.edit
+    if edit.fault == Fault.REMOVED_ATOMIC:  # its stand-in is long, and says nothing more
+        return f"{mutant.text[edit.start : edit.stop]} as a plain read and write"
+    return _line(edit.apply(mutant.text), edit.line)
+
+
+def _line(text: str, number: int) -> str:
+    return text.split("\n")[number - 1].strip()

@@ -1,0 +1,113 @@
+"""From ops to the fate of each of their mutants."""
+
+import queue
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from kernelvet.isolation import targets
+from kernelvet.isolation.worker import Worker
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.place import EMULATOR
+from kernelvet.model.settings import DEFAULT_TIMEOUT
+from kernelvet.model.target import Target
+from kernelvet.mutation.operators import Fault, edits
+from kernelvet.mutation.sources import KernelFiles, Mutant
+from kernelvet.mutation.suite import Probe, probes
+from kernelvet.mutation.trial import Arena, Fate, Outcome
+from kernelvet.search.budget import DEFAULT_CASES
+from kernelvet.search.runner import Runner
+
+
+@dataclass(frozen=True)
+class Mutation:
+    outcomes: list[Outcome]  # by file and position
+    planted: int  # mutants, before a sample was taken
+    cases: int  # that launched a kernel
+    seed: int
+    narrowed: bool  # whether any case spans far enough to show a narrowed offset
+
+    def with_fate(self, fate: Fate) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.fate == fate]
+
+
+def mutate(
+    ops: Sequence[Target],
+    *,
+    cases: int | None = None,
+    seed: int | None = None,
+    processes: int = 1,
+    only: Sequence[str] = (),
+    sample: int | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    on_outcome: Callable[[Outcome, int], None] = lambda outcome, total: None,
+) -> Mutation:
+    """A mutant is killed if a case of any of the ops fails. `only` holds FILE or FILE:LINE."""
+    chosen_seed = secrets.randbelow(10**9) if seed is None else seed
+    with ExitStack() as stack:
+        workers = [stack.enter_context(Worker()) for _ in range(processes)]
+        suite: list[Probe] = []
+        for target in ops:
+            runner = Runner(workers[0], target, targets.load(target), EMULATOR, timeout)
+            suite += probes(runner, cases or DEFAULT_CASES, chosen_seed)
+        kernels = [KernelFiles.of(s) for s in {s for probe in suite for s in probe.kernels}]
+        narrowed = not all(probe.job.case.fits_index(32) for probe in suite)
+        mutants = [
+            mutant
+            for mutant in _mutants(kernels)
+            if (narrowed or mutant.edit.fault != Fault.NARROWED_OFFSET) and _is_named(mutant, only)
+        ]
+        if not mutants:
+            raise CannotCheck(f"nothing to mutate in {', '.join(only) or 'the kernels that ran'}")
+        picked = Random(chosen_seed).sample(mutants, min(sample or len(mutants), len(mutants)))
+        outcomes = {}
+        for outcome in _in_parallel(Arena(kernels, suite, timeout), picked, workers):
+            outcomes[outcome.mutant] = outcome
+            on_outcome(outcome, len(picked))
+    ordered = [outcomes[mutant] for mutant in mutants if mutant in outcomes]
+    return Mutation(ordered, len(mutants), len(suite), chosen_seed, narrowed)
+
+
+def _mutants(kernels: Sequence[KernelFiles]) -> Iterator[Mutant]:
+    """Of the statements that these kernels have code for, whether or not a case reaches them."""
+    texts = {path: text for kernel in kernels for path, text in kernel.texts.items()}
+    lines = {line for kernel in kernels for line in kernel.lines}
+    for path in sorted(texts.keys() & {path for path, _ in lines}):
+        mutants = (Mutant(path, texts[path], edit) for edit in edits(texts[path]))
+        yield from (mutant for mutant in mutants if mutant.lines & lines)
+
+
+def _is_named(mutant: Mutant, places: Sequence[str]) -> bool:
+    for place in places:
+        file, _, line = place.partition(":")
+        in_file = file and (mutant.file == Path(file).resolve() or mutant.file.match(file))
+        if in_file and line in ("", str(mutant.edit.line)):
+            return True
+    return not places
+
+
+def _in_parallel(
+    arena: Arena, mutants: Sequence[Mutant], workers: Sequence[Worker]
+) -> Iterator[Outcome]:
+    """The threads only wait: the workers' processes compile and emulate."""
+    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def run(mutant: Mutant) -> Outcome:
+        worker = idle.get()
+        try:
+            return arena.outcome(mutant, worker)
+        finally:
+            idle.put(worker)
+
+    with ThreadPoolExecutor(len(workers)) as pool:
+        try:
+            yield from pool.map(run, mutants)
+        finally:
+            arena.stopping.set()
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,62 @@
+"""The cases that the unmutated ops pass, each with the kernels and lines that it reaches."""
+
+import functools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.job import Job, Status
+from kernelvet.model.launch import Source
+from kernelvet.model.result import Result
+from kernelvet.model.target import Target
+from kernelvet.mutation.sources import Line
+from kernelvet.search.constants import launcher_constants, worth_trying
+from kernelvet.search.drawing import CaseMaker
+from kernelvet.search.runner import Runner, never_launched
+from kernelvet.search.stream import CaseStream
+
+_MOST_DRAWS_A_CASE = 20
+
+
+@dataclass(eq=False)
+class Probe:
+    target: Target
+    job: Job
+    kernels: frozenset[Source]
+    lines: frozenset[Line]  # empty where the case is too large for the build that counts them
+    seconds: float
+    kills: int = 0
+
+
+def probes(runner: Runner, cases: int, seed: int) -> Iterator[Probe]:
+    """From the stream that `check` draws on. Raises CannotCheck if the op fails a case."""
+    op, worker, place = runner.op, runner.worker, runner.place
+    stream = CaseStream(CaseMaker(op, op.index_bits), seed)
+    constants = launcher_constants(op.function)
+    result = Result(runner.target, place)
+    resolve = functools.cache(lambda file: Path(file).resolve())
+    worker.take_feedback(place)
+    for drawn in stream:
+        if result.cases == cases or result.statuses.total() > _MOST_DRAWS_A_CASE * cases:
+            break
+        if drawn.job.dry:  # no kernel runs
+            continue
+        started = time.monotonic()
+        verdict = runner.run(drawn.job)
+        seconds = time.monotonic() - started
+        if finding := verdict.finding:
+            raise CannotCheck(
+                f"{runner.target.name} fails with no mutation ({finding.kind}: {finding.message}). "
+                f"Start with `kernelvet check {runner.target.path}`"
+            )
+        result.count(drawn.job, verdict)
+        feedback = worker.take_feedback(place)
+        constants |= feedback.compared
+        stream.constants = worth_trying(constants)
+        if verdict.status == Status.PASSED and feedback.kernels:
+            lines = frozenset((resolve(at.file), at.line) for at, n in feedback.lines.items() if n)
+            yield Probe(runner.target, drawn.job, frozenset(feedback.kernels), lines, seconds)
+    if not result.launches:
+        raise never_launched(place, result.cases)

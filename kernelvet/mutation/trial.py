@@ -1,0 +1,131 @@
+"""Running one mutant until a case kills it."""
+
+import itertools
+import re
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from kernelvet.isolation.protocol import RunJobs
+from kernelvet.isolation.worker import Worker
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.launch import Source
+from kernelvet.model.place import EMULATOR
+from kernelvet.mutation.sources import KernelFiles, Mutant
+from kernelvet.mutation.suite import Probe
+
+# Comments, line tables, and the hashes of a file's path in the names of its private symbols.
+_NOT_CODE = re.compile(
+    r"(?m:^\s*(//|\.loc\b|\.file\b).*\n)|(?s:\.section\s+\.debug.*)|(_GLOBAL__N_|_INTERNAL)\w+"
+)
+_BATCH = 32
+_SLOWER_IS_A_HANG = 20
+
+
+class Fate(StrEnum):
+    KILLED = "killed"
+    SURVIVED = "survived"
+    UNCOMPILABLE = "did not compile"
+    IDENTICAL = "gave the same PTX"
+    UNCHECKED = "could not be checked"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    mutant: Mutant
+    fate: Fate
+    detail: str = ""
+
+
+class _Decided(Exception):
+    def __init__(self, fate: Fate, detail: str = "") -> None:
+        self.fate, self.detail = fate, detail
+
+
+@dataclass
+class Arena:
+    """What the trials share. Each may run in a thread of its own."""
+
+    kernels: Sequence[KernelFiles]
+    probes: Sequence[Probe]
+    timeout: float
+    stopping: threading.Event = field(default_factory=threading.Event)
+    _unmutated: dict[Source, str | None] = field(default_factory=dict)
+
+    def outcome(self, mutant: Mutant, worker: Worker) -> Outcome:
+        try:
+            return Outcome(mutant, *self._survive(mutant, worker))
+        except _Decided as end:
+            return Outcome(mutant, end.fate, end.detail)
+        except CannotCheck as error:
+            return Outcome(mutant, Fate.UNCHECKED, str(error))
+
+    def _survive(self, mutant: Mutant, worker: Worker) -> tuple[Fate, str]:
+        lines = mutant.lines
+        mutated = {k.source: k.mutated(mutant) for k in self.kernels if lines & k.lines}
+        probes = [
+            probe
+            for probe in self.probes
+            if not probe.kernels.isdisjoint(mutated) and (lines & probe.lines or not probe.lines)
+        ]
+        probes.sort(key=lambda probe: (not probe.lines, -probe.kills, probe.seconds))
+        changed: dict[Source, bool] = {}
+
+        def changes(source: Source) -> bool:
+            if source in mutated and source not in changed:
+                changed[source] = self._changes(source, mutated[source], worker)
+            return changed.get(source, False)
+
+        for batch, all_builds in _schedule(probes, mutated):
+            if chosen := [p for p in batch if [s for s in p.kernels if changes(s)]]:
+                self._run(chosen, mutated, all_builds, worker)
+        if not [source for source in mutated if changes(source)]:
+            return Fate.IDENTICAL, ""
+        return Fate.SURVIVED, "" if any(p.lines for p in probes) else "no case was seen to reach it"
+
+    def _changes(self, source: Source, mutated: Source, worker: Worker) -> bool:
+        ptx = _code(mutated, worker)
+        if ptx is None:
+            raise _Decided(Fate.UNCOMPILABLE)
+        if source not in self._unmutated:
+            self._unmutated[source] = _code(source, worker)
+        return ptx != self._unmutated[source]
+
+    def _run(
+        self, probes: list[Probe], mutated: Mapping[Source, Source], every: bool, worker: Worker
+    ) -> None:
+        for target, group in itertools.groupby(probes, key=lambda probe: probe.target):
+            if self.stopping.is_set():
+                raise CannotCheck("interrupted")
+            batch = list(group)
+            timeout = self.timeout + _SLOWER_IS_A_HANG * max(probe.seconds for probe in batch)
+            jobs = [probe.job for probe in batch]
+            request = RunJobs(target, EMULATOR, jobs, timeout, mutants=mutated, all_builds=every)
+            for probe, verdict in zip(batch, worker.run(request), strict=False):
+                if verdict.finding:
+                    probe.kills += 1
+                    raise _Decided(Fate.KILLED, verdict.finding.kind)
+
+
+def _code(source: Source, worker: Worker) -> str | None:
+    ptx = worker.compile_ptx(source)
+    return ptx and " ".join(_NOT_CODE.sub("", ptx).split())
+
+
+def _schedule(
+    probes: list[Probe], mutated: Mapping[Source, Source]
+) -> Iterator[tuple[list[Probe], bool]]:
+    """Batches, and whether each needs the -G build too.
+
+    Compiling costs as much as many small cases, so cases are grouped by the kernels that they use.
+    """
+    groups: dict[frozenset[Source], list[Probe]] = {}
+    for probe in probes:
+        groups.setdefault(probe.kernels.intersection(mutated), []).append(probe)
+    small = [[probe for probe in group if probe.lines] for group in groups.values()]
+    large = [[probe for probe in group if not probe.lines] for group in groups.values()]
+    for all_builds, stage in ((False, small), (False, large), (True, small)):
+        for group in stage:
+            for start in range(0, len(group), _BATCH):
+                yield group[start : start + _BATCH], all_builds
