@@ -92,7 +92,7 @@ def explain(report: Any, launch: LaunchRecord, views: Sequence[View], text: str 
         address = report.address
         if report.event in (Event.STRAY_READ, Event.STRAY_WRITE, Event.READ_ONLY_WRITE):
             address += report.detail  # to the first byte that is at fault
-        place = name_address(address, views, manifest, launch.shared_bytes)
+        place = name_address(address, views, manifest, launch.shared_bytes, report.local_array)
     message = wording.format(
         report,
         place=place,

@@ -24,11 +24,6 @@ MAX_THREADS = 1 << 33
 MAX_BLOCKS = (1 << 32) - 1
 MAX_BLOCK_THREADS = 1024
 
-# A launch hangs if no thread ends in this many backward jumps.
-_STEPS = 1 << 25
-_STEPS_AN_ELEMENT = 1 << 8
-_STEPS_A_BLOCK_THREAD = 1 << 16
-
 _LAUNCH = struct.Struct(f"{ctypes.sizeof(abi.Launch) // 8}q")
 _FINISHED = int(Event.FINISHED)
 _EVERY_SITE, _NO_SITE = -1, 1 << 32
@@ -117,7 +112,6 @@ class Machine:
         self._launches.append(
             LaunchRecord(program.name, program.manifest, grid, block, shared_bytes)
         )
-        steps = _STEPS + _STEPS_AN_ELEMENT * self._elements + _STEPS_A_BLOCK_THREAD * threads
         trial = self._trial
         request = _LAUNCH.pack(
             program.descriptor,
@@ -126,7 +120,7 @@ class Machine:
             *grid,
             *block,
             shared_bytes,
-            int(min(steps * self._patience, 1 << 62)),
+            min(int(self._patience * _step_budget(self._elements, threads)), 1 << 62),
             -1 if trial.poison is None else trial.poison,
             _EVERY_SITE if trial.site is None else _site_in(program, trial.site),
             trial.reverse,
@@ -147,7 +141,8 @@ class Machine:
         report = abi.Report.from_address(self._runtime.fault(self._handle))
         peek = functools.partial(self._runtime.peek, self._handle)
         if event == Event.PRINT:
-            sys.stdout.write(printing.format_output(peek, report.address, report.detail))
+            if self._trial == Trial():  # a rerun would repeat it
+                sys.stdout.write(printing.format_output(peek, report.address, report.detail))
         elif event in _LIMITS:
             raise LimitReached(f"checking {program.entry} {_LIMITS[event]}")
         elif event != Event.PAUSED:
@@ -168,7 +163,7 @@ class Machine:
         while address := self._runtime.hazard(self._handle, index):
             index += 1
             report = abi.Report.from_address(address)
-            if report.event != Event.WITHDRAWN:
+            if not (report.event == Event.BLANK_READ and report.other_block):  # else a race
                 launch = self._launches[report.launch - 1]
                 found.append(
                     Hazard(explain(report, launch, self._views), f"{launch.name}:{report.site}")
@@ -182,6 +177,11 @@ class Machine:
             feedback.merge(coverage.read_counters(program.manifest, counters))
         self._counters.clear()
         return feedback
+
+
+def _step_budget(elements: int, block_threads: int) -> int:
+    """A launch hangs if no thread ends in this many backward jumps."""
+    return (1 << 25) + (block_threads << 16) + min(256 * elements, (1 << 30) + 16 * elements)
 
 
 def _site_in(program: Program, site: str) -> int:

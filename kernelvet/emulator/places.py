@@ -90,14 +90,18 @@ def _bytes(count: int) -> str:
 
 
 def name_address(
-    address: int, views: Sequence[View], manifest: Manifest, dynamic_bytes: int
+    address: int, views: Sequence[View], manifest: Manifest, dynamic_bytes: int, local_array: int
 ) -> str:
     region, within = divmod(address, abi.region_start(1))
     slot = within >> Layout.SLOT_BITS
     offset = within - abi.slot_address(slot)
     variable = region - Layout.FIRST_VARIABLE_REGION
     if region == Layout.LOCAL_REGION:
-        return f"byte {offset} of a function's local memory"
+        if not local_array:
+            return "a local address that is in no array"
+        name, size, *_ = manifest.arrays["local"][local_array]
+        whole = f"local variable {name}" if name else "a function's local memory"
+        return f"byte {offset} of {whole} ({_bytes(size)})"
     if region == Layout.SHARED_REGION and slot == 0:
         return f"byte {offset} of dynamic shared memory ({_bytes(dynamic_bytes)})"
     if region in (Layout.SHARED_REGION, Layout.CONSTANT_REGION):

@@ -20,11 +20,11 @@ TWINS = [
     ("writes_before_start", "out-of-bounds-write", "4 bytes before out[0]", ["out["]),
     ("writes_input", "input-modified", "wrote x[0]", ["const_cast"]),
     ("overruns_shared", "out-of-bounds-write", "byte 256 of shared array first", ["first["]),
-    ("overruns_local", "out-of-bounds-read", "local memory", ["64 * faulty"]),
+    ("overruns_local", "out-of-bounds-read", "local", ["64 * faulty"]),
     ("overruns_constant", "out-of-bounds-read", "byte 256 of constant array zeros", ["zeros["]),
     ("misaligns_vector", "misaligned-access", "read 16 bytes at x[1]", ["int4"]),
     ("reads_blank_shared", "uninitialised-read", "byte 252 of shared array sums", ["sums[63"]),
-    ("reads_blank_local", "uninitialised-read", "local memory", ["% 8"]),
+    ("reads_blank_local", "uninitialised-read", "local", ["% 8"]),
     ("accumulates_into_blank_output", "uninitialised-read", "read out[0]", ["atomicAdd"]),
     ("reads_before_write", "race", "shared array tile", ["= tile[", "tile[63"]),
     ("overwrites_while_read", "race", "byte 4 of shared array tile", ["int next", "= next"]),
@@ -49,7 +49,9 @@ TWINS = [
     ("recurses", "crash", "overflowed its stack", ["descend("]),
     ("copies_asynchronously", "uninitialised-read", "shared array tile", ["= tile["]),
     ("discards_racing_read", "race", "thread 32 read state[0]", ["ld.u32", "seen + 1"]),
-    ("copies_padding", "uninitialised-read", "local memory", ["value_of("]),
+    ("copies_padding", "uninitialised-read", "local", ["value_of("]),
+    ("sums_volatile_partials", "race", "read state[", ["partials[0]", "partials[block"]),
+    ("reads_three_of_four_words", "uninitialised-read", "byte 8 of shared", ["three[0]"]),
 ]
 NAMES = [twin[0] for twin in TWINS]
 HARMLESS_HAZARDS = {"shuffles_from_idle_lane", "discards_racing_read", "copies_padding"}
@@ -76,3 +78,19 @@ def test_twin_passes(name, debug):
         hazards = run(program, 4, 64, trial=Trial(0xAB, reverse=reverse), **given)
         assert not hazards or name in HARMLESS_HAZARDS
         np.testing.assert_array_equal(given["out"].array, given["x"])
+
+
+@pytest.mark.parametrize("index", [-1, 3])
+def test_each_local_array_has_its_own_bounds_in_the_debug_build(index):
+    program = program_of("features.cu", "index_local_arrays", True)
+    assert verdict(program, 1, 1, out=blank(1), index=2) is None
+    finding = verdict(program, 1, 1, out=blank(1), index=index)
+    assert finding.message.endswith(f"read byte {4 * index} of local variable middle (12 bytes)")
+
+
+def test_a_race_in_thousands_of_blocks_is_one_hazard():
+    program, size = program_of("twins.cu", "reads_before_write", False), 5000 * 64
+    hazards = run(
+        program, 5000, 64, **arguments(1) | {"x": random_integers(size), "out": blank(size)}
+    )
+    assert [hazard.finding.kind for hazard in hazards] == ["race"]

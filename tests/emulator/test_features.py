@@ -131,6 +131,26 @@ def test_matrix_multiply(output_of, dtype):
     )
 
 
+@pytest.mark.parametrize(
+    ("factor", "total", "shape", "order"),
+    [
+        ("float16", "float16", (16, 16, 16), "C"),
+        ("bfloat16", "float32", (32, 8, 16), "F"),
+        ("float32", "float32", (16, 16, 8), "C"),
+        ("int8", "int32", (8, 32, 16), "C"),
+        ("float64", "float64", (8, 8, 4), "F"),
+    ],
+)
+def test_wmma(output_of, factor, total, shape, order):
+    (m, n, k), generator = shape, np.random.default_rng(0)
+    a, b, c = (generator.integers(-9, 9, extents) for extents in ((m, k), (k, n), (m, n)))
+    factors = {"a": a.astype(factor, order), "b": b.astype(factor, order)}
+    out = output_of(
+        "matrices.cu", f"wmma_{factor}", 1, 32, **factors, out=Out(c.astype(total), True)
+    )
+    assert_array_equal(out.reshape(n, m).T, a @ b + c)
+
+
 def test_transposing_matrix_load(output_of):
     x = np.arange(64, dtype=np.int16).reshape(8, 8)
     assert_array_equal(
@@ -160,3 +180,9 @@ def test_cooperative_groups(output_of):
 
     out = output_of("libraries.cu", "group_sums", 1, 128, x=x, out=blank((3, 128)))
     assert_array_equal(out, [sums(x, 8), sums(x, 64), sums(x * (x % 2), 32) * (x % 2)])
+
+
+def test_barrier_object(output_of):
+    x = random_integers(384)
+    out = output_of("libraries.cu", "barrier_object", 1, 128, x=x, out=blank(128))
+    assert_array_equal(out, x.reshape(3, 128).sum(axis=0)[::-1])

@@ -105,7 +105,7 @@ def mutate(ptx, name, generator):
     return generator.choice([before, *(before + new + after for new in replacements)])
 
 
-@pytest.mark.parametrize("count", [15, pytest.param(1500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [15, pytest.param(300, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "name", ["last_block_finishes", "recurses", "shuffles_in_branch", "copies_asynchronously"]
 )

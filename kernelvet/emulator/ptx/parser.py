@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from kernelvet.emulator.errors import MalformedPtx, UnsupportedPtx
+from kernelvet.emulator.ptx.locals import read_variable_starts
 from kernelvet.emulator.ptx.operands import NAME
 from kernelvet.emulator.ptx.syntax import (
     TYPE_BITS,
@@ -35,6 +36,7 @@ _IN_MODULE = _statements(
     target=r"\.target\b[^\n]*",
     address_size=r"\.address_size\s+\d+",
     alias=rf"\.alias\s+(?P<new>{NAME})\s*,\s*(?P<old>{NAME})\s*;",
+    debug_info=r"\.section\s+\.debug_info\s*{[^}]*}",
     ignored=r"\.version\s+[\d.]+|\.section\s+[\w.]+\s*{[^}]*}|\.pragma[^;]*;",
     end=r"\Z",
 )
@@ -45,6 +47,7 @@ _IN_BODY = _statements(
     location=rf"\.loc\s+(?P<at>{_NUMBER}\s+{_NUMBER}\s+{_NUMBER})"
     rf"(?:[^\n]*inlined_at\s+(?P<caller>{_NUMBER}\s+{_NUMBER}\s+{_NUMBER}))?[^\n]*",
     declaration=r"\.(?:reg|param|local|shared|const|global)\b[^;]*;",
+    used=r'\.pragma\s+"used_bytes_mask (?P<mask>0x[\da-fA-F]{1,8}|0|[1-9]\d{0,9})"\s*;',
     open=r"{",
     close=r"}",
     ignored=r"\.pragma[^;]*;|;",
@@ -84,6 +87,8 @@ class _Parser:
                 module.files[int(match["number"])] = _unescape(match["path"])
             elif match["target"]:
                 module.debug = "debug" in match["target"]
+            elif match["debug_info"]:
+                module.local_starts = read_variable_starts(match["debug_info"])
             elif match["alias"]:
                 aliases[match["new"]] = match["old"]
             elif match["address_size"] and not match["address_size"].endswith("64"):
@@ -128,16 +133,17 @@ class _Parser:
         return Function(header["name"], is_entry, results, parameters, directives, body)
 
     def _body(self, scope: Scope) -> Iterator[Instruction | Label]:
-        location = None
+        location, used_bytes = None, -1
         latest: dict[tuple[int, ...], Location] = {}
         while True:
             match = self._next(_IN_BODY)
             kind = match.lastgroup
             if kind == "instruction":
-                guard = match["guard"] or ""
-                yield Instruction(
-                    guard, match["form"], match["operands"], scope, location, self.line
-                )
+                parts = match["guard"] or "", match["form"], match["operands"]
+                yield Instruction(*parts, scope, location, self.line, used_bytes)
+                used_bytes = -1
+            elif kind == "used":
+                used_bytes = int(match["mask"], 0)
             elif kind == "location":
                 location = _locate(match, latest) or location
             elif kind == "label":

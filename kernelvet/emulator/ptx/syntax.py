@@ -69,6 +69,7 @@ class Instruction(NamedTuple):
     scope: Scope
     location: Location | None
     ptx_line: int
+    used_bytes: int = -1  # a bit for each byte of a load that the source asked for
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,3 +88,4 @@ class Module:
     files: dict[int, str] = field(default_factory=dict)
     variables: dict[str, Declaration] = field(default_factory=dict)
     functions: dict[str, Function] = field(default_factory=dict)
+    local_starts: dict[str, dict[int, str]] = field(default_factory=dict)

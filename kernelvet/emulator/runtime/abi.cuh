@@ -23,7 +23,9 @@ enum Layout : u64 {
   MAX_BUFFERS = 65536,
   MAX_HAZARDS = 4096,
   MAX_STATE_GIB = 12,
-  FIRST_RESULT = 12,  // in Registers::exchange
+  FIRST_B = 4,  // in Registers::exchange, as are the next two
+  FIRST_C = 8,
+  FIRST_RESULT = 12,
 };
 
 // FLAG is a plain store straight after a fence, which is how old code raises a flag.
@@ -81,7 +83,6 @@ enum Event : u64 {
   BLANK_READ,
   RACING_READ,
   IDLE_LANE_READ,
-  WITHDRAWN,
 };
 
 struct Variable {
@@ -143,6 +144,7 @@ struct Report {
   u64 address;
   u64 size;
   u64 detail;
+  u64 local_array;  // its label, if the address is in one
   u64 other_site;
   u64 other_block;
   u64 other_thread;

@@ -12,8 +12,6 @@ constexpr u8 BLANK_BYTE = 0xcd;  // what unwritten shared and local memory holds
 constexpr u32 PATIENCE = 4096;
 constexpr u32 REPEATED_POLL = 1024;
 
-HOT u32 slot_of(u64 address) { return (address & ((1ull << REGION_BITS) - 1)) >> SLOT_BITS; }
-
 // Wraps to a huge number for an address before the array.
 HOT u64 offset_in_slot(u64 address) {
   return (address & ((1ull << SLOT_BITS) - 1)) - (1ull << (SLOT_BITS - 1));
@@ -103,8 +101,10 @@ HOT void poll(Thread* thread) {
 }
 
 COLD void watch(Thread* thread, u64 address, u64 value) {
-  bool repeated = address == thread->polled_address && value == thread->polled_value;
-  if (repeated) thread->polls += REPEATED_POLL;
+  if (address == thread->polled_address) {
+    if (value == thread->polled_value) thread->polls += REPEATED_POLL;
+    if (value != thread->polled_value) thread->block->idle_stalls = 0;
+  }
   thread->polled_address = address;
   thread->polled_value = value;
   if (thread->machine()->releases.count) acquire(thread, address);
@@ -202,9 +202,11 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size,
   }
   u64 changed = nonzero_bytes(read_word(data, size) ^ low);
   if (size == 16) changed |= nonzero_bytes(read_word(data + 8, 8) ^ high) << 8;
+  bool visible = changed || touch.bytes() & ~touch.line->initialised;  // unlike a failed CAS
   track_write(touch, changed << (address % LINE));
   write_words(data, size, low, high);
-  if (strength != PLAIN && thread->knowledge.fenced[BLOCK_SCOPE]) release(thread, address);
+  if (strength != PLAIN && visible && thread->knowledge.fenced[BLOCK_SCOPE])
+    release(thread, address);
 }
 
 EXPORT void kv_fence(Thread* thread, u64 scope) {
@@ -220,10 +222,10 @@ EXPORT void kv_sleep(Thread* thread) {
 }
 
 // Lends `storage` to the thread as a local array, and returns its local address.
-EXPORT u64 kv_push_frame(Thread* thread, u8* storage, u64 size, u64 written, u64 site) {
+EXPORT u64 kv_push_frame(Thread* thread, u8* storage, u64 size, u64 label, u64 written, u64 site) {
   u64 slot = thread->frame_count++;
   if (slot == SLOTS) fail(thread, STACK_OVERFLOW, site);
-  Frame frame = thread->frames[slot] = {storage, size};
+  Frame frame = thread->frames[slot] = {storage, u32(size), u32(label)};
   LOOP for (u64 i = 0; i * LINE < size; ++i) written_bits(frame)[i] = written ? ~0ull : 0;
   return slot << SLOT_BITS | 1ull << (SLOT_BITS - 1);
 }

@@ -4,7 +4,6 @@
 #include "state.cuh"
 
 constexpr u32 MATRIX_COLUMNS = 8, MAX_DEPTH = 32;
-constexpr u32 FIRST_B = 4, FIRST_C = 8;  // in Registers::exchange
 
 // ldmatrix: lane 8m + r holds row r of matrix m, and each lane is dealt two halves of each matrix.
 COLD void deal_matrices(Warp* warp, bool transposed, u32 count) {

@@ -73,7 +73,7 @@ COLD void note_race(Thread* thread, u64 address, u32 size, const Access& read,
   }
   // The read found nothing written only because it came too early.
   Report* symptom = read.idle ? find_hazard(thread->machine(), BLANK_READ, read.site) : nullptr;
-  if (symptom && symptom->address / LINE == address / LINE) symptom->event = WITHDRAWN;
+  if (symptom && symptom->address / LINE == address / LINE) name_other(*symptom, write);
 }
 
 // Records a read, and returns those of its bytes that an unordered thread wrote.

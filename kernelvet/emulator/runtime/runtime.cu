@@ -122,6 +122,7 @@ EXPORT const Report* kv_hazard(Machine* machine, u64 index) {
 
 // Stops for Python to print, or to report a trap or a failed assertion.
 EXPORT void kv_signal(Thread* thread, u64 event, u64 first, u64 second, u64 site) {
+  thread->controls->fuel -= STEPS_A_PRINT;
   fail(thread, Event(event), site, first, 0, second);
 }
 

@@ -7,7 +7,7 @@
 constexpr i64 SLICE_STEPS = 1 << 18;  // between visits to Python, which is where Ctrl-C is seen
 constexpr u64 MAX_RESIDENT_THREADS = 132 * 2048;  // what the largest GPUs hold at once
 constexpr u64 REVERSED_RESIDENT_THREADS = 16384;
-constexpr u32 STALLS_BEFORE_LEAVING = 4;
+constexpr u32 IDLE_STALLS_A_VISIT = 4, STALLS_A_VISIT = 256;
 constexpr u64 STACK_COLOURS = 61;  // tops at different offsets, lest all share one cache set
 
 COLD void after_exit(Thread* thread);
@@ -84,7 +84,7 @@ COLD Block* start_block(Machine* machine) {
   block->ctaid[0] = index % launch.nctaid[0];
   block->ctaid[1] = index / launch.nctaid[0] % launch.nctaid[1];
   block->ctaid[2] = index / launch.nctaid[0] / launch.nctaid[1];
-  block->now = block->synced = block->stalls = block->open_barriers = 0;
+  block->now = block->synced = block->stalls = block->idle_stalls = block->open_barriers = 0;
   block->informed = false;
   block->departed = {};
   block->spare_copies = nullptr;
@@ -152,7 +152,9 @@ COLD void stall(Machine* machine) {
     warp->parked = 0;
   }
   if (!block->active) report_deadlock(block);
-  if (++block->stalls % STALLS_BEFORE_LEAVING == 0) change_block(machine);
+  if (++block->stalls < STALLS_A_VISIT && ++block->idle_stalls < IDLE_STALLS_A_VISIT) return;
+  block->stalls = block->idle_stalls = 0;
+  change_block(machine);
 }
 
 HOT Thread* choose(Machine* machine) {
@@ -237,6 +239,11 @@ EXPORT void kv_refuel(Thread* thread, u64 site) {
   if (machine->idle_steps > machine->launch.step_budget) {
     fail(thread, HANG, site, 0, 0, machine->idle_steps);
   }
+}
+
+EXPORT u64 kv_shared_bytes(Thread* thread) {
+  const Launch& launch = thread->controls->launch;
+  return launch.kernel->shared[0].offset + launch.dynamic_smem_size;
 }
 
 EXPORT u64 kv_clock(Thread* thread) {

@@ -28,6 +28,8 @@ constexpr u32 WARP = 32;
 constexpr u32 BARRIERS = 16;
 constexpr u64 LINE = 64;
 constexpr u64 PAGE = 4096;
+// Costly things count for more, so that a loop round one still ends in good time and memory.
+constexpr i64 STEPS_A_PRINT = 512, STEPS_A_RELEASE = 16;
 constexpr u64 GOLDEN = 0x9e3779b97f4a7c15;
 
 struct Chunk {
@@ -130,7 +132,7 @@ struct Knowledge {
 
 struct Frame {
   u8* data;  // followed by a bit for each byte that has been written
-  u64 size;
+  u32 size, label;
 };
 
 struct AsyncCopy {
@@ -184,8 +186,8 @@ struct Barrier {
 struct Block {
   u32 number;
   u32 now, synced;
-  u32 live, active;  // masks of warps
-  u32 stalls;
+  u32 live, active;         // masks of warps
+  u32 stalls, idle_stalls;  // the second counts those since a polled value last changed
   u32 open_barriers;
   bool informed;  // whether any thread has knowledge to pass on
   Knowledge departed;
@@ -234,10 +236,15 @@ COLD void stop(Machine* machine, Event event) {
   host_kv_switch_stack(&machine->paused_stack, machine->host_stack);
 }
 
+HOT u32 slot_of(u64 address) { return (address & ((1ull << REGION_BITS) - 1)) >> SLOT_BITS; }
+
 HOT Report describe(const Thread* thread, Event event, u64 site, u64 address, u64 size) {
-  return {
-      event, thread->controls->launch.number, site, thread->block->number, thread->index, address,
-      size};
+  u64 launch = thread->controls->launch.number;
+  Report report = {event, launch, site, thread->block->number, thread->index, address, size};
+  if (address >> REGION_BITS == LOCAL_REGION && slot_of(address) < thread->frame_count) {
+    report.local_array = thread->frames[slot_of(address)].label;
+  }
+  return report;
 }
 
 HOT void name_other(Report& report, const Access& other) {

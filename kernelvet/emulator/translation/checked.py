@@ -8,6 +8,7 @@ from kernelvet.emulator import abi
 from kernelvet.emulator.abi import Controls, Event, Launch, Registers, Strength
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
+from kernelvet.emulator.ptx.locals import split_locals
 from kernelvet.emulator.ptx.syntax import TYPE_BITS, Declaration, Function, Instruction, Module
 from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.function import FunctionTranslator, arity
@@ -41,17 +42,20 @@ class Unit:
 
 
 class CheckedFunction(FunctionTranslator):
-    def __init__(self, unit: Unit, function: Function) -> None:
+    def __init__(self, unit: Unit, function: Function, called_from: Place | None) -> None:
+        first = next((s.location for s in function.body or () if isinstance(s, Instruction)), None)
+        self._place = unit.sources.user_place(first)
+        self._is_users = self._place is not None
+        if self._is_users:
+            function = split_locals(function, unit.module.local_starts)
         super().__init__(unit.module, function, unit.declare(function))
         self.unit = unit
-        self.callees: list[Function] = []
+        self.called_from = called_from
+        self.callees: dict[Function, Place | None] = {}
         self.calls_indirectly = False
         self.thread = self.target.args[0 if function.is_entry else -2]
         self.state = self.prologue.inttoptr(self.thread, llvm.POINTER)
         self.controls = llvm.load_pointer(self.prologue, self.state, Registers.controls.offset)
-        first = next((s.location for s in self.body if isinstance(s, Instruction)), None)
-        self._place = unit.sources.user_place(first)
-        self._is_users = self._place is not None
         self._frames: dict[Declaration, Value] = {}
         self._counter: int | None = None
 
@@ -61,8 +65,8 @@ class CheckedFunction(FunctionTranslator):
         return self.unit.sources.user_place(self.instruction.location)
 
     def where(self) -> str:
-        source = f" ({self._place[0]}:{self._place[1]})" if self._place else ""
-        return super().where() + source
+        place = self._place or self.called_from
+        return super().where() + (f" ({place[0]}:{place[1]})" if place else "")
 
     def site(self) -> Value:
         """The user's latest line; in a library's function, the line that called it."""
@@ -177,7 +181,8 @@ class CheckedFunction(FunctionTranslator):
                 raise unsupported(f"taking the address of {array.name}")
             llvm.call(prologue, "memcpy", storage, self.storage(array), array.size)
             self.bind(array, storage)
-        arguments = storage, array.size, array.space == "param", self._opening_site()
+        label = self.unit.symbols.label_local(array)
+        arguments = storage, array.size, label, array.space == "param", self._opening_site()
         return llvm.call(prologue, "kv_push_frame", self.thread, *arguments)
 
     def _window(self, space: str) -> int:
@@ -229,7 +234,7 @@ class CheckedFunction(FunctionTranslator):
             return llvm.constant(0)
         if callee.is_entry:
             raise MalformedPtx(f"{callee.name} is a kernel")
-        self.callees.append(callee)
+        self.callees.setdefault(callee, self._place or self.called_from)
         return self.builder.call(self.unit.declare(callee), [*words, self.thread, self.site()])
 
     def call_indirectly(self, address: Value, words: Sequence[Value], sizes: object) -> Value:

@@ -1,5 +1,6 @@
 """One PTX function as plain host code. This is all that the runtime needs; kernels get more."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ from llvmlite import ir
 
 from kernelvet.emulator import arithmetic
 from kernelvet.emulator.errors import MalformedPtx, UnsupportedPtx
-from kernelvet.emulator.ptx import operands
+from kernelvet.emulator.ptx import flow, operands
 from kernelvet.emulator.ptx.syntax import (
     TYPE_BITS,
     Declaration,
@@ -80,6 +81,10 @@ class FunctionTranslator:
             result = llvm.load(self.epilogue, self.storage(declared), bits=8 * declared.size)
         self.epilogue.ret(llvm.resize(self.epilogue, result, 64))
 
+    @functools.cached_property
+    def only_summed(self) -> set[str]:
+        return flow.only_summed(self.body)
+
     def where(self) -> str:
         return f"PTX line {self.instruction.ptx_line}"
 
@@ -110,6 +115,8 @@ class FunctionTranslator:
         semantics = arithmetic.lookup(instruction.form, len(sources))
         if not semantics:
             raise unsupported(instruction.form)
+        if not texts:
+            raise MalformedPtx("expected operands")
         values = [self.read(*pair) for pair in zip(sources, semantics.sources, strict=True)]
         if semantics.reads_carry:
             values.append(self.registers.read(_CARRY, ""))
@@ -152,7 +159,8 @@ class FunctionTranslator:
         if found is None or isinstance(found, Label):
             raise MalformedPtx(f"{name or text} is not declared")
         if isinstance(found, Function) or found.space != "reg":
-            return self.builder.add(self.address_of(found), llvm.constant(offset))
+            address = self.address_of(found)
+            return self.builder.add(address, llvm.constant(offset)) if offset else address
         if found.count != 1 or offset:
             raise unsupported(f"the operand {text}")
         return self.registers.read(found, name)

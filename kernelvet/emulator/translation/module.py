@@ -12,7 +12,7 @@ from kernelvet.emulator.ptx.syntax import Function
 from kernelvet.emulator.translation import instructions, llvm  # noqa: F401
 from kernelvet.emulator.translation.checked import CheckedFunction, Unit
 from kernelvet.emulator.translation.function import FunctionTranslator, arity, signature
-from kernelvet.emulator.translation.sources import Sources
+from kernelvet.emulator.translation.sources import Place, Sources
 from kernelvet.emulator.translation.symbols import Symbols
 
 _RUNTIME_STACK = 48 << 10  # for the runtime's own calls, and a signal handler
@@ -74,15 +74,15 @@ def _pointer_targets(unit: Unit) -> list[Function]:
 
 def _translate_reachable(unit: Unit, entry: Function) -> dict[Function, CheckedFunction]:
     reached: dict[Function, CheckedFunction] = {}
-    pending = [entry]
+    pending: list[tuple[Function, Place | None]] = [(entry, None)]
     while pending:
-        function = pending.pop()
+        function, called_from = pending.pop()
         if function not in reached:
-            reached[function] = CheckedFunction(unit, function)
+            reached[function] = CheckedFunction(unit, function, called_from)
             reached[function].translate()
-            pending += reversed(reached[function].callees)
+            pending += reversed(reached[function].callees.items())
         if not pending and unit.dispatchers:
-            pending = [target for target in _pointer_targets(unit) if target not in reached]
+            pending = [(f, None) for f in _pointer_targets(unit) if f not in reached]
     return reached
 
 

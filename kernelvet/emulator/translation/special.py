@@ -19,7 +19,7 @@ _LANE_MASKS = {
     "le": (-2, True),
 }
 _GEOMETRY = re.compile(r"%(n?)(tid|ctaid)\.([xyz])")
-_UNSUPPORTED = re.compile(r"%(n?cluster|is_explicit|pm\d|total_smem|aggr_smem|current_graph).*")
+_UNSUPPORTED = re.compile(r"%(n?cluster|is_explicit|pm\d|aggr_smem|current_graph).*")
 
 
 def read_special(builder: Builder, thread: Value, controls: Value, name: str) -> Value | None:
@@ -44,6 +44,8 @@ def read_special(builder: Builder, thread: Value, controls: Value, name: str) ->
         return builder.lshr(index(), llvm.constant(5, 32))
     if name == "%dynamic_smem_size":
         return from_launch("dynamic_smem_size")
+    if name == "%total_smem_size":
+        return llvm.call(builder, "kv_shared_bytes", thread)
     if name.startswith("%lanemask_") and name[10:] in _LANE_MASKS:
         pattern, inverted = _LANE_MASKS[name[10:]]
         mask = builder.shl(llvm.constant(pattern, 32), lane())

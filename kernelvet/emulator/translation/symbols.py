@@ -35,6 +35,7 @@ class Symbols:
             "global": [],
             "shared": [Array("dynamic shared memory", 0, 0)],
             "const": [],
+            "local": [Array("", 0, 0)],  # the first stands for none
         }
         self.image = bytearray()
         self.static_shared_bytes = 0
@@ -54,6 +55,16 @@ class Symbols:
         while self._unfilled:  # an initialiser may name more variables
             self._fill(*self._unfilled.pop())
         return address
+
+    def label_local(self, array: Declaration) -> int:
+        """A number by which a report can name a local array."""
+        name = (
+            array.name.rpartition("$")[2] if array.name.startswith("__local_depot") else array.name
+        )
+        self.arrays["local"].append(
+            Array("" if name.startswith("__local_depot") else name, array.size, 0)
+        )
+        return len(self.arrays["local"]) - 1
 
     def _place(self, symbol: Declaration | Function) -> int:
         if symbol not in self._addresses:

@@ -140,3 +140,8 @@ KERNEL scan_by_looking_back(const int* x, int* out, int* totals, volatile int* r
   __syncthreads();
   out[global_index()] = before + sum;
 }
+
+KERNEL index_local_arrays(int* out, int index) {
+  int before[3] = {1, 2, 3}, middle[3] = {4, 5, 6}, after[3] = {7, 8, 9};
+  *out = before[index & 1] + middle[index] + after[index & 1];
+}

@@ -5,6 +5,7 @@
 #include <cub/block/block_radix_sort.cuh>
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
+#include <cuda/barrier>
 
 #include "common.cuh"
 
@@ -44,4 +45,20 @@ KERNEL group_sums(const int* x, int* out) {
   out[128 + threadIdx.x] = sum_in_tiles<64>(value);
   out[256 + threadIdx.x] =
       value % 2 ? cg::reduce(cg::coalesced_threads(), value, cg::plus<int>()) : 0;
+}
+
+KERNEL barrier_object(const int* x, int* out) {
+  __shared__ int tile[128];
+#pragma nv_diag_suppress static_var_with_dynamic_init
+  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  if (threadIdx.x == 0) init(&barrier, 128);
+  __syncthreads();
+  int sum = 0;
+  for (int round = 0; round < 3; ++round) {
+    cuda::memcpy_async(cg::this_thread_block(), tile, x + 128 * round, sizeof(tile), barrier);
+    barrier.arrive_and_wait();
+    sum += tile[127 - threadIdx.x];
+    barrier.arrive_and_wait();
+  }
+  out[threadIdx.x] = sum;
 }

@@ -1,4 +1,9 @@
 // One warp multiplies a 16 x K matrix by the transpose of an 8 x K one, and adds `d`.
+#include <cuda_bf16.h>
+#include <mma.h>
+
+#include <cuda/std/type_traits>
+
 #include "common.cuh"
 
 // Each row is 32 bytes: 16 halves or 8 tf32 numbers.
@@ -42,3 +47,30 @@ KERNEL transpose(const uint4* x, unsigned* out) {
                : "=r"(out[threadIdx.x])
                : "r"(row));
 }
+
+namespace wmma = nvcuda::wmma;
+
+// d = a b + d, with the factors in the given order and `d` read by rows and written by columns.
+template <int M, int N, int K, class Factor, class Order, class Stored, class Sum>
+__device__ void multiply_fragments(const Stored* a, const Stored* b, Sum* d) {
+  constexpr bool BY_ROWS = cuda::std::is_same_v<Order, wmma::row_major>;
+  wmma::fragment<wmma::matrix_a, M, N, K, Factor, Order> left;
+  wmma::fragment<wmma::matrix_b, M, N, K, Factor, Order> right;
+  wmma::fragment<wmma::accumulator, M, N, K, Sum> sum;
+  wmma::load_matrix_sync(left, a, BY_ROWS ? K : M);
+  wmma::load_matrix_sync(right, b, BY_ROWS ? N : K);
+  wmma::load_matrix_sync(sum, d, N, wmma::mem_row_major);
+  wmma::mma_sync(sum, left, right, sum);
+  wmma::store_matrix_sync(d, sum, M, wmma::mem_col_major);
+}
+
+#define WMMA(name, Stored, Sum, ...)                      \
+  KERNEL name(const Stored* a, const Stored* b, Sum* d) { \
+    multiply_fragments<__VA_ARGS__>(a, b, d);             \
+  }
+
+WMMA(wmma_float16, half, half, 16, 16, 16, half, wmma::row_major)
+WMMA(wmma_bfloat16, __nv_bfloat16, float, 32, 8, 16, __nv_bfloat16, wmma::col_major)
+WMMA(wmma_float32, float, float, 16, 16, 8, wmma::precision::tf32, wmma::row_major)
+WMMA(wmma_int8, signed char, int, 8, 32, 16, signed char, wmma::row_major)
+WMMA(wmma_float64, double, double, 8, 8, 4, double, wmma::col_major)

@@ -257,3 +257,20 @@ TWIN(copies_padding) {
   padded[faulty].set(x[global_index()]);
   out[global_index()] = value_of(padded[0]);
 }
+
+TWIN(sums_volatile_partials) {
+  volatile int* partials = state + 1;
+  out[global_index()] = x[global_index()];
+  if (threadIdx.x) return;
+  partials[blockIdx.x] = blockIdx.x + 1;
+  if (!faulty) __threadfence();
+  if (atomicAdd(state, 1) != gridDim.x - 1) return;
+  state[5] = partials[0] + partials[1] + partials[2];
+}
+
+TWIN(reads_three_of_four_words) {
+  __shared__ __align__(16) int three[3];
+  if (threadIdx.x < 3 - faulty) three[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  out[global_index()] = x[global_index()] + three[0] + three[1] + three[2] - 3;
+}

@@ -3,7 +3,10 @@
 from kernelvet.emulator.translation.instructions import (  # noqa: F401
     atomics,
     control,
+    copies,
     matrices,
+    mbarriers,
     memory,
     threads,
+    wmma,
 )

@@ -1,6 +1,9 @@
-"""Tensor-core instructions."""
+"""Tensor-core instructions. A fragment is the part of a matrix that one lane holds."""
 
-from kernelvet.emulator.abi import Collective, Element
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kernelvet.emulator.abi import Collective, Element, Layout
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.ptx.syntax import TYPE_BITS
@@ -9,11 +12,8 @@ from kernelvet.emulator.translation.checked import CheckedFunction
 from kernelvet.emulator.translation.llvm import Value
 from kernelvet.emulator.translation.table import Operation, instruction, unsupported
 
-_FULL_WARP = 0xFFFFFFFF
-_FIRST_B, _FIRST_C = 4, 8  # as in runtime/matrices.cuh
-_SHAPES = {
-    f"m{m}n8k{k}": (m, k) for m, k in ((16, 4), (16, 8), (16, 16), (16, 32), (8, 4), (8, 16))
-}
+FULL_WARP = 0xFFFFFFFF
+_SHAPES = ("m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32", "m8n8k4", "m8n8k16")
 _ACCUMULATORS = {
     "f16": ("f16", "f32"),
     "bf16": ("f32",),
@@ -24,7 +24,26 @@ _ACCUMULATORS = {
 }
 
 
-def _fragment(text: str, count: int) -> list[str]:
+@dataclass(frozen=True)
+class Shape:
+    rows: int
+    columns: int
+    depth: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Shape":
+        return cls(*map(int, text[1:].replace("k", "n").split("n")))
+
+
+def register_type(type_name: str) -> str:
+    return "b64" if type_name == "f64" else "b32"
+
+
+def elements_a_register(type_name: str) -> int:
+    return max(1, 32 // TYPE_BITS[type_name])
+
+
+def fragment(text: str, count: int) -> list[str]:
     registers = operands.members(text)
     if len(registers) != count:
         raise MalformedPtx(f"expected {count} registers in {text}")
@@ -39,57 +58,74 @@ def load_matrices(code: CheckedFunction, operation: Operation) -> None:
         raise unsupported(code.instruction.form)
     kind = Collective.DEAL_COLUMNS if "trans" in operation else Collective.DEAL_ROWS
     code.runtime("load_matrices", code.address(source, operation.space), count, kind, code.site())
-    for index, register in enumerate(_fragment(destination, count)):
+    for index, register in enumerate(fragment(destination, count)):
         code.write(register, code.result(index, 32))
 
 
 @instruction("mma", f"sync aligned row col satfinite rn {' '.join(_SHAPES)}")
-def multiply(code: CheckedFunction, operation: Operation) -> None:
-    rows, depth = _SHAPES[operation.choice(_SHAPES)]
-    if len(operation.types) != 4:
+def multiply_add(code: CheckedFunction, operation: Operation) -> None:
+    if [word for word in operation.modifiers if word in ("row", "col")] != ["row", "col"]:
+        raise unsupported(code.instruction.form)
+    multiply(code, operation, Shape.parse(operation.choice(_SHAPES)), operation.types)
+
+
+def multiply(
+    code: CheckedFunction, operation: Operation, shape: Shape, types: Sequence[str]
+) -> None:
+    """D = A B + C, in tiles of 8 columns and up to 16 rows."""
+    if len(types) != 4:
         raise MalformedPtx("expected four types")
-    d_type, a_type, b_type, c_type = operation.types
-    allowed = _ACCUMULATORS.get(a_type, ())
-    word = "b64" if a_type == "f64" else "b32"
-    chunks, partial = divmod(depth * TYPE_BITS[a_type], 4 * TYPE_BITS[word])
-    layouts = [modifier for modifier in operation.modifiers if modifier in ("row", "col")]
+    d_type, a_type, b_type, c_type = types
     alike = a_type == b_type or {a_type, b_type} == {"s8", "u8"}
-    typed = alike and c_type in allowed and d_type in allowed
-    if not typed or partial or chunks > 2 or layouts != ["row", "col"]:
+    chunks, partial = divmod(shape.depth, 4 * elements_a_register(a_type))
+    if (
+        not alike
+        or not {c_type, d_type} <= set(_ACCUMULATORS.get(a_type, ()))
+        or partial
+        or chunks > 2
+    ):
         raise unsupported(code.instruction.form)
 
-    d, a, b, c = operation.take(4)
-    code.exchange(*(code.read(text, word) for text in _fragment(a, chunks * rows // 8)))
-    code.exchange(*(code.read(text, word) for text in _fragment(b, chunks)), first=_FIRST_B)
-    code.exchange(*_read_accumulator(code, c, c_type, rows // 4), first=_FIRST_C)
+    def read(text: str, count: int) -> list[Value]:
+        held = 8 if operation.opcode == "wmma" and a_type == "f16" else count  # with repeats
+        return [code.read(name, register_type(a_type)) for name in fragment(text, held)[:count]]
+
+    d_text, a_text, b_text, c_text = operation.take(4)
+    bands, rows = shape.rows // 8, min(shape.rows, 16)
+    a, b = read(a_text, chunks * bands), read(b_text, chunks * shape.columns // 8)
+    c = _read_accumulator(code, c_text, c_type, shape.rows * shape.columns // 32)
     form = bytes(
-        [Collective.MULTIPLY, rows, depth, Element[a_type.upper()], Element[b_type.upper()]]
+        [Collective.MULTIPLY, rows, shape.depth, Element[a_type.upper()], Element[b_type.upper()]]
     )
-    code.runtime("meet", int.from_bytes(form, "little"), _FULL_WARP, code.site())
-    sums = [
-        narrow_sum(code, code.result(i, 64), d_type, "satfinite" in operation)
-        for i in range(rows // 4)
-    ]
+    sums: list[Value] = []
+    for column in range(shape.columns // 8):
+        for band in range(0, bands, rows // 8):
+            code.exchange(
+                *(a[k * bands + band + i] for k in range(chunks) for i in range(rows // 8))
+            )
+            code.exchange(*b[column * chunks :][:chunks], first=Layout.FIRST_B)
+            code.exchange(*c[len(sums) :][: rows // 4], first=Layout.FIRST_C)
+            code.runtime("meet", int.from_bytes(form, "little"), FULL_WARP, code.site())
+            sums += [code.result(i, 64) for i in range(rows // 4)]
+    sums = [_narrow(code, total, d_type, "satfinite" in operation) for total in sums]
     if d_type == "f16":
         sums = [llvm.pack(code.builder, sums[i : i + 2], 32) for i in range(0, len(sums), 2)]
-    for pair in zip(_fragment(d, len(sums)), sums, strict=True):
+    for pair in zip(fragment(d_text, len(sums)), sums, strict=True):
         code.write(*pair)
 
 
 def _read_accumulator(code: CheckedFunction, text: str, type_name: str, count: int) -> list[Value]:
     """As doubles, which is how the runtime adds."""
-    if type_name == "f16":
-        pairs = [code.read(register, "b32") for register in _fragment(text, count // 2)]
-        values = [half for pair in pairs for half in llvm.unpack(code.builder, pair, 2)]
-    else:
-        values = [code.read(register, type_name) for register in _fragment(text, count)]
+    packed = elements_a_register(type_name)
+    words = [code.read(name, register_type(type_name)) for name in fragment(text, count // packed)]
+    values = [element for word in words for element in llvm.unpack(code.builder, word, packed)]
     if type_name == "f64":
         return values
     form = "cvt.rn.f64.s32" if type_name == "s32" else f"cvt.f64.{type_name}"
     return [code.compute(form, value) for value in values]
 
 
-def narrow_sum(code: CheckedFunction, total: Value, type_name: str, saturate: bool) -> Value:
+def _narrow(code: CheckedFunction, total: Value, type_name: str, saturate: bool) -> Value:
     if type_name == "f64":
         return total
     if type_name == "s32":

@@ -72,15 +72,40 @@ def _named_parameter(
 def load(code: FunctionTranslator, operation: Operation) -> None:
     destination, source = operation.take(2)
     registers = _elements(operation, destination)
-    width = operation.bits // 8
-    if named := _named_parameter(code, source, width * len(registers)):
-        pointer, start = code.storage(named[0]), named[1]
+    builder, width = code.builder, operation.bits // 8
+    size, strength = width * len(registers), _strength(operation)
+    if strength == Strength.VOLATILE and code.only_summed.issuperset(registers):
+        strength = Strength.PLAIN
+    if named := _named_parameter(code, source, size):
+        pointer = llvm.offset_by(builder, code.storage(named[0]), named[1])
+    elif ~code.instruction.used_bytes % (1 << size):
+        pointer = _used_bytes(code, code.address(source, operation.space), size, strength)
     else:
-        address = code.address(source, operation.space)
-        pointer, start = code.readable(address, width * len(registers), _strength(operation)), 0
+        pointer = code.readable(code.address(source, operation.space), size, strength)
     for i, register in enumerate(registers):
-        value = llvm.load(code.builder, pointer, start + i * width, operation.bits)
+        value = llvm.load(builder, pointer, i * width, operation.bits)
         code.write(register, value, signed=operation.type[0] == "s")
+
+
+def _used_bytes(code: FunctionTranslator, address: Value, size: int, strength: int) -> Value:
+    """The compiler has widened this load past what the source reads, so read only that."""
+    builder, gathered = code.builder, code.reserve(size)
+    llvm.store(builder, llvm.constant(0, 8 * size), gathered)
+    low_bits = builder.and_(address, llvm.constant(size - 1))
+    with builder.if_then(builder.icmp_unsigned("!=", low_bits, llvm.constant(0)), likely=False):
+        code.readable(address, size, strength)  # which reports the misalignment
+
+    def gather(start: int, length: int) -> None:
+        used = (code.instruction.used_bytes >> start) % (1 << length)
+        if used == (1 << length) - 1:
+            piece = code.readable(builder.add(address, llvm.constant(start)), length, strength)
+            llvm.store(builder, llvm.load(builder, piece, bits=8 * length), gathered, start)
+        elif used:
+            gather(start, length // 2)
+            gather(start + length // 2, length // 2)
+
+    gather(0, size)
+    return gathered
 
 
 @instruction("st", f"{_ACCESS} release wb wt")
@@ -129,36 +154,6 @@ def in_space(code: FunctionTranslator, address: Value, space: str) -> Value:
 def is_in_space(code: FunctionTranslator, operation: Operation) -> None:
     destination, source = operation.take(2)
     code.write(destination, in_space(code, code.read(source, "u64"), operation.space))
-
-
-@instruction("cp", f"async ca cg commit_group wait_group wait_all {SPACES} {CACHE_HINTS}")
-def copy_asynchronously(code: CheckedFunction, operation: Operation) -> None:
-    if "commit_group" in operation or "wait_all" in operation:
-        code.runtime("commit_copies")
-    if "wait_group" in operation or "wait_all" in operation:
-        code.runtime(
-            "await_copies", 0 if "wait_all" in operation else code.read(operation.take(1)[0], "u32")
-        )
-    if not operation.choice(("ca", "cg", "commit_group", "wait_group", "wait_all")).startswith(
-        ("ca", "cg")
-    ):
-        return
-    destination, source, size_text, limit = operation.take(3, 4)
-    if (size := operands.integer(size_text)) not in (4, 8, 16):
-        raise MalformedPtx("the size must be 4, 8 or 16")
-    source_size = llvm.constant(size, 32)
-    if (
-        limit
-        and not operands.is_literal(limit)
-        and code.value_of(limit.lstrip("!")).type.width == 1
-    ):
-        source_size = code.builder.select(
-            code.read(limit, "pred"), llvm.constant(0, 32), source_size
-        )
-    elif limit:
-        source_size = code.read(limit, "u32")
-    addresses = code.address(destination, "shared"), code.address(source, "global")
-    code.runtime("copy_async", *addresses, size, source_size, code.site())
 
 
 @instruction("prefetch prefetchu applypriority pmevent", f"{SPACES} {CACHE_HINTS} L1 L2 mask")
