@@ -48,6 +48,7 @@ def grid_and_block(
     x: int, y: int, z: int = 1, *, widest: int = THREADS, threads: int = THREADS
 ) -> tuple[Dim3, Dim3]:
     """A thread for each (x, y, z), as far as the grid allows: see include/grid.cuh."""
+    widest = min(widest, threads)
     width = min(x, widest)
     if x > widest:  # blocks of whole warps, and the last of them nearly full
         width = min(widest, 32 * ceil_div(x, 32 * ceil_div(x, widest)))

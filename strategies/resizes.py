@@ -14,7 +14,7 @@ from kernelvet.strategies.extent import shapes
 from kernelvet.strategies.mistakes import one_in
 
 _LARGEST_ROUNDING_EXTENT = 64
-_ROOM_FOR_ROUNDING = 1024  # a tensor this small may grow to hold such a pair
+_ROOM_TO_GROW = 2048  # a tensor this small may be enlarged to hold a chosen pair of extents
 _SCALES = (2.0, 0.5, 1.0, 1.25, 1.5, 3.0, 0.6, 1.1, 1 / 3, 2.3, 4.0)
 
 
@@ -77,10 +77,14 @@ def resizes(draw: st.DrawFn) -> tuple[tuple[int, ...], dict[str, Any]]:
     arguments: dict[str, Any] = {"size": None, "scale": None}
     if draw(one_in(3)):
         name, pairs = "scale", [draw(_scaled(extent)) for extent in largest]
+    elif math.prod(bounds) <= _ROOM_TO_GROW and draw(one_in(3)):
+        # The commonest resize, and so the one that kernels have a fast path for.
+        halves = [*((extent + 1) // 2 for extent in largest[:-1]), (largest[-1] + 7) // 8 * 4]
+        name, pairs = "size", [(half, 2 * half) for half in halves]
     else:
         name, pairs = "size", [draw(size_pairs(extent)) for extent in largest]
         axis = largest.index(max(largest))
-        if math.prod(bounds) <= _ROOM_FOR_ROUNDING and draw(one_in(4)):
+        if math.prod(bounds) <= _ROOM_TO_GROW and draw(one_in(4)):
             pairs[axis] = draw(rounding_pairs(mode))
     spatial, values = zip(*pairs, strict=True)
     arguments[name] = values[0] if len(set(values)) == 1 and draw(st.booleans()) else values

@@ -1,9 +1,12 @@
 #include "geometry.cuh"
 
-template <typename Index>
-__device__ __forceinline__ Index read_offset(const Geometry<Index>& geometry,
-                                             const Axis<Index>& axis, Index o) {
-  return (axis.ratio < 0 ? o : geometry.source(o, axis.ratio, axis.read_extent)) * axis.read_stride;
+// Turns N indices on one axis of out into those that they are copied from.
+template <int N, typename Index>
+__device__ __forceinline__ void to_sources(const Geometry<Index>& geometry, const Axis<Index>& axis,
+                                           Index (&indices)[N]) {
+  if (axis.ratio < 0) return;
+  for (int i = 0; i < N; ++i)
+    indices[i] = geometry.source(indices[i], axis.ratio, axis.read_extent);
 }
 
 // Takes N flat indices apart along the axes `first` to `last` - 1. Gives each one's offset in x,
@@ -11,17 +14,18 @@ __device__ __forceinline__ Index read_offset(const Geometry<Index>& geometry,
 template <int N, typename Index>
 __device__ __forceinline__ Index locate(const Geometry<Index>& geometry, int first, int last,
                                         Index index, Index (&from)[N]) {
-  Index rest[N], to = 0;
+  Index rest[N], along[N], to = 0;
   for (int i = 0; i < N; ++i) rest[i] = index + i, from[i] = 0;
 #pragma unroll 1
   for (int a = first; a < last; ++a) {
-    const Axis<Index> axis = geometry.axis[a];
+    const Axis<Index>& axis = geometry.axis[a];
     for (int i = 0; i < N; ++i) {
-      const auto [quotient, o] = axis.written.divide(rest[i]);
-      from[i] += read_offset(geometry, axis, o);
-      if (i == 0) to += o * axis.write_stride;
-      rest[i] = quotient;
+      const auto [quotient, remainder] = axis.written.divide(rest[i]);
+      rest[i] = quotient, along[i] = remainder;
     }
+    to += along[0] * axis.write_stride;
+    to_sources(geometry, axis, along);
+    for (int i = 0; i < N; ++i) from[i] += along[i] * axis.read_stride;
   }
   return to;
 }
@@ -36,14 +40,15 @@ __global__ void nearest_gather(const Word<Bytes>* x, Word<Bytes>* out,
   Index inner_from[Width];
   const Index inner_to =
       locate<Width, Index>(geometry, 0, geometry.deep, thread_x() * Width, inner_from);
-  const Axis<Index> deep = geometry.axis[geometry.deep];
+  const Axis<Index>& deep = geometry.axis[geometry.deep];
 #pragma unroll 1
   for (Index y = thread_y(); y < geometry.y_count; y += threads_y()) {
-    Offsets<Index> rows[Depth];
+    Index rows[Depth], rows_to[Depth];
     for (int r = 0; r < Depth; ++r) {
-      const Index o = min(y + r * geometry.y_count, deep.written.divisor - 1);
-      rows[r] = {read_offset(geometry, deep, o), inner_to + o * deep.write_stride};
+      rows[r] = min(y + r * geometry.y_count, deep.written.divisor - 1);
+      rows_to[r] = inner_to + rows[r] * deep.write_stride;
     }
+    to_sources(geometry, deep, rows);
 #pragma unroll 1
     for (Index z = thread_z(); z < geometry.z_count; z += threads_z()) {
       Index outer_from[1];
@@ -51,10 +56,10 @@ __global__ void nearest_gather(const Word<Bytes>* x, Word<Bytes>* out,
       Pack<Word<Bytes>, Width> packs[Depth];
       for (int r = 0; r < Depth; ++r) {
         for (int i = 0; i < Width; ++i) {
-          packs[r].at[i] = x[as_signed(outer_from[0] + rows[r].from + inner_from[i])];
+          packs[r].at[i] = x[as_signed(outer_from[0] + rows[r] * deep.read_stride + inner_from[i])];
         }
       }
-      for (int r = 0; r < Depth; ++r) packs[r].store(out + as_signed(outer_to + rows[r].to));
+      for (int r = 0; r < Depth; ++r) packs[r].store(out + as_signed(outer_to + rows_to[r]));
     }
   }
 }

@@ -1,9 +1,10 @@
-// What the forward and gradient kernels share. plan.py packs the struct.
+// What the forward and gradient kernels share. geometry.py packs the struct.
 //
 // A thread of the 3-D launch works on several rows of one axis, the deep one, and so finds its
 // other indices once. Grid x runs over the axes inside the deep axis, y along it, and z over the
-// axes outside it. Fast division takes x and z apart. For NCHW that is usually columns, rows and
-// planes; for NHWC, channels, columns and rows.
+// axes outside it. Fast division takes x and z apart. Going forward, that is usually columns, rows
+// and planes for NCHW, and channels, columns and rows for NHWC. The gradient's deep axis is always
+// one of planes, which share a window.
 #pragma once
 
 #include "../include/fast_division.cuh"
@@ -18,6 +19,7 @@ template <typename Index>
 struct Axis {
   Divider<Index> written;  // the extent of the tensor that is written
   Index read_extent, read_stride, write_stride;
+  Index copies;                // of every input element; 0 unless that is sure to be one number
   float ratio, inverse_ratio;  // negative for images and channels, which are not resized
 };
 

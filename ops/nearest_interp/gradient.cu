@@ -1,13 +1,14 @@
 #include "geometry.cuh"
 
 // The gradient's axes have fixed places, so the order of its sums does not depend on the layout.
-enum { kChannels, kW, kH, kD, kDeep, kOuter };
+enum { kPacked, kW, kH, kD, kDeep, kOuter };
 
 // The first output whose source is `i` or later. A guess is corrected by the forward rule itself,
 // so the two directions cannot round apart.
 template <typename Index>
 __device__ __forceinline__ Index first_copy(const Geometry<Index>& geometry,
                                             const Axis<Index>& axis, Index i) {
+  if (axis.copies) return i * axis.copies;
   const float guess = (i - geometry.after) * axis.inverse_ratio - geometry.before;
   Index o = min(static_cast<Index>(ceilf(fmaxf(guess, 0.0f))), axis.read_extent);
   while (o > 0 && geometry.source(o - 1, axis.ratio, axis.written.divisor) >= i) --o;
@@ -15,40 +16,40 @@ __device__ __forceinline__ Index first_copy(const Geometry<Index>& geometry,
   return o;
 }
 
-// Adds a corner of the window, at most two by two, in each plane. All its loads are in flight at
-// once.
-template <typename T, int Width, int Depth, typename Index>
+// Adds a corner of the window, at most two by two, in each plane. Its loads are in flight at once.
+template <int Fold, typename T, int Width, int Depth, typename Index>
 __device__ __forceinline__ void add_corner(Sums<T, Width> (&sums)[Depth], const T* grad,
                                            const Index (&planes)[Depth], Index corner,
-                                           const Geometry<Index>& geometry, bool two_rows,
-                                           bool two_columns) {
-  Pack<T, Width> terms[4][Depth] = {};
-  for (int n = 0; n < 4; ++n) {
-    const Index at =
-        corner + n / 2 * geometry.axis[kH].read_stride + n % 2 * geometry.axis[kW].read_stride;
-    if ((two_rows || n < 2) && (two_columns || n % 2 == 0)) {
-      for (int p = 0; p < Depth; ++p)
-        terms[n][p] = Pack<T, Width>::load(grad + as_signed(planes[p] + at));
+                                           const Geometry<Index>& geometry, Index rows,
+                                           Index columns) {
+  constexpr int kColumns = 2 / Fold;
+  using Terms = Pack<T, Width * Fold>;
+  Terms terms[2 * kColumns][Depth] = {};
+  for (int n = 0; n < 2 * kColumns; ++n) {
+    const Index h = n / kColumns, w = n % kColumns;
+    const Index at = corner + h * geometry.axis[kH].read_stride + w * geometry.axis[kW].read_stride;
+    if (n == 0 || (h < rows && w < columns)) {
+      for (int p = 0; p < Depth; ++p) terms[n][p] = Terms::load(grad + as_signed(planes[p] + at));
     }
   }
-  for (int n = 0; n < 4; ++n) {
+  for (int n = 0; n < 2 * kColumns; ++n) {
     for (int p = 0; p < Depth; ++p) sums[p].add(terms[n][p]);
   }
 }
 
-// Sums the window of grad that was copied from Width neighbouring channels, in Depth planes at a
-// time. There are no atomics. A plane past the end repeats the last one.
-template <typename T, int Width, int Depth, typename Index>
+// Sums the windows of grad that were copied from Width neighbours, in Depth planes at a time. The
+// neighbours are channels; or with Fold = 2, the columns of a row that was exactly doubled. There
+// are no atomics. A plane past the end repeats the last one.
+template <typename T, int Width, int Fold, int Depth, typename Index>
 __global__ void nearest_sum(const T* __restrict__ grad, T* __restrict__ dx,
                             const __grid_constant__ Geometry<Index> geometry) {
   if (thread_x() >= geometry.x_count) return;
   const auto& axes = geometry.axis;
-  auto [rest, channel] = axes[kChannels].written.divide(thread_x() * Width);
-  Index from = channel * axes[kChannels].read_stride, to = channel * axes[kChannels].write_stride;
-  Index window[] = {1, 1, 1, 1};
+  auto [rest, packed] = axes[kPacked].written.divide(thread_x() * Width);
+  Index from = packed * Fold * axes[kPacked].read_stride, to = packed * axes[kPacked].write_stride;
+  Index window[kDeep];
 #pragma unroll
   for (int a = kW; a <= kD; ++a) {
-    if (axes[a].ratio < 0) break;
     const auto [quotient, i] = axes[a].written.divide(rest);
     const Index first = first_copy(geometry, axes[a], i);
     window[a] = first_copy<Index>(geometry, axes[a], i + 1) - first;
@@ -75,8 +76,8 @@ __global__ void nearest_sum(const T* __restrict__ grad, T* __restrict__ dx,
           for (Index w = 0; w < window[kW]; w += 2) {
             const Index corner =
                 d * axes[kD].read_stride + h * axes[kH].read_stride + w * axes[kW].read_stride;
-            add_corner(sums, grad, planes_from, corner, geometry, h + 1 < window[kH],
-                       w + 1 < window[kW]);
+            add_corner<Fold>(sums, grad, planes_from, corner, geometry, window[kH] - h,
+                             window[kW] - w);
           }
         }
       }

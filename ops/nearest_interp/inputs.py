@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import kernelvet as kv
 from kernelvet.references.nearest_interp import checked_resize
-from kernelvet.strategies import resizes, with_mistakes
+from kernelvet.strategies import one_in, resizes, with_mistakes
 
 _MISTAKES: list[dict[str, Any]] = [
     {"size": None, "scale": None},
@@ -29,6 +29,8 @@ def forward_inputs(draw: st.DrawFn) -> dict[str, Any]:
 @st.composite
 def gradient_inputs(draw: st.DrawFn) -> dict[str, Any]:
     shape, arguments = draw(resizes())
-    grad = kv.tensors(checked_resize(shape, **arguments).after, dtypes=kv.FLOAT_DTYPES)
+    # The packed kernels need both sides aligned, which is rare if each is left to chance.
+    layouts, align = ("contiguous", 16) if draw(one_in(3)) else ("any", None)
+    grad = kv.tensors(checked_resize(shape, **arguments).after, kv.FLOAT_DTYPES, layouts, align)
     mistakes = [*_MISTAKES, {"shape": (shape[0] + 1, *shape[1:])}]
     return draw(with_mistakes({"grad": grad, "shape": shape, **arguments}, mistakes))

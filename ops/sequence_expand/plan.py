@@ -20,8 +20,9 @@ FORWARD = Path(__file__).with_name("forward.cu")
 GRADIENT = Path(__file__).with_name("gradient.cu")
 
 MAX_RANK = 32  # kMaxRank
-WORDS = 4
-BATCH = 4
+THREADS = 64  # small blocks leave sooner, as rows take different times to find
+WORDS = 4  # that a thread copies
+BATCH = 8  # copies that a thread of the gradient loads at once
 
 
 def sequence_table(expansion: Expansion, *, writing_x: bool) -> Array:
@@ -43,7 +44,7 @@ def _hint_shift(rows: int, sequences: int) -> int:
 @lru_cache(PLANS_KEPT)
 def plan_forward(x: kv.Layout, out: kv.Layout, itemsize: int, sequences: int) -> Plan:
     rows = _Rows.between(x, out, itemsize, sequences, words=(16, 8, 4, 2, 1))
-    grid, block = grid_and_block(ceil_div(rows.words, WORDS), out.shape[0])
+    grid, block = grid_and_block(ceil_div(rows.words, WORDS), out.shape[0], threads=THREADS)
     return Plan(FORWARD, f"expand_rows<{rows.word}, {WORDS}>", grid, block, (rows.struct,))
 
 

@@ -19,10 +19,10 @@ def planned(shape, size, data_format):
 @pytest.mark.parametrize(
     ("shape", "size", "data_format", "forward", "gradient"),
     [
-        ((2, 3, 4, 4), 8, "NCHW", "<2, 8, ", "<float16, 1, "),
-        ((2, 4, 4, 4), (4, 5), "NCHW", "<2, 4, ", "<float16, 1, "),
-        ((2, 3, 4, 4), 5, "NCHW", "<2, 1, ", "<float16, 1, "),
-        ((1, 4, 4, 3), 8, "NHWC", "<2, 8, ", "<float16, 1, "),
+        ((2, 3, 16, 16), 32, "NCHW", "<2, 8, ", "<float16, 4, 2, "),
+        ((2, 8, 4, 4), 5, "NCHW", "<2, 8, ", "<float16, 1, 1, "),
+        ((2, 3, 4, 4), 5, "NCHW", "<2, 1, ", "<float16, 1, 1, "),
+        ((1, 4, 4, 3), 16, "NHWC", "<2, 8, ", "<float16, 1, "),
         ((2, 4, 4, 16), 5, "NHWC", "<16, 1, ", "<float16, 8, "),
         ((1, 1, 4, 4), 2**15, "NCHW", "uint32>", "uint32>"),
         ((1, 1, 4, 4), 2**16, "NCHW", "uint64>", "uint64>"),
@@ -52,6 +52,18 @@ def test_every_pair_of_sizes(mode, largest):
 @pytest.mark.parametrize("mode", MODES)
 def test_indices_that_float32_cannot_hold(mode):
     assert_agrees(2**24 + 9, 2**24 + 2**21, mode)
+
+
+@pytest.mark.parametrize("dtype", kv.FLOAT_DTYPES)
+@pytest.mark.parametrize("data_format", ["NCHW", "NHWC"])
+def test_the_packed_gradients_have_the_bits_of_the_plain_one(data_format, dtype):
+    grad = np.random.default_rng(0).standard_normal((3, 8, 24, 16)).astype(dtype)
+    shape, size = ((3, 8, 5, 8), (24, 16)) if data_format == "NCHW" else ((3, 3, 7, 16), (8, 24))
+    packed, plain = (
+        ops.nearest_interp_grad(each, shape, size, data_format=data_format)
+        for each in (grad, np.asfortranarray(grad))
+    )
+    assert packed.tobytes() == plain.tobytes()
 
 
 def test_the_gradient_does_not_accumulate_in_float16():
