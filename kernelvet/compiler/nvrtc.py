@@ -3,9 +3,10 @@
 import functools
 import json
 import linecache
+import multiprocessing
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -66,6 +67,8 @@ def _compile(source: Source, flags: Sequence[str], product: str) -> Compiled:
         "--pre-include=kernelvet_probe.cuh",
     ]
     build = functools.partial(_run_nvrtc, text, file, source.name, options, product)
+    if {"-G", "--device-debug"} & set(options):
+        build = functools.partial(_in_a_fork, build)
     included = headers.included_files(text, folder, options)
     if included is None:
         stored = build()
@@ -82,7 +85,35 @@ def _toolchain() -> tuple[object, ...]:
     """What else decides the output, found without loading NVRTC, which takes 0.2 s."""
     wheels = ("nvidia-cuda-nvrtc", "nvidia-cuda-runtime", "nvidia-cuda-cccl")
     versions = [found.version for name in wheels for found in metadata.distributions(name=name)]
-    return versions, headers.STAND_INS, (headers.OWN_FOLDER / "kernelvet_libc.h").read_bytes()
+    own = [Path(__file__), *sorted(headers.OWN_FOLDER.iterdir())]
+    return versions, headers.STAND_INS, [zlib.crc32(file.read_bytes()) for file in own]
+
+
+def _in_a_fork(build: Callable[[], bytes]) -> bytes:
+    """After one -G compile, NVRTC optimises every later kernel in that process less well."""
+    from cuda.bindings import nvrtc
+
+    nvrtc.nvrtcVersion()  # loaded once here, and not in each fork
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+
+    def answer() -> None:
+        receiver.close()
+        try:
+            sender.send(build())
+        except CompileError as error:
+            sender.send(error)
+
+    process = multiprocessing.get_context("fork").Process(target=answer, daemon=True)
+    process.start()
+    sender.close()
+    try:
+        built: bytes | CompileError = receiver.recv()
+    except EOFError:
+        raise CompileError("NVRTC crashed on the -G build") from None
+    process.join()
+    if isinstance(built, CompileError):
+        raise built
+    return built
 
 
 def _run_nvrtc(text: str, file: str, name: str, options: Sequence[str], product: str) -> bytes:
