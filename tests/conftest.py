@@ -1,6 +1,7 @@
 import pytest
 
 from kernelvet.isolation.worker import Worker
+from tests.project import Project
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +14,10 @@ def worker():
 @pytest.fixture(params=["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])
 def place(request):
     return request.param
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = tmp_path / "my project"
+    folder.mkdir()
+    return Project(folder)

@@ -1,0 +1,108 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import kernelvet as kv
+from kernelvet.compiler import cache, nvrtc
+from kernelvet.compiler.nvrtc import Source, compile_ptx
+from kernelvet.compiler.parameters import ArgumentPacker
+
+
+@pytest.fixture
+def compilations(tmp_path, monkeypatch):
+    """An empty cache, and a list that grows each time NVRTC really runs."""
+    monkeypatch.setenv("KERNELVET_CACHE", str(tmp_path / "cache"))
+    calls, run = [], nvrtc._run_nvrtc
+    monkeypatch.setattr(nvrtc, "_run_nvrtc", lambda *args: calls.append(args) or run(*args))
+    return calls
+
+
+def test_the_key_covers_source_headers_options_and_versions(tmp_path, compilations, monkeypatch):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/outer.cuh").write_text('#include "inner.cuh"')
+    file = tmp_path / "k.cu"
+    file.write_text('#include "lib/outer.cuh"\n__global__ void k(int* p) { *p = VALUE + EXTRA; }')
+
+    def stored_value(value, extra):
+        (tmp_path / "lib/inner.cuh").write_text(f"#define VALUE {value}")
+        return str(value + extra) in compile_ptx(Source(file, "k", (f"-DEXTRA={extra}",))).code
+
+    assert all([stored_value(1000, 1), stored_value(2000, 1), stored_value(2000, 2)])
+    assert stored_value(1000, 1)
+    assert len(compilations) == 3
+    monkeypatch.setattr(nvrtc, "_toolchain", lambda: ("a newer NVRTC",))
+    assert stored_value(1000, 1)
+    assert len(compilations) == 4
+
+
+def test_a_header_named_by_a_macro_is_never_stale(tmp_path, compilations):
+    file = tmp_path / "k.cu"
+    file.write_text('#define H "v.h"\n#include H\n__global__ void k(int* p) { *p = VALUE; }')
+    for value in ("4321", "8765"):
+        (tmp_path / "v.h").write_text(f"#define VALUE {value}")
+        assert value in compile_ptx(Source(file, "k")).code
+
+
+def test_parallel_writers_and_damage_never_give_a_wrong_entry(compilations):
+    content = bytes(range(256)) * 4000
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(lambda _: cache.cached(["key"], lambda: content), range(64))) == {
+            content
+        }
+    (entry,) = cache.cache_folder().iterdir()
+    entry.write_bytes(entry.read_bytes()[:-1])
+    assert cache.cached(["key"], lambda: b"built again") == b"built again"
+
+
+def test_a_debug_build_does_not_change_later_optimised_ones(compilations):
+    indexed = "struct A { int v[9]; }; __global__ void k(A a, int i, int* p) { *p = a.v[i]; }"
+    compile_ptx(Source(indexed, "k"), debug=True)
+    assert "st.local" not in compile_ptx(Source(indexed, "k")).code
+    with pytest.raises(kv.CannotCheck, match="undefined"):
+        compile_ptx(Source("__global__ void k() { x; }", "k"), debug=True)
+
+
+def test_standard_headers_and_flags():
+    includes = ("stdint.h", "cmath", "float.h", "type_traits", "stdio.h", "cuda_runtime.h")
+    text = "".join(f"#include <{name}>\n" for name in includes) + (
+        "template <class T> __global__ void k(T* p, std::size_t n) {"
+        "  if constexpr (std::is_same_v<T, float>) p[n] = p[0] * FLT_MIN + INFINITY * INT32_MAX; }"
+    )
+    assert ".ftz" not in compile_ptx(Source(text, "k<float>")).code
+
+
+SIGNATURE = """
+#include <cuda_fp16.h>
+struct Pair { double weight; int count; };
+__global__ void k(const float* __restrict__ p, int i, unsigned char u, bool b, __half h, Pair s) {}
+"""
+PAIR = np.dtype([("weight", "f8"), ("count", "i4")], align=True)
+GOOD = [4096, -5, 255, True, 1.5, np.array((2.5, 7), PAIR)[()]]
+
+
+@pytest.fixture(scope="module")
+def pack():
+    return ArgumentPacker("k", compile_ptx(Source(SIGNATURE, "k")).parameters)
+
+
+def test_numbers_are_converted_to_the_declared_types(pack):
+    block = np.dtype([*zip("piubhs", ["u8", "i4", "u1", "?", "f2", PAIR], strict=True)], align=True)
+    assert np.frombuffer(pack(GOOD), block)[0].item() == (4096, -5, 255, True, 1.5, (2.5, 7))
+
+
+@pytest.mark.parametrize(
+    ("position", "value", "cause"),
+    [
+        (1, 2**31, "argument 1 of k is int32, and got 2147483648"),
+        (1, 1.5, "is int32, and got 1.5"),
+        (2, -1, "is uint8, and got -1"),
+        (3, 2, "is bool, and got 2"),
+        (4, 1e9, "is float16"),
+        (5, bytes(12), "is a 16-byte struct, and got 12 bytes"),
+        (6, 0, "takes 6 arguments, and got 7"),
+    ],
+)
+def test_a_misfit_is_an_invalid_launch(pack, position, value, cause):
+    with pytest.raises(kv.KernelFault, match=f"invalid-launch: .*{cause}"):
+        pack([*GOOD[:position], value, *GOOD[position + 1 :]])

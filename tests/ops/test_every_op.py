@@ -1,0 +1,57 @@
+"""Every built-in op passes its own check, which runs every line of its kernels."""
+
+import itertools
+
+import pytest
+
+import kernelvet as kv
+from kernelvet import ops
+from kernelvet.isolation.targets import built_in_ops
+from kernelvet.model.dtypes import dtype_name
+from kernelvet.search.drawing import CaseMaker
+from kernelvet.search.stream import CaseStream
+
+every_op = pytest.mark.parametrize("name", built_in_ops())
+# These are views of a copy: strided_copy's own check covers its kernels.
+BORROWERS = ("slice", "slice_grad", "shuffle_channel", "shuffle_channel_grad")
+
+
+def passed(name, place, cases, worker, folder):
+    result = kv.check(
+        getattr(ops, name), place=place, cases=cases, seed=0, out=folder, worker=worker
+    )
+    assert result.finding is None
+    assert result.cases == cases
+    return result
+
+
+@every_op
+def test_passes_a_short_check(name, place, worker, tmp_path):
+    assert passed(name, place, 200, worker, tmp_path).launches > 100
+
+
+@pytest.mark.slow
+@every_op
+def test_passes_20000_cases(name, place, worker, tmp_path):
+    result = passed(name, place, 20_000, worker, tmp_path)
+    print(f"{name} on {place}: {result.empty} empty, {result.multi_block} over several blocks")
+    if name == "strided_copy":
+        assert result.empty <= 2000 <= result.multi_block
+    if place == "emulator":
+        lines = result.feedback.lines
+        own = [
+            at
+            for at in lines
+            if "strided_copy" not in at.file or name in ("strided_copy", *BORROWERS)
+        ]
+        missed = [at for at in own if not lines[at] and name not in BORROWERS]
+        assert own
+        assert not missed
+
+
+@every_op
+def test_is_drawn_in_all_its_dtypes(name):
+    stream = CaseStream(CaseMaker(getattr(ops, name), 64), seed=0)
+    seen = {dtype_name(d.job.case.outputs[0].dtype) for d in itertools.islice(stream, 200)}
+    adds_up = name in ("nearest_interp_grad", "row_conv", "row_conv_grad", "sequence_expand_grad")
+    assert seen >= set(kv.FLOAT_DTYPES if adds_up else kv.ALL_DTYPES)

@@ -1,0 +1,156 @@
+import os
+import signal
+
+import pytest
+
+from kernelvet.backends.devices import gpu_count
+from tests.project import wait_until
+
+CHECK = ("check", "test_twice.py", "--place", "emulator", "--cases", "60", "--seed", "1")
+UNCHECKABLE = {
+    "compile error": ("twice.cu", "2 * x[", "2 * y[", 'twice.cu(5): error: identifier "y"'),
+    "unknown kernel": ("twice.cu", "void twice", "void thrice", "no __global__ function 'twice'"),
+    "missing source": ("test_twice.py", '"twice.cu"', '"gone.cu"', "gone.cu: No such file"),
+    "unsupported instruction": (
+        "twice.cu",
+        "  if (i",
+        '  asm volatile("brkpt;");\n  if (i',
+        "brkpt",
+    ),
+    "reference raises": (
+        "test_twice.py",
+        "2 * x,",
+        "2 * x + x.max(),",
+        "reference raised ValueError",
+    ),
+    "import fails": (
+        "test_twice.py",
+        "import Path",
+        "import Pith",
+        "test_twice.py:2 raised ImportError",
+    ),
+    "never launches": ("test_twice.py", "if x.size:", "if False:", "no kernel was launched"),
+    "always declines": (
+        "test_twice.py",
+        "if x.size:",
+        "if __import__('hypothesis').assume(0):",
+        "no valid case ran",
+    ),
+    "unknown dim": ("test_twice.py", '("n")}', '("n")}, dims={"m": (1, 2)}', "dims bounds 'm'"),
+    "unstorable attribute": (
+        "test_twice.py",
+        'x: 2 * x, inputs={"x": kv.tensors("n")})\ndef twice(x, ',
+        'x, k: x, inputs={"x": kv.tensors("n"), "k": {1}})\ndef twice(x, k, ',
+        "cannot hold a value of type set",
+    ),
+}
+
+
+def assert_could_not_check(ran, cause):
+    assert ran.returncode == 2, ran.stdout + ran.stderr
+    assert cause in ran.stderr
+    assert len(ran.stderr.splitlines()) <= 8
+    assert "Traceback" not in ran.stderr
+    assert "passed" not in ran.stdout
+
+
+@pytest.mark.parametrize("change", UNCHECKABLE.values(), ids=UNCHECKABLE)
+def test_a_broken_project_exits_with_2(project, change):
+    *edit, cause = change
+    project.with_twice().edit(*edit)
+    assert_could_not_check(project.kernelvet(*CHECK[:4]), cause)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("check", "gone.py"), "no such Python file"),
+        (("check", "strided_cpy"), "Did you mean strided_copy?"),
+        (("check", "test_twice.py::thrice"), "unknown op 'thrice' in test_twice.py"),
+        (("check", "--place", f"cuda:{gpu_count()}"), "CUDA GPU"),
+        (("check", "--place", "tpu"), "unknown place 'tpu'"),
+        (("check", "test_twice.py", "--place", "cpu"), "which cpu cannot run"),
+        (("check", "--time", "soon"), "not a duration"),
+        (("replay", "gone.repro.json"), "No such file"),
+    ],
+)
+def test_bad_usage_exits_with_2(project, arguments, cause):
+    assert_could_not_check(project.with_twice().kernelvet(*arguments), cause)
+
+
+def test_an_op_that_cannot_be_checked_fails_in_pytest(project):
+    project.with_twice().edit("twice.cu", "2 * x[", "2 * y[")
+    ran = project.run("pytest")
+    assert "1 failed" in ran.stdout
+    assert "could not check: twice does not compile" in ran.stdout
+
+
+def test_a_pass_shows_and_writes_coverage(project):
+    project.with_twice().edit(
+        "twice.cu", "  if (i < n)", "  if (n < 0)\n    out[0] = 0;\n  if (i < n)"
+    )
+    ran = project.kernelvet(*CHECK, "--lcov", "kernel.info")
+    assert ran.returncode == 0
+    assert "never ran 6" in ran.stdout
+    records = (project.folder / "kernel.info").read_text().splitlines()
+    assert {f"SF:{project.folder / 'twice.cu'}", "DA:6,0", "end_of_record"} <= set(records)
+    assert any(record.startswith("BRDA:5,") and record.endswith(",0") for record in records)
+
+
+def test_a_seed_repeats_the_search(project):
+    project.with_twice().edit("twice.cu", "i < n", "i < n && i != 40")
+    first, second = (project.kernelvet(*CHECK).stdout.splitlines()[:-2] for _ in range(2))
+    assert first == second
+    assert "x    float32 (41,)" in "".join(first)
+
+
+def test_source_as_windows_saves_it_reads_like_a_clean_one(project):
+    source = (project.with_twice().folder / "twice.cu").read_text().replace("i < n", "i <= n")
+    text = f"// déjà vu ✓{source}".replace("\n", "\r\n")
+    (project.folder / "twice.cu").write_bytes(text.encode("utf-8-sig"))
+    assert "twice.cu:5   if (i <= n)" in project.kernelvet(*CHECK).stdout
+
+
+def test_a_file_outside_the_current_folder_gets_a_replay_command_that_works(project, tmp_path):
+    project.with_twice().edit("twice.cu", "i < n", "i <= n")
+    elsewhere = type(project)(tmp_path / "elsewhere")
+    elsewhere.folder.mkdir()
+    ran = elsewhere.kernelvet("check", project.folder / "test_twice.py", "--place", "emulator")
+    (file,) = elsewhere.reproducers()
+    assert f"cd '{project.folder}' && kernelvet replay {file}" in ran.stdout
+    assert project.kernelvet("replay", file).returncode == 1
+    assert_could_not_check(elsewhere.kernelvet("replay", file), "not a file under the current")
+
+
+def test_ctrl_c_stops_a_launch_and_leaves_no_process(project):
+    project.with_twice().edit(
+        "test_twice.py", "    if x.size:", "    Path('began').touch()\n    if x.size:"
+    )
+    running = project.start("check", "test_twice.py", "--time", "1h", "--place", "emulator")
+    wait_until((project.folder / "began").exists)
+    os.killpg(running.pid, signal.SIGINT)
+    assert "interrupted" in running.communicate(timeout=30)[0]
+    assert running.returncode == 130
+    assert not project.processes()
+
+
+def test_the_plugin_imports_nothing_heavy_into_an_unrelated_run(project):
+    project.write(
+        "test_other.py",
+        """
+        import sys
+        def test_modules():
+            assert "kernelvet.pytest_plugin" in sys.modules
+            assert not {"numpy", "cupy", "llvmlite", "click"} & set(sys.modules)
+        """,
+    )
+    assert "1 passed" in project.run("pytest").stdout
+
+
+def test_a_late_xdist_worker_does_not_collect_a_new_reproducer(project):
+    project.with_twice().edit("twice.cu", "i < n", "i <= n")
+    project.write("test_z.py", "import os\ndef test_dies(): os._exit(1)\ndef test_innocent(): pass")
+    ran = project.run("pytest", "-n", "1", "-rp", "--kv-place", "emulator")
+    assert project.reproducers()
+    assert "PASSED test_z.py::test_innocent" in ran.stdout
+    assert "2 failed, 1 passed" in ran.stdout
