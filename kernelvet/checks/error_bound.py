@@ -5,7 +5,6 @@ is estimated by running the reference again on other inputs, so it comes as a se
 bounds, and a right result seldom needs more than the first. docs/comparing.md gives the reasons.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -156,15 +155,17 @@ class ErrorBound:
         """A result such as exp(0.001) - 1 or 1 + erf(-5) is what is left of far larger terms."""
         step = self.arithmetic.formula_step
         yield _MARGIN * step * _finite(abs(self._rerun(nudges.at_unit_size(self._op, self._wide))))
-        operands = nudges.floats(self._wide).values()
-        largest_term = math.prod(max(1, nudges.largest(array)) for array in operands)
         opposite = _finite(abs(self._rerun(nudges.mirrored(self._op, self._wide))))
-        yield step / 2 * np.minimum(opposite, largest_term)
+        yield step / 2 * np.minimum(opposite, nudges.largest_term(self._wide))
+        # The norm of a row of one is 0 whatever the input, yet x * scale - mean * scale is not.
+        even, uneven = (nudges.with_longer_axes(self._wide, by) for by in (0, step))
+        if even and uneven:
+            yield _finite(abs(self._rerun(uneven, crop=True) - self._rerun(even, crop=True)))
 
     def _usual_size(self) -> float:
         """The upper quartile: an FFT or a scan spreads its error over all of its results."""
         sample = np.sort(self._size.reshape(-1)[:: self._size.size // _SAMPLE | 1])
-        return float(sample[3 * len(sample) // 4])
+        return float(sample[3 * len(sample) // 4]) if len(sample) else 0
 
     def _sums_are_exact(self) -> bool:
         operands = self._wide.values()
@@ -186,17 +187,19 @@ class ErrorBound:
         same_sort = np.isfinite(result) == np.isfinite(self.expected)
         return np.where(same_sort, _finite(abs(result - self.expected)), np.inf)
 
-    def _rerun(self, values: Values) -> Array:
+    def _rerun(self, values: Values, crop: bool = False) -> Array:
         """The reference's result on other values; unmoved where it will not take them."""
         job = self._job
         try:
             result = as_arrays(call_reference(self._op, job.case.inputs, values))[self._position]
         except Exception:
             return self.expected
+        if crop and result.ndim == self.expected.ndim:
+            result = np.asarray(result[tuple(map(slice, self.expected.shape))])
         if result.shape != self.expected.shape:
             return self.expected
         before = values.get(numbered("out", self._position, len(job.expectation.results)))
-        return as_double(result if before is None else np.asarray(result + before))
+        return as_double(result if crop or before is None else np.asarray(result + before))
 
 
 def _finite(values: Array) -> Array:

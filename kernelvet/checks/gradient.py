@@ -25,9 +25,11 @@ from kernelvet.model.tolerance import Close
 
 _LEAST_SLACK = 2.0**-12  # a backward pass is a long formula, and its faults are gross
 _ROUNDINGS = 4  # in a half type, a saved activation is rounded too
+_HIDDEN_TERMS = 2.0**-10
 _ELEMENT_CALLS = 2**16
 _LEAST_SAMPLE, _MOST_SAMPLE = 2, 64
 _MOST_CONFIRMED = 4
+_MOST_HALVED = 2**20  # elements: each halving costs two reference calls
 
 
 def forward_inputs(inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -145,10 +147,14 @@ class Gradient:
         slopes, bound = self._slopes, self._bound(slope)
         yield bound
         # Where a function saturates, its slope is what is left of terms of its usual steepness.
-        usual = max(
-            map(_steepness, (slopes, slopes.moved_to(nudges.at_unit_size(slopes.op, slopes.wide))))
+        elsewhere = (
+            probe(slopes.op, slopes.wide) for probe in (nudges.at_unit_size, nudges.mirrored)
         )
-        bound += self._slack * min(4 * usual, max(usual, 1)) * self._heaviest
+        usual = max(map(_steepness, (slopes, *map(slopes.moved_to, elsewhere))))
+        if not usual and any(1 in array.shape for array in slopes.wide.values()):
+            # As for the norm of a row of one: the terms cancel exactly, and so show no size.
+            bound += _HIDDEN_TERMS * nudges.largest_term(slopes.wide) * abs(slopes.weights).sum()
+        bound += self._slack * min(4 * usual, max(_steepness(slopes), 1)) * self._heaviest
         if not slope.mass and slopes.is_tied(index):
             # A median of three equal values moves with none alone, yet they share its gradient.
             bound += max(usual, 1) * abs(slopes.weights).sum()
@@ -164,6 +170,8 @@ class Gradient:
         wide = got.astype(np.float64)
         for odd in (holds_poison, ~np.isfinite(wide)):
             yield from np.flatnonzero(odd)[:1].tolist()
+        if self._cost > _MOST_HALVED:
+            return
         slopes = self._slopes
         direction = np.where(np.isfinite(wide), slopes.steps * nudges.noise(0, got.shape), 0)
         claimed = np.nan_to_num(wide) * direction

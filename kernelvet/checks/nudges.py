@@ -1,5 +1,6 @@
 """Inputs that rounding could not tell from a case's own, to see how far the reference moves."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
@@ -12,8 +13,7 @@ from kernelvet.model.op import Op
 Values: TypeAlias = Mapping[str, Array]
 
 _RANDOM_NUDGES = 8
-_RANDOM_NUDGES_IF_LARGE = 2
-_LARGE = 2**18
+_SPARE_ELEMENTS = 2**18
 _MINUTE = 2.0**-30
 
 
@@ -23,7 +23,7 @@ def floats(values: Values) -> dict[str, Array]:
 
 def noise(seed: int, shape: tuple[int, ...]) -> Array:
     """From 0.5 to 1.5, of either sign."""
-    return _signed(splitmix64(seed, int(np.prod(shape)))).reshape(shape)
+    return _signed(splitmix64(seed, math.prod(shape))).reshape(shape)
 
 
 def _signed(bits: Array) -> Array:
@@ -34,7 +34,7 @@ def _signed(bits: Array) -> Array:
 def nudged(wide: Values, step: float) -> Iterator[Values]:
     """With each float changed by about `step` of itself."""
     operands = floats(wide)
-    for seed in range(_nudge_count(operands)):
+    for seed in range(_RANDOM_NUDGES if operands else 0):
         yield {
             **wide,
             **{
@@ -50,7 +50,7 @@ def nudged(wide: Values, step: float) -> Iterator[Values]:
 def nudged_keeping_ties(wide: Values, step: float) -> Iterator[Values]:
     """Equal values stay equal: no rounding parts them, so how a tie is broken still matters."""
     operands = floats(wide)
-    for seed in range(_nudge_count(operands)):
+    for seed in range(_RANDOM_NUDGES if operands else 0):
         multiplier = splitmix64(seed, 1)[0] | np.uint64(1)
         changes = {}
         for name, array in operands.items():
@@ -58,11 +58,6 @@ def nudged_keeping_ties(wide: Values, step: float) -> Iterator[Values]:
             changes[name] = step * _signed((bits ^ bits >> 32) * multiplier).reshape(array.shape)
         for sign in (1, -1):
             yield {**wide, **{name: wide[name] * (1 + sign * by) for name, by in changes.items()}}
-
-
-def _nudge_count(operands: Values) -> int:
-    largest = max((array.size for array in operands.values()), default=0)
-    return 0 if not largest else _RANDOM_NUDGES if largest <= _LARGE else _RANDOM_NUDGES_IF_LARGE
 
 
 def in_float32(wide: Values) -> Values:
@@ -84,6 +79,21 @@ def mirrored(op: Op, wide: Values) -> Values:
     return {**wide, **{name: _as_declared(op, name, -a, a) for name, a in floats(wide).items()}}
 
 
+def with_longer_axes(wide: Values, step: float) -> Values | None:
+    """Each axis of one element given a second, `step` away. None if that is no use or too large."""
+    most = max((array.size for array in wide.values()), default=0)
+    longest = max((array.size << array.shape.count(1) for array in wide.values()), default=0)
+    if longest > 4 * most + _SPARE_ELEMENTS or not any(1 in a.shape for a in wide.values()):
+        return None
+    longer = {}
+    for name, array in wide.items():
+        for axis in np.flatnonzero(np.equal(array.shape, 1)):
+            second = array * (1 + step) if is_inexact(array.dtype) else array
+            array = np.concatenate([array, second], axis)
+        longer[name] = array
+    return longer
+
+
 def _as_declared(op: Op, name: str, changed: Array, drawn: Array) -> Array:
     spec = op.inputs.get(name) if isinstance(op.inputs, Mapping) else None
     declared = getattr(spec, "values", None)
@@ -91,6 +101,11 @@ def _as_declared(op: Op, name: str, changed: Array, drawn: Array) -> Array:
         return np.asarray(np.clip(changed, *declared))
     # A strategy's range is not known, but only a minute one gives values like these.
     return drawn if not isinstance(declared, str) and 0 < largest(drawn) < _MINUTE else changed
+
+
+def largest_term(wide: Values) -> float:
+    """Of a formula that multiplies its operands together."""
+    return math.prod(max(1, largest(array)) for array in floats(wide).values())
 
 
 def largest(values: Array) -> float:

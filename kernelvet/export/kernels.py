@@ -1,6 +1,7 @@
 """A kv.Kernel as a CuPy module, with every header of the user's that it includes."""
 
 import os
+import re
 from pathlib import Path
 
 from kernelvet.compiler import headers
@@ -21,9 +22,6 @@ class Kernels:
         self._texts: dict[str, Code] = {}
         self._names: dict[Source, str] = {}
 
-    def __len__(self) -> int:
-        return len(self._names)
-
     def name_of(self, source: Source) -> str:
         """The script's name for a function that launches this kernel."""
         if source not in self._names:
@@ -33,7 +31,8 @@ class Kernels:
             options = [option for option in source.options if not headers.include_folders([option])]
             arguments = ", ".join(map(literal, (named, source.name, types, options, folders)))
             function = self._carrier.expression(snippets.cuda_kernel)
-            self._names[source] = self._carrier.define("kernel", f"{function}({arguments})")
+            wanted = "launch_" + re.sub(r"\W+", "_", source.name, flags=re.ASCII).strip("_")
+            self._names[source] = self._carrier.define(wanted, f"{function}({arguments})")
         return self._names[source]
 
     def _text(self, path: str, text: str) -> Code:

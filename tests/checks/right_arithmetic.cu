@@ -94,7 +94,8 @@ __global__ void layer_norm(const T* x, const T* weight, const T* bias, T* out, i
   }
   const A scale = rsqrt(lanes_sum(squares, blockDim.x) / cols + A(1e-5));
   EACH_COLUMN {
-    out[blockIdx.x * cols + col] = T((A(x[col]) - mean) * scale * A(weight[col]) + A(bias[col]));
+    const A normal = welford ? fma(A(x[col]), scale, -mean * scale) : (A(x[col]) - mean) * scale;
+    out[blockIdx.x * cols + col] = T(normal * A(weight[col]) + A(bias[col]));
   }
 }
 

@@ -1,0 +1,93 @@
+"""Ops with backward functions, right and wrong."""
+
+from pathlib import Path
+
+import numpy as np
+
+import kernelvet as kv
+
+MULTIPLY = kv.Kernel(Path(__file__).with_suffix(".cu"), "multiply")
+
+
+def multiply(x, y, out):
+    MULTIPLY(1, 32, (x, y, out, x.size, *x.strides, *y.strides, *out.strides))
+
+
+def both_gradients(x, y, grad_out, out):
+    multiply(grad_out, y, out[0])
+    multiply(grad_out, x, out[1])
+
+
+def both_gradients_swapped(x, y, grad_out, out):
+    both_gradients(y, x, grad_out, out)
+
+
+def both_gradients_taking_the_incoming_one_as_broadcast(x, y, grad_out, out):
+    dense = grad_out.strides == (1,)
+    both_gradients(x, y, grad_out if dense else grad_out.view(grad_out.shape, (0,)), out)
+
+
+def in_a_kernel(backward, **options):
+    inputs = {"x": kv.tensors("n"), "y": kv.tensors("n")}
+    options |= {"dims": {"n": (1, 100)}, "backward": backward}
+    return kv.op(reference=lambda x, y: x * y, inputs=inputs, **options)(multiply)
+
+
+product = in_a_kernel(both_gradients)
+product_by_x_alone = in_a_kernel(lambda y, grad_out, out: multiply(grad_out, y, out), wrt="x")
+product_with_swapped_gradients = in_a_kernel(both_gradients_swapped)
+product_ignoring_the_incoming_stride = in_a_kernel(
+    both_gradients_taking_the_incoming_one_as_broadcast
+)
+product_leaving_a_gradient = in_a_kernel(lambda y, grad_out, out: multiply(grad_out, y, out[0]))
+
+
+def in_numpy(forward, backward, dtypes="float32", lengths=(1, 100)):
+    """Both passes are worked in float32 and rounded once, as a kernel's would be."""
+    return kv.op(
+        reference=forward,
+        inputs={"x": kv.tensors("n", dtypes)},
+        dims={"n": lengths},
+        framework="numpy",
+        backward=lambda x, grad_out, forward_out: np.asarray(
+            backward(*(a.astype(np.float32) for a in (x, grad_out, forward_out)))
+        ).astype(x.dtype),
+    )(lambda x: np.asarray(forward(x.astype(np.float32))).astype(x.dtype))
+
+
+def softmax_of(x):
+    powers = np.exp(x - x.max())
+    return powers / powers.sum()
+
+
+def normalised(x):
+    return (x - x.mean()) / np.sqrt(x.var() + 1e-5)
+
+
+def normalised_gradient(x, incoming, _):
+    y = normalised(x)
+    return (incoming - incoming.mean() - y * (incoming * y).mean()) / np.sqrt(x.var() + 1e-5)
+
+
+def to_the_first(matches, incoming):
+    return incoming * (np.arange(len(matches)) == matches.argmax())
+
+
+def middle(x):
+    return np.sort(x)[len(x) // 2]
+
+
+NARROW = ("float32", "float16", "bfloat16")
+
+softmax = in_numpy(softmax_of, lambda x, g, y: y * (g - (g * y).sum()), NARROW)
+tanh = in_numpy(lambda x: np.tanh(x), lambda x, g, y: g * (1 - y * y), NARROW)
+normalise = in_numpy(normalised, normalised_gradient, NARROW)
+relu_passing_zero = in_numpy(lambda x: np.maximum(x, 0), lambda x, g, y: g * (x >= 0))
+median = in_numpy(middle, lambda x, g, y: to_the_first(x == y, g))
+
+softmax_without_its_second_term = in_numpy(softmax_of, lambda x, g, y: y * g, "bfloat16")
+relu_passing_everything = in_numpy(lambda x: np.maximum(x, 0), lambda x, g, y: g)
+tiny_scale_with_no_gradient = in_numpy(lambda x: x * 1e-12, lambda x, g, y: 0 * g)
+square_wrong_in_one_place = in_numpy(
+    lambda x: x * x, lambda x, g, y: 2 * x * g * (np.arange(len(x)) != 2345), lengths=(4000, 5000)
+)

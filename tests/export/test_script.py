@@ -1,0 +1,136 @@
+import ast
+import os
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import kernelvet as kv
+from kernelvet.cli import main
+from kernelvet.export import script_for
+from tests.export import exported_ops
+
+WITHOUT_KERNELVET = (
+    "import runpy, sys; sys.modules['kernelvet'] = sys.modules['tests'] = None;"
+    "runpy.run_path(sys.argv[1], run_name='__main__')"
+)
+
+
+@pytest.fixture
+def export(worker, tmp_path, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+
+    def find_and_export(op, place="cpu"):
+        result = kv.check(op, place=place, seed=0, out=tmp_path, worker=worker)
+        return script_for(result.failures[0].reproducer)
+
+    return find_and_export
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run_script(script, **variables):
+        (file := tmp_path / "script.py").write_text(script)
+        command = [sys.executable, "-c", WITHOUT_KERNELVET, file]
+        environment = os.environ | variables
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+
+    return run_script
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [
+        ("through_a_class_and_a_table", "out[0] is 3.0, not 2.0"),
+        ("losing_the_payload_of_a_nan", "is nan, not nan"),
+        ("large_and_wrong_on_fractions", "of 300 elements are wrong"),
+        ("large_and_overlapping", "of 300 elements are wrong"),
+        ("large_and_overwriting", "of 300 elements are wrong"),
+        ("writing_past_the_end", "changed outside the output"),
+        ("in_place_and_judged_by_a_function", "out[0] is 1.0, not 2.0"),
+        ("accepting_too_much", "where the reference raises ValueError"),
+        ("raising_its_attribute", "RuntimeError"),
+        ("from_a_closure", "out[0] is 3.0, not 2.0"),
+        ("with_half_a_gradient", "the gradient of x[0] is 1.0, not 2.0"),
+    ],
+)
+def test_a_script_fails_until_the_op_is_mended(name, complaint, export, run):
+    script = export(getattr(exported_ops, name))
+    faulty, mended = run(script), run(script, MENDED="1")
+    assert faulty.returncode == 1
+    assert complaint in faulty.stderr
+    assert mended.returncode == 0, mended.stderr
+
+
+GPU = pytest.mark.gpu
+
+
+@pytest.mark.parametrize(
+    ("library", "name", "place", "complaint"),
+    [
+        ("torch", "square_taking_the_gradient_as_dense", "cpu", "the gradient of x[1] is"),
+        ("paddle", "square_with_one_factor_detached", "cpu", "the gradient of x[] is 1.0"),
+        pytest.param("torch", "double_on_the_default_stream", "cuda", "is 0.0, not 2.0", marks=GPU),
+        pytest.param("cupy", "double_on_the_default_stream", "cuda", "is 0.0, not 2.0", marks=GPU),
+        pytest.param("cupy", "move_by_halves", "cuda", "out[1] is 1.0, not 2.0", marks=GPU),
+        pytest.param("torch", "double_in_a_kernel_as_if_dense", "emulator", "out[1] is", marks=GPU),
+    ],
+)
+def test_a_script_speaks_each_library(library, name, place, complaint, export, run):
+    pytest.importorskip(library)
+    op = getattr(import_module(f"tests.frameworks.{library}_ops"), name)
+    assert complaint in run(export(op, place)).stderr
+
+
+def test_a_kernels_script_holds_its_headers_and_relocates_its_pointers(export):
+    script = export(exported_ops.kernel_with_the_wrong_sign, "emulator")
+    texts = [n.value for n in ast.walk(ast.parse(script)) if isinstance(n, ast.Constant)]
+    assert exported_ops.SOURCE.read_text() in texts
+    assert Path(__file__).with_name("operands.cuh").read_text() in texts
+    assert script.count(".data.ptr + 4096") == 3
+
+
+@GPU
+def test_a_kernels_script_fails_until_the_kernel_is_mended(export, run):
+    script = export(exported_ops.kernel_with_the_wrong_sign, "emulator")
+    assert "out[0] is -2.0, not 2.0" in run(script).stderr
+    assert run(script.replace("-DNEGATE", "-DMENDED")).returncode == 0
+
+
+def test_an_invalid_launch_is_exported_as_it_was(export):
+    assert "launch_scale_float(0, 1, " in export(exported_ops.kernel_with_an_empty_grid, "emulator")
+
+
+@GPU
+def test_an_invalid_launch_fails_its_script(export, run):
+    script = export(exported_ops.kernel_with_an_empty_grid, "emulator")
+    assert "is launched with grid (0,)" in run(script).stderr
+
+
+def test_a_script_says_that_a_race_may_not_show(export):
+    racy = import_module("examples.row_sum.test_row_sum").row_sum_without_barrier
+    assert "may not show on a GPU" in export(racy, "emulator")
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "reason"),
+    [
+        ("calling_kernelvet", "cpu", "calls kernelvet's tensors"),
+        ("kernel_never_reached", "emulator", "the launcher itself raised RuntimeError"),
+    ],
+)
+def test_what_a_script_cannot_hold_is_refused(name, place, reason, export):
+    with pytest.raises(kv.CannotCheck, match=reason):
+        export(getattr(exported_ops, name), place)
+
+
+def test_the_command_prints_the_script(export, tmp_path):
+    script = export(exported_ops.from_a_closure)
+    (file,) = tmp_path.glob("*.repro.json")
+    assert CliRunner().invoke(main, ["export", str(file)]).stdout == script
+    assert CliRunner().invoke(main, ["export", "missing.repro.json"]).exit_code == 2
