@@ -14,6 +14,7 @@ from benchmarks.kernels import views
 from benchmarks.kernels.case import Calls, Case, as_cupy, random_tensor
 from benchmarks.kernels.views import View
 from kernelvet import ops
+from kernelvet.model.layout import dense_strides
 from kernelvet.ops.strided_copy.plan import plan_copy
 
 RANDOM_CASES = 80  # of each group
@@ -43,8 +44,8 @@ def on_device(view: View) -> tuple[cupy.ndarray, torch.Tensor]:
     """New memory in the view's layout. PyTorch's view of it runs forwards on every axis."""
     buffer: Any = view.base
     memory = random_tensor(buffer.shape, view.dtype.name)
-    start = as_cupy(memory).data + (view.ctypes.data - buffer.ctypes.data)
-    lowest = np.lib.array_utils.byte_bounds(view)[0] - buffer.ctypes.data
+    start = as_cupy(memory).data + (view.ctypes.data - views.start_of(view))
+    lowest = np.lib.array_utils.byte_bounds(view)[0] - views.start_of(view)
     strides = [abs(stride) // view.itemsize for stride in view.strides]
     return (
         cupy.ndarray(view.shape, view.dtype, start, view.strides),
@@ -74,12 +75,11 @@ def host_calls() -> dict[str, Callable[[], Any]]:
     torch_x = random_tensor((8, 16, 32), "float32").permute(2, 0, 1)
     torch_out = random_tensor(torch_x.shape, "float32")
     x, out = as_cupy(torch_x), as_cupy(torch_out)
-    extents = itertools.count(3)
+    extents = itertools.count(30)
 
     def plan_new_shape() -> object:
-        shape = (31, 17, 56, next(extents))
-        x_strides, out_strides = (1, 31, 31 * 17, 31 * 17 * 56), np.cumprod((1, *shape[:0:-1]))
-        return plan_copy(shape, x_strides, tuple(out_strides[::-1].tolist()), 2, 0, 0)
+        shape = (31, 17, 560, next(extents))
+        return plan_copy(shape, dense_strides(shape[::-1])[::-1], dense_strides(shape), 2, 0, 0)
 
     return {
         "kernelvet, CuPy arrays: `strided_copy(x, out=out)`": lambda: ops.strided_copy(x, out=out),
@@ -88,5 +88,5 @@ def host_calls() -> dict[str, Callable[[], Any]]:
         "kernelvet, CuPy arrays: `strided_copy(x)`": lambda: ops.strided_copy(x),
         "PyTorch: `x.contiguous()`": torch_x.contiguous,
         "CuPy: `ascontiguousarray(x)`": lambda: cupy.ascontiguousarray(x),
-        "kernelvet: planning a new shape of rank 4": plan_new_shape,
+        "kernelvet: planning tiles for a new shape of rank 4": plan_new_shape,
     }

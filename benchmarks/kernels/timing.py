@@ -66,8 +66,9 @@ def _check(case: Case, contenders: dict[str, Call]) -> None:
 
 
 def plain_copy(moved_bytes: int) -> Call:
-    """The limit. Any but whole pages take half as long again, and would flatter every kernel."""
-    source = random_tensor((max(round(moved_bytes / 2 / PAGE), 1) * PAGE,), "uint8")
+    """The limit. It is up to half as slow again unless its size is a few thousand whole pages."""
+    unit = max(PAGE, 1 << moved_bytes.bit_length() >> 13)
+    source = random_tensor((max(round(moved_bytes / 2 / unit), 1) * unit,), "uint8")
     return functools.partial(torch.empty_like(source).copy_, source)
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 View = NDArray[Any]
 
 SECTOR = 32
-SAMPLE = 1 << 18  # elements
+SAMPLE = 1 << 16  # elements
 DTYPES = ("uint8", "float16", "float32", "float64", "complex128")
 
 

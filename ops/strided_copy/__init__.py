@@ -12,6 +12,7 @@ import kernelvet as kv
 from kernelvet import references
 from kernelvet.ops.strided_copy.axes import SECTOR
 from kernelvet.ops.strided_copy.plan import TILE_BYTES, plan_copy
+from kernelvet.strategies import shapes
 
 
 @cache
@@ -59,19 +60,26 @@ def _result(x: kv.Tensor, tile_bytes: int | None = None) -> tuple[tuple[int, ...
     return x.shape, x.dtype
 
 
+@st.composite
+def _inputs(draw: st.DrawFn) -> dict[str, Any]:
+    if draw(st.integers(0, 5)) < 5:
+        x = kv.tensors(draw(shapes()), kv.ALL_DTYPES, values="any")
+    else:  # narrow words are packed only where everything is aligned, which is rare by chance
+        shape = [16 * n for n in draw(st.lists(st.integers(1, 6), min_size=2, max_size=2))]
+        x = kv.tensors([draw(st.integers(1, 2)), *shape], ("uint8", "int16"), align=4, values="any")
+    # Left to itself, the plan takes tiles only for copies far too large to fuzz.
+    return {"x": x, "tile_bytes": draw(st.sampled_from([None, 256, 2048, TILE_BYTES]))}
+
+
 @kv.op(
     reference=lambda x, tile_bytes=None: references.strided_copy(x),
-    inputs={
-        "x": kv.tensors("...", dtypes=kv.ALL_DTYPES, values="any"),
-        # Left to itself, the plan takes tiles only for copies far too large to fuzz.
-        "tile_bytes": st.sampled_from([None, 256, 2048, TILE_BYTES]),
-    },
+    inputs=_inputs(),
     compare="bits",
     may_overlap="x",
     gradient="strided_copy",
 )
 @kv.array_function(result=_result)
-def strided_copy(x: kv.Tensor, tile_bytes: int | None = None, *, out: kv.Tensor) -> None:
+def strided_copy(x: kv.Tensor, *, out: kv.Tensor, tile_bytes: int | None = None) -> None:
     """Copy `x`, in any layout, to `out`, in any layout. Where they overlap, `x` is read first.
 
     `tile_bytes` overrides the size of the tiles that are staged in shared memory; 0 stages none.

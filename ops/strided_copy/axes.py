@@ -1,5 +1,6 @@
 """A copy reduced to its fewest axes and its widest word."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,6 +27,16 @@ class Copy:
     out_start: int
     x_phase: int  # the first word's address, modulo SECTOR
     out_phase: int
+
+    @property
+    def repeats(self) -> bool:
+        """Whether x is broadcast on some axis."""
+        return len(self.x_order) < len(self.axes)
+
+    @property
+    def x_bytes(self) -> int:
+        """Those of x's words, less the repeats."""
+        return self.word * math.prod([self.extents[a] for a in self.x_order])
 
     def window(self, box: Sequence[int]) -> tuple[int, int]:
         """The bytes that a box takes from x with only short gaps, and over how many axes."""

@@ -30,10 +30,17 @@ def axes_fields(axes: Sequence[Axis], max_rank: int = MAX_TILE_RANK, bits: int =
     return fields + [0] * (5 * (max_rank - len(axes)))
 
 
-def sweep_fields(rows: int, columns: int, threads: int, lanes: int, multiple: int = 1) -> list[int]:
-    """A `Sweep` with about `lanes` neighbouring threads on one row, in that multiple."""
+def sweep_fields(
+    rows: int, columns: int, threads: int, lanes: int, multiple: int = 1, repeat: int = 1
+) -> list[int]:
+    """A `Sweep` with about `lanes` neighbouring threads on one row, in that multiple.
+
+    Where it can, a thread keeps to columns that are a multiple of `repeat` apart.
+    """
     passes = max(round(columns / lanes), 1)
     lanes = min(round_up(ceil_div(columns, passes), multiple), threads) or 1
     row_step = ceil_div(rows, ceil_div(rows, threads // lanes))
     column_step = threads // lanes // row_step * lanes
+    if repeat <= column_step < columns:
+        column_step -= column_step % repeat
     return [rows, columns, *divider(lanes), *divider(row_step), column_step]

@@ -8,6 +8,7 @@ from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Copy, alignment, ceil
 
 MAX_PERIOD = 512  # words of a row, before its last axis; each takes two entries of a table
 LONG_ROW_BYTES = 256
+SHORT_ROW_BYTES = 128
 WARP = 32
 
 
@@ -17,7 +18,7 @@ class Rows:
     steps: list[int]  # from one tile to the next
     rank: int  # a row runs through this many axes
     words: int  # in a row
-    granule: int  # bytes that are stored whole or not at all; 0 if a row has gaps
+    granule: int  # bytes that are stored whole or not at all; 0 if every word is loose
     loose: int  # words of a row that may lie in no whole granule
     seamless: bool  # whether a row and the next tile's never share a granule
 
@@ -27,8 +28,10 @@ def lay_out_rows(copy: Copy, tile: list[int]) -> Rows:
     rank = _contiguous_rank(copy, tile)
     words = math.prod(tile[:rank])
     if words * word < 2 * CHUNK:
-        return _rows_with_gaps(tile)
+        return _loose_rows(tile)
     grain = _grain(copy, tile, rank)
+    if word >= 4 and grain < CHUNK and words * word < SHORT_ROW_BYTES:
+        return _loose_rows(tile)  # its ends would be most of it
     # Rather than share a sector with the next tile, take enough of its words to fill that sector.
     extent, _, target = copy.axes[rank - 1]
     size, halo = tile[rank - 1], ceil_div(SECTOR - word, target)
@@ -64,8 +67,8 @@ def _grain(copy: Copy, tile: Sequence[int], rank: int) -> int:
     return alignment(ends + [outer.target for outer in copy.axes[rank:]], SECTOR)
 
 
-def _rows_with_gaps(tile: list[int]) -> Rows:
-    """Every word is loose, so a row need only keep a warp busy."""
+def _loose_rows(tile: list[int]) -> Rows:
+    """Where every word is loose, a row need only keep a warp busy."""
     words, rank = tile[0], 1
     while rank < len(tile) and words < WARP and tile[rank] > 1:
         words, rank = words * tile[rank], rank + 1

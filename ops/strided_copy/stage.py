@@ -73,13 +73,12 @@ def _swizzle_shift(columns: list[Axis], lane_words: int) -> int:
 
 
 def loading_fields(copy: Copy, stage: Stage, threads: int) -> list[int]:
-    x_bytes = copy.word * math.prod(copy.extents[a] for a in copy.x_order)
     last_in_x, last_in_stage = (span + stage.window_bytes - 1 for span in reach(stage.windows))
     window_count = math.prod(axis.extent for axis in stage.windows)
     return [
         stage.swizzle_shift,
         stage.window_bytes,
-        reach(copy.axes)[0] < DENSE * x_bytes,
+        reach(copy.axes)[0] < DENSE * copy.x_bytes,
         max(last_in_x - CHUNK + 2, 0),
         last_in_x,
         last_in_stage,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from kernelvet.ops.fast_division import divider
-from kernelvet.ops.strided_copy.axes import CHUNK, Copy, alignment, round_up
+from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Copy, alignment, round_up
 from kernelvet.ops.strided_copy.launch import axes_fields, sweep_fields
 from kernelvet.ops.strided_copy.rows import Rows
 from kernelvet.ops.strided_copy.stage import NO_SWIZZLE, Stage
@@ -35,7 +35,9 @@ class Stores:
 def plan_stores(copy: Copy, rows: Rows, stage: Stage) -> Stores:
     def nearness(a: int) -> tuple[bool, bool, int]:
         """Neighbours in the stage go first. A cut axis goes late, so its rows skip as one run."""
-        size, source, _ = stage.axes[a]
+        size, source, target = stage.axes[a]
+        if not rows.granule:  # neighbours in out may share sectors
+            return False, size < copy.extents[a], target
         return not source, size < copy.extents[a], abs(source)
 
     tile = rows.tile
@@ -75,6 +77,7 @@ def storing_fields(copy: Copy, rows: Rows, stage: Stage, stores: Stores, threads
     pack = BANK // copy.word if stores.gather is Gather.PACKED else 1
     seam = rows.steps[rows.rank - 1] * columns[-1].target
     chunks = round_up(seam, rows.granule) // CHUNK if rows.granule else 0
+    repeat = stores.period // math.gcd(stores.period, CHUNK // copy.word)
     return [
         -sum((extent - 1) * source for extent, source, _ in stage.axes if source < 0),
         stage.size,
@@ -87,7 +90,7 @@ def storing_fields(copy: Copy, rows: Rows, stage: Stage, stores: Stores, threads
         rows.words * copy.word - rows.granule + 1 if rows.granule else 0,
         seam,
         rows.words - rows.loose,
-        *sweep_fields(stores.row_count // pack, chunks, threads, LANES, multiple=2),  # in sectors
+        *sweep_fields(stores.row_count // pack, chunks, threads, LANES, SECTOR // CHUNK, repeat),
         *sweep_fields(stores.row_count, rows.loose, threads, lanes=threads),
         *axes_fields(row_axes),
         *axes_fields(columns),

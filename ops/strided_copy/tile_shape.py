@@ -34,19 +34,22 @@ def choose_tile(copy: Copy, budget: int) -> list[int]:
             if not _fits(copy, tile, budget):
                 tile[a] = size
             break
-    # Repeats of x take no room in the stage.
+    # Repeats of x take no room in the stage, and spare the cache a crowd on the same lines.
+    most = budget * (2 if copy.word >= 4 else 1)
     for a in [a for a in out_side if not copy.axes[a].source and tile[a] < extents[a]][:1]:
-        room = max(budget // (math.prod(tile) * copy.word), 1)
+        room = max(most // (math.prod(tile) * copy.word), 1)
         tile[a] = min(tile[a] << (room.bit_length() - 1), extents[a])
     return [_even_out(axis, size) for axis, size in zip(copy.axes, tile, strict=True)]
 
 
-def _preference_for_out(copy: Copy) -> int:
-    """Where rows of out start in mid-sector each end costs, so they should be the longer runs."""
+def _preference_for_out(copy: Copy) -> float:
+    """How many times longer than x's runs out's should be."""
+    if copy.axes[0].target > copy.word:
+        return 4  # every sector is written in part
     starts = [copy.out_phase, *(axis.target for axis in copy.axes if axis.target > 4 * SECTOR)]
-    if alignment(starts, SECTOR) == SECTOR:
-        return 1
-    return 4 if copy.word == 1 else 2
+    if alignment(starts, SECTOR) < SECTOR:  # each end of a row costs
+        return 4 if copy.word == 1 else 2
+    return 1 if copy.word >= 4 else 0.4  # narrow words have no instructions to spare on windows
 
 
 def _run(

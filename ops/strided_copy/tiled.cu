@@ -79,8 +79,8 @@ __device__ __forceinline__ void load_chunks(const Tiled& plan, const char* x, ui
     for (int i = start.column * kChunk - to % kChunk; i < as_signed(plan.load.window_bytes);
          i += sweep.column_step * kChunk) {
       const uint32 from = at.from + i;
-      if (from < plan.load.chunk_starts)
-        start_loading(swizzle(plan, to + i), x + from, plan.load.x_is_dense);
+      if (from >= plan.load.chunk_starts) continue;
+      start_loading(swizzle(plan, to + i), x + from, plan.load.x_is_dense);
     }
   }
 }
@@ -126,8 +126,9 @@ __device__ __forceinline__ void fill_tables(const Tiled& plan, uint32 stage) {
 // Sixteen neighbouring bytes of the stage, from the five aligned words that they touch.
 __device__ __forceinline__ uint4 read_in_order(const Tiled& plan, uint32 address) {
   uint32 words[5];
-  for (int i = 0; i < 5; ++i)
-    words[i] = staged<uint32, false>(plan, (address + min(4 * i, 15)) & ~3);
+  for (int i = 0; i < 5; ++i) {
+    words[i] = staged<uint32, false>(plan, (address + min(4 * i, kChunk - 1)) & ~3);
+  }
   for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], 8 * address);
   return {words[0], words[1], words[2], words[3]};
 }
@@ -234,8 +235,8 @@ __device__ __forceinline__ void store_loose_words(const Tiled& plan, const Tile&
     for (uint32 row = tile.first_row + start.row; row < sweep.rows; row += sweep.row_step.divisor) {
       const uint2 at = row_table(plan)[row];
       char* to = out + (at.y + across.to);
-      if (across.to - (low_bits(to) & plan.store.granule_mask) < plan.store.granule_starts)
-        continue;
+      const uint32 granule_start = across.to - (low_bits(to) & plan.store.granule_mask);
+      if (granule_start < plan.store.granule_starts) continue;
       *reinterpret_cast<Word<Bytes>*>(to) = staged<Word<Bytes>>(plan, at.x + across.from);
     }
   }

@@ -14,6 +14,7 @@ from kernelvet.ops.strided_copy.tile_shape import choose_tile
 MAX_SHARED_BYTES = 48 * 1024
 MAX_BLOCKS = 2**31 - 1
 FULL_TILE_BYTES = 12000
+SMALL_TILE_WORDS = 256
 
 
 def plan_tiled(copy: Copy, tile_bytes: int) -> Launch | None:
@@ -44,5 +45,8 @@ def plan_tiled(copy: Copy, tile_bytes: int) -> Launch | None:
 
 def _threads(copy: Copy, rows: Rows) -> int:
     """More hide latency, but each must find its bearings, and bytes leave no instructions spare."""
-    is_full = copy.word > 1 and math.prod(rows.tile) * copy.word >= FULL_TILE_BYTES
+    words = math.prod(rows.tile)
+    if words < SMALL_TILE_WORDS:
+        return 64
+    is_full = copy.word > 1 and words * copy.word >= FULL_TILE_BYTES
     return 256 if is_full or not rows.granule else 128

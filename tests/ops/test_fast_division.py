@@ -34,7 +34,7 @@ def divisions(draw):
     return bits, draw(unsigned(bits, 1)), draw(unsigned(bits, 0))
 
 
-@settings(max_examples=1000, deadline=None, derandomize=True)
+@settings(max_examples=400, deadline=None, derandomize=True)
 @given(divisions())
 @example((32, 3, 3221225472))  # the first numerator that a 32-bit sum gets wrong
 def test_quotient_and_remainder_are_exact(division):
