@@ -14,8 +14,8 @@ UNCHECKABLE = {
     "unsupported instruction": (
         "twice.cu",
         "  if (i",
-        '  asm volatile("brkpt;");\n  if (i',
-        "brkpt",
+        '  asm volatile("setmaxnreg.inc.sync.aligned.u32 64;");\n  if (i',
+        "setmaxnreg",
     ),
     "reference raises": (
         "test_twice.py",

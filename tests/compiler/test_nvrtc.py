@@ -56,7 +56,10 @@ def test_parallel_writers_and_damage_never_give_a_wrong_entry(compilations):
 
 
 def test_a_debug_build_does_not_change_later_optimised_ones(compilations):
-    indexed = "struct A { int v[9]; }; __global__ void k(A a, int i, int* p) { *p = a.v[i]; }"
+    indexed = """
+        struct Table { int count; int rows[60]; };
+        __global__ void k(Table t, int* p) { for (int i = 0; i < t.count; ++i) *p *= t.rows[i]; }
+    """
     compile_ptx(Source(indexed, "k"), debug=True)
     assert "st.local" not in compile_ptx(Source(indexed, "k")).code
     with pytest.raises(kv.CannotCheck, match="undefined"):
