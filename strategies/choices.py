@@ -21,7 +21,8 @@ T = TypeVar("T")
 Group: TypeAlias = dict[str, int]
 Groups: TypeAlias = Mapping[str, Group]
 
-FAR_BUDGET = 64
+FAR_BUDGET = 64  # the most runs of elements that may lie very far apart
+_MOST_FAR_ELEMENTS = 2**11
 GRID_LIMIT = 2**16
 
 
@@ -35,21 +36,29 @@ class Aim:
     tidy: bool  # round extents and aligned rows, which fast paths need
     dense: bool  # every operand contiguous
     shared_seed: int | None  # where set, every operand gets the same kind of layout
-    far: bool  # few elements, very far apart
+    permuted: bool  # every operand dense, and in one order of axes, such as channels last
+    plain_share: float  # of operands that are contiguous: fast paths need all but one to be
+    crowded: bool  # many axes, of which none is 1 and few can be merged
+    far: bool  # a few runs of elements, very far apart
     fill_pick: float  # from 0 to 1: the style of values that most operands get
     constants: tuple[int, ...]  # that the code under test compares against
 
     @classmethod
     def draw(cls, random: Random, budget: int, constants: tuple[int, ...] = ()) -> "Aim":
         mood = random.random()
+        crowded = 0.4 < mood < 0.46
+        far_share = 0.25 if budget <= FAR_BUDGET else 0.1 if budget <= _MOST_FAR_ELEMENTS else 0
         return cls(
             random,
             budget,
-            lopsided=random.random() < (0.6 if budget > GRID_LIMIT else 0.25),
+            lopsided=not crowded and random.random() < (0.6 if budget > GRID_LIMIT else 0.25),
             tidy=random.random() < 0.25,
             dense=mood < 0.1,
-            shared_seed=random.getrandbits(32) if mood > 0.92 else None,
-            far=budget <= FAR_BUDGET and random.random() < 0.25,
+            shared_seed=random.getrandbits(32) if mood > 0.85 else None,
+            permuted=mood > 0.91,
+            plain_share=0.55 if 0.1 <= mood < 0.3 else 0.1,
+            crowded=crowded,
+            far=random.random() < far_share,
             fill_pick=random.random(),
             constants=constants if random.random() < 0.3 else (),
         )

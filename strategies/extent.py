@@ -18,6 +18,7 @@ ANY_EXTENT = range(UNBOUNDED)
 _RANK_WEIGHTS = (3, 13, 22, 18, 14, 10, 6, 5, 4, 5)
 _ROUND_SIZES = (4, 8, 16, 32, 64, 128, 256, 1024)
 _EMPTY_SHARE = 0.04
+_EQUAL_SHARE = 0.1  # square matrices and images have paths of their own
 # A matrix product's three extents may multiply to this many budgets, as no tensor holds them all.
 _WORK_PER_ELEMENT = 32
 
@@ -84,25 +85,35 @@ class ExtentSpace:
     def _propose(self, aim: Aim) -> Group:
         random = aim.random
         weights = [_RANK_WEIGHTS[min(rank, MAX_RANK)] for rank in self._ranks]
-        slots = self._slots[: random.choices(self._ranks, weights)[0]]
+        rank = random.choices(self._ranks, weights)[0]
+        if aim.crowded:
+            fitting = aim.budget.bit_length() - 1 - len(self._names)
+            rank = max(self._ranks[0], min(self._ranks[-1], fitting))
+        slots = self._slots[:rank]
         group = {f"{slot} present": 1 for slot in slots[self._ranks[0] :]}
         names = self._names + slots
         random.shuffle(names)
         extents = {name: self._positive(name)[0] or 1 for name in names}
         products = self._products(slots, extents, aim.budget)
+        if aim.crowded and 2 ** len(names) <= aim.budget:  # leaves each axis room for two
+            extents |= {n: 2 for n in names if extents[n] == 1 and 2 in self._allowed(n)}
         for position, name in enumerate(names):
             positive = self._positive(name)
             room = min(_room(name, *product, extents) for product in products if name in product[0])
             room = max(1, min(room, positive[-1]))
             compared = [constant for constant in aim.constants if 1 < constant <= room]
+            earlier = [extents[other] for other in names[:position] if extents[other] <= room]
             if not (aim.lopsided and position == 0):
                 sharing = sum(other in names[position:] for other in _widest(name, products))
                 room = min(room, round(room ** (1 / sharing) * random.uniform(0.8, 1.6)))
             if compared and random.random() < 0.5:
                 wanted = random.choice(compared[-1 - random.randrange(len(compared)) :])
                 wanted += random.choice((-1, 0, 0, 0, 1))
+            elif earlier and random.random() < _EQUAL_SHARE:
+                wanted = random.choice(earlier)
             else:
                 wanted = _near_an_edge(random, room, aim.tidy)
+            wanted = max(wanted, extents[name])
             group[name] = max(0, min(wanted - positive[0], positive[-1]) // positive.step)
             extents[name] = positive[min(group[name], len(positive) - 1)] or 1
         if names and random.random() < _EMPTY_SHARE:

@@ -1,5 +1,6 @@
 """Layouts: any order of axes, gaps, reversals, broadcasts, self-overlap and any base."""
 
+import bisect
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,14 @@ from kernelvet.strategies.choices import FAR_BUDGET, Aim, Choices, Group, from_c
 
 _VECTOR_BYTES = 16
 _MOST_COMPARED_SPAN = 2**18
+_MOST_STRETCHED_ELEMENTS = 2**14
 _MOST_STRETCH = 12  # steps and pads stop once the span is this many times the element count
+
+# Orders of axes, and where one's share of the range from 0 to 1 ends and the next one's starts.
+_ORDER_KINDS = ("as given", "reversed", "channels last", "last two swapped", "last kept", "any")
+_ORDERS = (0.5, 0.58, 0.66, 0.72, 0.8)
+_SHARED_ORDERS = (0, 0.15, 0.7, 0.85, 0.9)
+_CROWDED_ORDERS = (0.1, 0.6, 0.6, 0.6, 0.6)
 
 
 @dataclass(frozen=True)
@@ -72,13 +80,17 @@ class LayoutSpace:
         group: Counter[str] = Counter()
         if random.random() < (0.1 if aim.tidy else 0.4):
             group["lead"] = random.choice((1, 1, 2, 3, 4, random.randint(1, 17)))
-        if aim.dense or not axes or random.random() < 0.15:
+        if not axes:
             return group
-        _propose_order(random, group, list(axes))
+        if aim.dense or aim.permuted or random.random() < aim.plain_share:
+            if aim.permuted and not aim.dense:
+                _propose_order(random, group, list(axes), _SHARED_ORDERS)
+            if random.random() < 0.3:  # still dense, to all but a careless test
+                _propose_idle_strides(aim.random, group, axes)
+            return group
+        _propose_order(random, group, list(axes), _CROWDED_ORDERS if aim.crowded else _ORDERS)
         self._propose_gaps(random, group, axes, aim.tidy)
-        for axis, extent in axes.items():
-            if extent <= 1 and random.random() < 0.5:
-                group[f"{axis} stride"] = 1 + random.choice((0, 1, 3, random.randint(0, 999)))
+        _propose_idle_strides(random, group, axes)
         if random.random() < 0.3:
             group.update(f"{axis} reversed" for axis in _some(random, list(axes)))
         if self.may_overlap and random.random() < 0.2:
@@ -87,8 +99,8 @@ class LayoutSpace:
                 group[f"{axis} stride"] = 1 + stride
         if aim.constants and random.random() < 0.6:
             self._propose_compared(random, group, axes, random.choice(aim.constants))
-        if aim.far and math.prod(axes.values()) <= FAR_BUDGET and random.random() < 0.7:
-            self._propose_far(random, group, axes)
+        if aim.far and random.random() < 0.7:
+            self._propose_far(random, group, axes, aim.tidy)
         return group
 
     def _propose_gaps(
@@ -126,10 +138,14 @@ class LayoutSpace:
             elif self.may_overlap:
                 group[f"{axis} stride"] = 1 + stride
 
-    def _propose_far(self, random: Random, group: Counter[str], axes: Mapping[str, int]) -> None:
+    def _propose_far(
+        self, random: Random, group: Counter[str], axes: Mapping[str, int], tidy: bool
+    ) -> None:
         """Stretches one axis past what 32 bits hold, as a float or an integer."""
         moving = [axis for axis in self._inner_to_outer(group, axes) if axes[axis] > 1]
-        if not moving:
+        while math.prod(axes[axis] for axis in moving) > FAR_BUDGET:
+            del moving[0]
+        if not moving or math.prod(axes.values()) > _MOST_STRETCHED_ELEMENTS:
             return
         limits = [2**24, 2**31 // self.itemsize, 2**32 // self.itemsize, 2**31, 2**32]
         limit = random.choice(limits[:3] if self.index_bits == 32 else limits)
@@ -137,7 +153,9 @@ class LayoutSpace:
         steps = math.prod(axes[axis] for axis in moving[position:]) - 1
         # Either the stride itself is past the limit, or only the last element is.
         stride = limit if steps < 4 and random.random() < 0.5 else limit // steps
-        group[f"{moving[position]} pad"] = stride + random.randint(1, 9)
+        group[f"{moving[position]} pad"] = stride + (
+            _VECTOR_BYTES - stride % _VECTOR_BYTES if tidy else random.randint(1, 9)
+        )
         del group[f"{moving[position]} stride"]
 
 
@@ -146,15 +164,26 @@ def _some(random: Random, axes: list[str]) -> list[str]:
     return random.sample(axes, count)
 
 
-def _propose_order(random: Random, group: Counter[str], axes: list[str]) -> None:
-    kind = random.random()
-    if kind < 0.45:
+def _propose_idle_strides(random: Random, group: Counter[str], axes: Mapping[str, int]) -> None:
+    """An axis of one element may have any stride."""
+    for axis, extent in axes.items():
+        if extent <= 1 and random.random() < 0.5:
+            group[f"{axis} stride"] = 1 + random.choice((0, 1, 3, random.randint(0, 999)))
+
+
+def _propose_order(
+    random: Random, group: Counter[str], axes: list[str], thresholds: Sequence[float]
+) -> None:
+    kind = _ORDER_KINDS[bisect.bisect(thresholds, random.random())]
+    if kind == "as given":
         return
-    if kind < 0.55:
+    if kind == "reversed" or len(axes) < 3:
         order = axes[::-1]
-    elif kind < 0.65 and len(axes) > 2:
-        order = [axes[0], *axes[2:], axes[1]]  # channels last
-    elif kind < 0.75 and len(axes) > 2:
+    elif kind == "channels last":
+        order = [axes[0], *axes[2:], axes[1]]
+    elif kind == "last two swapped":
+        order = [*axes[:-2], axes[-1], axes[-2]]
+    elif kind == "last kept":
         order = [*random.sample(axes[:-1], len(axes) - 1), axes[-1]]
     else:
         order = random.sample(axes, len(axes))
