@@ -102,6 +102,15 @@ def _loop_start(code: Code, at: int) -> _Span | None:
     return (equals[-1] + 1, end - 1) if equals else None
 
 
+def _loop_step(code: Code, at: int) -> range:
+    """Where a `for` loop moves the variable that it tests. That shares out work: it is no stride."""
+    close = code.partner.get(at + 1, at)
+    ends = [n for n in range(at, close) if code[n] == ";"]
+    if len(ends) != 2 or code[ends[0] + 1] != code[ends[1] + 1]:
+        return range(0)
+    return range(ends[1], next((n for n in range(ends[1], close) if code[n] == ","), close))
+
+
 def _of_strides(code: Code, parameters: range, body: range) -> Iterator[_Change]:
     """Strides are known by name; where none is, any integer parameter that is a factor is one."""
     uses = dict(_factors(code, body))
@@ -126,9 +135,10 @@ def _of_strides(code: Code, parameters: range, body: range) -> Iterator[_Change]
 
 def _factors(code: Code, body: range) -> Iterator[tuple[_Span, _Span | None]]:
     """Each operand of a product, with that product so far, and each lone operand of += or -=."""
+    counting = {at for loop in body if code[loop] == "for" for at in _loop_step(code, loop)}
     for at in body:
         last = code.operand_from(at + 1) if code[at] in ("*", "+=", "-=") else None
-        if last is None:
+        if last is None or at in counting:
             continue
         if code[at] != "*":
             if code[last + 1] in (";", ",", ")"):

@@ -31,13 +31,15 @@ def copy_by_block(x, out):
     launch(x, out, grid_cap=65535)
 
 
-@planted(smallest=65536, kinds="invalid-launch")
+@planted(row="launch limits", twin=copy_by_block, smallest=65536, kinds="invalid-launch")
 @copies
 def copy_past_the_grid_limit(x, out):
     launch(x, out, grid_cap=math.inf)
 
 
-@planted(smallest=2, kinds="wrong-value out-of-bounds-read")
+@planted(
+    row="32-bit offset", twin=copy_by_block, smallest=2, kinds="wrong-value out-of-bounds-read"
+)
 @copies
 def copy_with_float_coordinates(x, out):
     launch(x, out, grid_cap=65535, options=("-DFLOAT_COORDINATES",))
