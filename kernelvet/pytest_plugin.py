@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +62,16 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
     if module and type(obj) is module.Op and isinstance(collector, pytest.Module):
         return OpItem.from_parent(collector, name=name)
     return None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, Any]:
+    report = yield
+    if report.failed and "triton" in sys.modules and isinstance(collector, pytest.Module):
+        from kernelvet.triton.collecting import collect_without_gpu
+
+        return collect_without_gpu(collector, report)
+    return report
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

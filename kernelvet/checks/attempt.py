@@ -9,6 +9,7 @@ from typing import Any
 from hypothesis.errors import UnsatisfiedAssumption
 
 import kernelvet
+from kernelvet import triton
 from kernelvet.backends.base import Backend
 from kernelvet.checks.expectation import describe_error
 from kernelvet.checks.invoke import prepare
@@ -18,7 +19,7 @@ from kernelvet.frameworks.base import our_own
 from kernelvet.launching import current
 from kernelvet.model.dtypes import Array, dtype_name
 from kernelvet.model.errors import CannotCheck, TooLarge
-from kernelvet.model.finding import Finding, KernelFault, Kind, SourceLine
+from kernelvet.model.finding import Finding, KernelFault, Kind, SourceLine, Uncompiled
 from kernelvet.model.job import Job, Status
 from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
@@ -67,7 +68,8 @@ def start(op: Op, backend: Backend, job: Job) -> Attempt:
         attempt.returned = call()
     except KernelFault as fault:
         attempt.fault = fault.finding
-        stage.launches = max(stage.launches, 1)  # an invalid launch never reaches the stage
+        # An invalid launch never reaches the stage. A case that did not compile is no launch.
+        stage.launches = 0 if isinstance(fault.finding, Uncompiled) else max(stage.launches, 1)
     except UnsatisfiedAssumption:
         attempt.status = Status.DECLINED
     except TooLarge:
@@ -80,6 +82,7 @@ def start(op: Op, backend: Backend, job: Job) -> Attempt:
         elif stage.too_large or _is_out_of_memory(error):
             attempt.status = Status.TOO_LARGE
         else:
+            triton.refuse_if_unnoticed(op, error, stage)
             wanted = f", where its reference raised {refusal}" if refusal else ""
             message = f"the op raised {describe_error(error)}{wanted}"
             attempt.fault = Finding(Kind.EXCEPTION, message, _raised_at(error))

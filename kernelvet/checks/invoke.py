@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+from kernelvet import triton
 from kernelvet.checks.expectation import own_copy
 from kernelvet.checks.gradient import differentiated, forward_inputs
 from kernelvet.checks.stage import Stage, output_poison
@@ -35,6 +36,7 @@ def prepare(op: Op, job: Job, stage: Stage) -> Callable[[], Any]:
             with our_own(f"set {op.framework} up"):
                 poison = output_poison(job.case)
                 stack.enter_context(framework.running(backend.place, backend.stream, poison))
+                stack.enter_context(triton.supporting(op, job, stage))
             return call()
 
     return call_in_library

@@ -23,6 +23,8 @@ DEBUG_ELEMENTS = 2**14
 _BATCHED_ELEMENTS = 2**18
 FLAKY_REPEATS = 20
 
+_confirmed: set[object] = set()
+
 
 class Judge:
     def __init__(self, op: Op, backend: Backend, timeout: float, all_builds: bool = True) -> None:
@@ -75,6 +77,9 @@ class Judge:
         first, *later = self._builds
         attempts = self._run(jobs, first, Trial())
         verdicts = [self._verdict(job, first, a) for job, a in zip(jobs, attempts, strict=True)]
+        for n, attempt in enumerate(attempts):
+            if verdicts[n].finding and attempt.stage and not attempt.stage.is_exact:
+                verdicts[n] = self._confirm(jobs[n], verdicts[n])
         for build in later:
             chosen = [
                 n
@@ -89,6 +94,16 @@ class Judge:
                     verdicts[n] = _as_wrong_stream(verdict) if build == SIDE_STREAM else verdict
         return verdicts
 
+    def _confirm(self, job: Job, verdict: Verdict) -> Verdict:
+        """A fault in a kernel's general form counts only if the form in real use has it too."""
+        assert verdict.finding is not None
+        # Once for each fault, or every step of shrinking would wait for the compiler.
+        if (self._op, verdict.finding.kind, verdict.finding.lines) not in _confirmed:
+            verdict = self._repeated(replace(job, thorough=True))
+            if verdict.finding:
+                _confirmed.add((self._op, verdict.finding.kind, verdict.finding.lines))
+        return verdict
+
     def _merits(self, build: str, job: Job, attempt: Attempt) -> bool:
         assert attempt.stage is not None
         small = job.case.size <= DEBUG_ELEMENTS
@@ -99,7 +114,7 @@ class Judge:
                 and not (job.case.is_empty or job.case.is_far_flung)
             )
         small &= attempt.stage.threads <= DEBUG_THREADS
-        return attempt.stage.launches > 0 and (small or job.thorough)
+        return attempt.stage.has_debug_build and (small or job.thorough)
 
     def _run(self, jobs: Sequence[Job], build: str, trial: Trial) -> list[Attempt]:
         self._backend.begin(build, trial)
@@ -138,6 +153,9 @@ class Judge:
             finding = blame(attempt, hazards, job.case.poison, rerun) or finding
         if finding is None:
             return Verdict(Status.PASSED, None, place, build, *counts)
+        if stage and stage.settings:
+            told = "\n".join([finding.message, *dict.fromkeys(stage.settings)])
+            finding = replace(finding, message=told)
         return Verdict(Status.FAILED, _quoted(finding), place, build, *counts, attempt.got, wrong)
 
 

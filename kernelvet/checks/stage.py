@@ -42,6 +42,9 @@ class Stage:
         self._adopted: dict[int, tuple[int, object]] = {}
         self.launches = self.most_blocks = self.threads = 0
         self.configurations: list[object] = []
+        self.has_debug_build = False
+        self.is_exact = True  # false once a kernel ran in a more general form than it would in use
+        self.settings: list[str] = []  # what we chose on the op's behalf, to be told with a finding
         self._thread_limit = thread_limit
         self._scratch_poison = case.poison ^ 2
         self._buffers: list[GuardedBuffer] = []
@@ -98,11 +101,15 @@ class Stage:
     def too_large(self) -> bool:
         return self.threads > self._thread_limit
 
-    def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+    def count(self, launch: Launch) -> None:
         self.launches += 1
+        self.has_debug_build |= launch.has_debug_build
         self.configurations.append(launch.configuration)
         self.threads += launch.threads
         self.most_blocks = max(self.most_blocks, launch.blocks)
+
+    def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        self.count(launch)
         # Past the limit the launcher still goes on, so that its later launches are validated too.
         if not self.too_large:
             if self.framework is not None:

@@ -28,7 +28,7 @@ class _PoisonEmpty(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        is_new = func in _ALLOCATORS and "out" not in (kwargs or {})
+        is_new = getattr(func, "__wrapped__", func) in _ALLOCATORS and "out" not in (kwargs or {})
         if is_new and type(result) is torch.Tensor and result.layout == torch.strided:
             with our_own("poison a new tensor"):
                 result.untyped_storage().fill_(self._poison)
@@ -87,7 +87,8 @@ class TorchArrays(Callers, Checkable):
 
     def locate(self, array: Any) -> tuple[int, int, int]:
         storage = array.untyped_storage()
-        return array.data_ptr(), storage.data_ptr(), storage.nbytes()
+        start = storage.data_ptr()  # under Triton, `array.data_ptr` itself leads here
+        return start + array.storage_offset() * array.element_size(), start, storage.nbytes()
 
     @contextmanager
     def running(self, place: Place, stream: int, poison: int) -> Iterator[None]:

@@ -15,9 +15,9 @@ from kernelvet.fuzzing.records import Fault, Tally
 from kernelvet.fuzzing.steering import MOST_ENTRIES, steered_cases
 from kernelvet.model.case import Case
 from kernelvet.model.dtypes import dtype_name
-from kernelvet.model.errors import CannotCheck
+from kernelvet.model.errors import CannotCheck, CompileError
 from kernelvet.model.feedback import Feedback
-from kernelvet.model.finding import Finding
+from kernelvet.model.finding import Finding, Uncompiled
 from kernelvet.model.job import Status, Verdict
 from kernelvet.model.result import Failure
 from kernelvet.reports import reproducer
@@ -59,6 +59,7 @@ class Campaign:
         self._faults: list[Fault] = []
         self._unplaced: Counter[str] = Counter()
         self._needs_launch = runner.needs_launch
+        self._has_launched = False
         self._lost_contexts = self._cases = 0
         self._tally = Tally()
 
@@ -152,6 +153,7 @@ class Campaign:
         tally = self._tally
         tally.launches += verdict.launches
         self._needs_launch &= not verdict.launches
+        self._has_launched |= verdict.launches > 0
         if verdict.status not in (Status.PASSED, Status.FAILED):
             tally.uncounted[verdict.status.name.lower().replace("_", " ")] += 1
             return
@@ -164,6 +166,10 @@ class Campaign:
     def _judge(self, drawn: Drawn, verdict: Verdict) -> None:
         self._count(drawn.job.case, verdict)
         finding = verdict.finding
+        if isinstance(finding, Uncompiled) and not self._has_launched:
+            if self._cases > CASES_TO_AWAIT_A_LAUNCH:
+                raise CompileError(finding.located)
+            return
         if self._needs_launch and self._cases > CASES_TO_AWAIT_A_LAUNCH:
             raise never_launched(self._runner.place, self._cases)
         if finding is None or self.is_over or (self._needs_launch and finding.kind in UNLAUNCHED):

@@ -9,6 +9,7 @@ import zlib
 from pathlib import Path
 from types import ModuleType
 
+from kernelvet import triton
 from kernelvet.checks.expectation import describe_error
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.op import Op
@@ -82,7 +83,7 @@ def _import_file(file: Path) -> ModuleType:
         if not file.is_file() or file.suffix != ".py":
             raise CannotCheck(f"no such Python file: {file}")
         try:
-            _imported[file] = _already_imported(file) or _execute(file)
+            _imported[file] = _already_imported(file) or _execute_anywhere(file)
         except CannotCheck:
             raise
         except (Exception, SystemExit) as error:
@@ -100,6 +101,15 @@ def _already_imported(file: Path) -> ModuleType | None:
         if isinstance(path, str) and path.endswith(file.name) and Path(path).resolve() == file:
             return module
     return None
+
+
+def _execute_anywhere(file: Path) -> ModuleType:
+    try:
+        return _execute(file)
+    except Exception:
+        if not triton.may_have_needed_a_gpu():
+            raise
+    return triton.import_without_gpu(lambda: _execute(file))
 
 
 def _execute(file: Path) -> ModuleType:

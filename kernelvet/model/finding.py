@@ -41,6 +41,14 @@ class Finding:
     message: str
     lines: tuple[SourceLine, ...] = ()
 
+    @property
+    def located(self) -> str:
+        return self.message + "".join(f" ({line.file}:{line.line})" for line in self.lines)
+
+
+class Uncompiled(Finding):
+    """A kernel did not compile for this case. If it does so for none, there is no verdict."""
+
 
 class KernelFault(Exception):
     """Raised by a launch that is certainly wrong."""
@@ -50,5 +58,4 @@ class KernelFault(Exception):
         self.finding = finding
 
     def __str__(self) -> str:
-        where = "".join(f" ({line.file}:{line.line})" for line in self.finding.lines)
-        return f"{self.finding.kind}: {self.finding.message}{where}"
+        return f"{self.finding.kind}: {self.finding.located}"

@@ -33,6 +33,7 @@ class Launch:
     shared_bytes: int
     # What back ends made of `source`, shared by its launches: cheaper than hashing it each time.
     loaded: dict[object, Any] = field(repr=False, compare=False)
+    has_debug_build: bool = True
 
     @property
     def blocks(self) -> int:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
-from kernelvet.model.errors import CannotCheck
+from kernelvet.model.errors import CannotCheck, CompileError
+from kernelvet.model.finding import Uncompiled
 from kernelvet.model.job import Verdict
 from kernelvet.model.op import Op
 from kernelvet.model.place import Place
@@ -96,11 +97,14 @@ def _search(
         # Whether a launcher skipped its launch for this case, or never launches at all.
         undecided = runner.needs_launch and not result.launches
         undecided &= failing[1].finding.kind in UNLAUNCHED
+        undecided |= isinstance(failing[1].finding, Uncompiled) and not result.launches
         if not undecided:
             result.failures.append(_shrink_and_save(runner, stream, *failing, folder))
             return
         if result.cases > CASES_TO_AWAIT_A_LAUNCH:
             break
+    if failing and isinstance(failing[1].finding, Uncompiled):
+        raise CompileError(failing[1].finding.located)
     if not result.cases:
         reasons = {
             status.name.lower().replace("_", " "): n for status, n in result.statuses.items()
