@@ -22,7 +22,6 @@ from kernelvet.model.finding import Finding, KernelFault, Kind
 
 MAX_THREADS = 1 << 33
 MAX_BLOCKS = (1 << 32) - 1
-MAX_BLOCK_THREADS = 1024
 
 _LAUNCH = struct.Struct(f"{ctypes.sizeof(abi.Launch) // 8}q")
 _FINISHED = int(Event.FINISHED)
@@ -95,24 +94,12 @@ class Machine:
         shared_bytes: int = 0,
     ) -> None:
         """Run a kernel to its end. Raises KernelFault if it is certainly wrong."""
-        threads = math.prod(block)
-        if threads > MAX_BLOCK_THREADS or min(*grid, *block) < 1:
-            refusal: str | None = (
-                f"cannot run a grid of {tuple(grid)} with blocks of {tuple(block)}"
-            )
-        else:
-            refusal = program.refusal(block, arguments, shared_bytes)
-        if refusal:
+        if refusal := program.refusal(grid, block, arguments, shared_bytes):
             raise KernelFault(Finding(Kind.INVALID_LAUNCH, f"{program.entry} {refusal}"))
-        counters = self._counters.get(program)
-        if counters is None:
-            counters = self._counters[program] = (
-                ctypes.c_uint64 * program.manifest.counter_count
-            )()
-        self._launches.append(
-            LaunchRecord(program.name, program.manifest, grid, block, shared_bytes)
-        )
-        trial = self._trial
+        record = LaunchRecord(program.name, program.manifest, grid, block, shared_bytes)
+        self._launches.append(record)
+        counters, trial = self._counters_for(program), self._trial
+        steps = self._patience * _step_budget(self._elements, math.prod(block))
         request = _LAUNCH.pack(
             program.descriptor,
             ctypes.addressof(counters),
@@ -120,7 +107,7 @@ class Machine:
             *grid,
             *block,
             shared_bytes,
-            min(int(self._patience * _step_budget(self._elements, threads)), 1 << 62),
+            min(int(steps), 1 << 62),
             -1 if trial.poison is None else trial.poison,
             _EVERY_SITE if trial.site is None else _site_in(program, trial.site),
             trial.reverse,
@@ -135,13 +122,20 @@ class Machine:
             event = self._runtime.resume(self._handle)
             program.note_time(time.perf_counter() - started)
 
+    def _counters_for(self, program: Program) -> Any:
+        """Lines that only poison led to are not covered, so such a run's counts are dropped."""
+        kept = self._counters if self._trial.poison is None else {}
+        if program not in kept:
+            kept[program] = (ctypes.c_uint64 * program.manifest.counter_count)()
+        return kept[program]
+
     def _attend(self, program: Program, event: int) -> None:
         """Deal with whatever stopped a launch, and return if it can go on."""
         launch = self._launches[-1]
         report = abi.Report.from_address(self._runtime.fault(self._handle))
         peek = functools.partial(self._runtime.peek, self._handle)
         if event == Event.PRINT:
-            if self._trial == Trial():  # a rerun would repeat it
+            if self._trial.poison is None:  # a rerun would repeat it
                 sys.stdout.write(printing.format_output(peek, report.address, report.detail))
         elif event in _LIMITS:
             raise LimitReached(f"checking {program.entry} {_LIMITS[event]}")
@@ -165,9 +159,8 @@ class Machine:
             report = abi.Report.from_address(address)
             if not (report.event == Event.BLANK_READ and report.other_block):  # else a race
                 launch = self._launches[report.launch - 1]
-                found.append(
-                    Hazard(explain(report, launch, self._views), f"{launch.name}:{report.site}")
-                )
+                finding = explain(report, launch, self._views)
+                found.append(Hazard(finding, f"{launch.name}:{report.site}"))
         return found
 
     def take_feedback(self) -> Feedback:
@@ -181,7 +174,7 @@ class Machine:
 
 def _step_budget(elements: int, block_threads: int) -> int:
     """A launch hangs if no thread ends in this many backward jumps."""
-    return (1 << 25) + (block_threads << 16) + min(256 * elements, (1 << 30) + 16 * elements)
+    return (1 << 25) + (block_threads << 14) + min(256 * elements, (1 << 30) + 16 * elements)
 
 
 def _site_in(program: Program, site: str) -> int:

@@ -15,6 +15,7 @@ from kernelvet.emulator.native import runtime
 from kernelvet.emulator.translation.checked import ENTRY_SYMBOL
 from kernelvet.emulator.translation.module import translate_kernel
 
+MAX_BLOCK_THREADS = 1024
 MAX_STATIC_SHARED_BYTES = 48 << 10
 MAX_SHARED_BYTES = 227 << 10  # the most that any GPU gives a block
 
@@ -68,9 +69,15 @@ class Program:
             self.optimise()
 
     def refusal(
-        self, block: Sequence[int], arguments: Sequence[bytes], shared_bytes: int
+        self,
+        grid: Sequence[int],
+        block: Sequence[int],
+        arguments: Sequence[bytes],
+        shared_bytes: int,
     ) -> str | None:
-        """Why a GPU would refuse this launch, as far as only the PTX can tell."""
+        """Why a GPU would refuse this launch, leaving aside its limits on the grid."""
+        if math.prod(block) > MAX_BLOCK_THREADS or min(*grid, *block) < 1:
+            return f"cannot run a grid of {tuple(grid)} with blocks of {tuple(block)}"
         manifest = self.manifest
         expected, sizes = manifest.parameter_sizes, list(map(len, arguments))
         if sizes != expected:

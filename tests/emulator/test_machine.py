@@ -116,6 +116,7 @@ def test_coverage_comes_from_the_debug_build():
 
     for _ in range(2):
         run(program_of("features.cu", "classify", True), 1, 3, x=x, out=blank(3))
+    run(program_of("features.cu", "classify", True), 1, 3, trial=Trial(0), x=x, out=blank(3))
     feedback = machine.take_feedback()
     counts = {text[at.line - 1].partition("// ")[2]: count for at, count in feedback.lines.items()}
     assert (counts["large"], counts["small"]) == (0, 6)

@@ -8,6 +8,7 @@ constexpr i64 SLICE_STEPS = 1 << 18;  // between visits to Python, which is wher
 constexpr u64 MAX_RESIDENT_THREADS = 132 * 2048;  // what the largest GPUs hold at once
 constexpr u64 REVERSED_RESIDENT_THREADS = 16384;
 constexpr u32 IDLE_STALLS_A_VISIT = 4, STALLS_A_VISIT = 256;
+constexpr u64 STEPS_A_WAITING_THREAD = 2048;  // blocks that wait for each other end together
 constexpr u64 STACK_COLOURS = 61;  // tops at different offsets, lest all share one cache set
 
 COLD void after_exit(Thread* thread);
@@ -236,7 +237,9 @@ COLD void park(Thread* thread) {
 EXPORT void kv_refuel(Thread* thread, u64 site) {
   Machine* machine = thread->machine();
   refuel(machine);
-  if (machine->idle_steps > machine->launch.step_budget) {
+  u64 waiting_threads = (machine->resident_blocks - 1) * machine->block_threads;
+  if (machine->idle_steps >
+      machine->launch.step_budget + waiting_threads * STEPS_A_WAITING_THREAD) {
     fail(thread, HANG, site, 0, 0, machine->idle_steps);
   }
 }
