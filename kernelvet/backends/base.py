@@ -29,6 +29,7 @@ class Backend(ABC):
 
     builds: ClassVar[tuple[str, ...]] = (OPTIMISED,)
     dtypes: ClassVar[tuple[str, ...]] = ALL_DTYPES  # a case with any other is declined
+    watches_accesses: ClassVar[bool] = False  # so that a kernel's stray write cannot get past it
     cases_per_sync: ClassVar[int] = 1
     stream = 0  # the CUDA stream that the code under test must use
 

@@ -18,6 +18,7 @@ from kernelvet.model.tensor import Tensor
 
 class EmulatorBackend(HostBackend):
     builds = (OPTIMISED, DEBUG)
+    watches_accesses = True
 
     def __init__(self, place: Place) -> None:
         super().__init__(place)

@@ -37,6 +37,10 @@ class Attempt:
     returned: Any = None
     got: tuple[Array, ...] = ()
 
+    def outcome(self) -> object:
+        """Equal for two attempts that ended alike, bit for bit."""
+        return self.fault, [(array.shape, array.tobytes()) for array in self.got]
+
     def collect(self) -> None:
         if self.stage is None or self.fault or self.status not in (Status.PASSED, Status.REFUSED):
             return

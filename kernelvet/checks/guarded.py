@@ -30,7 +30,8 @@ class GuardedBuffer:
             used = np.unique(used)
             self._pages = np.unique(np.concatenate([[0], used - 1, used, used + 1]))
             page_count = len(self._pages)
-        self._image = np.full(page_count * PAGE, poison, np.uint8)
+        self._image = np.empty(page_count * PAGE, np.uint8)
+        self._image.fill(poison)
         for name, view in views.items():
             if name in values:
                 self._store(view, values[name])
@@ -51,10 +52,16 @@ class GuardedBuffer:
         """Where an array library finds the first byte after the guard band."""
         return (self.memory.native_address or self.memory.address) + GUARD
 
-    def inspect(self, writable: set[str]) -> tuple[dict[str, Array], Finding | None]:
+    def inspect(
+        self, writable: set[str], find_strays: bool
+    ) -> tuple[dict[str, Array], Finding | None]:
         """What the writable views hold now, and any write to a byte outside them."""
+        if not find_strays and writable.isdisjoint(self.views):
+            return {}, None
         now = self.memory.read()
         held = {name: self._load(now, self.views[name]) for name in writable & self.views.keys()}
+        if not find_strays:
+            return held, None
         for name, values in held.items():
             self._store(self.views[name], values)
         changed = now.view(np.uint64) != self._image.view(np.uint64)

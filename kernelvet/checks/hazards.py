@@ -17,17 +17,13 @@ def blame(first: Attempt, hazards: Sequence[Hazard], poison: int, rerun: Rerun) 
     has_race = any(hazard.finding.kind == Kind.RACE for hazard in hazards)
     for reverse in (False, True) if has_race else (False,):
         clean, seen = rerun(Trial(reverse=True)) if reverse else (first, list(hazards))
-        baseline = _outcome(clean)
+        baseline = clean.outcome()
         for byte in poisons:
-            if _outcome(rerun(Trial(byte, None, reverse))[0]) == baseline:
+            if rerun(Trial(byte, None, reverse))[0].outcome() == baseline:
                 continue
             suspects = sorted([*hazards, *seen], key=lambda hazard: hazard.finding.kind.precedence)
             for site in dict.fromkeys(hazard.site for hazard in suspects):
-                if _outcome(rerun(Trial(byte, site, reverse))[0]) != baseline:
+                if rerun(Trial(byte, site, reverse))[0].outcome() != baseline:
                     return next(hazard.finding for hazard in suspects if hazard.site == site)
             return suspects[0].finding
     return None
-
-
-def _outcome(attempt: Attempt) -> object:
-    return attempt.fault, [array.tobytes() for array in attempt.got]

@@ -90,7 +90,7 @@ class Judge:
                 chosen = chosen[:1]  # only the first launch can overtake the delay
             reruns = self._run([jobs[n] for n in chosen], build, Trial()) if chosen else []
             for n, attempt in zip(chosen, reruns, strict=True):
-                if (verdict := self._verdict(jobs[n], build, attempt)).finding:
+                if (verdict := self._verdict(jobs[n], build, attempt, attempts[n])).finding:
                     verdicts[n] = _as_wrong_stream(verdict) if build == SIDE_STREAM else verdict
         return verdicts
 
@@ -126,9 +126,13 @@ class Judge:
         watchdog.arm(0)
         for attempt in attempts:
             attempt.collect()
+            if attempt.stage:
+                attempt.stage.release()
         return attempts
 
-    def _verdict(self, job: Job, build: str, attempt: Attempt) -> Verdict:
+    def _verdict(
+        self, job: Job, build: str, attempt: Attempt, passed: Attempt | None = None
+    ) -> Verdict:
         hazards = self._backend.hazards()
         stage = attempt.stage
         counts = (
@@ -141,7 +145,7 @@ class Judge:
         wrong: tuple[Array, ...] = ()
         if finding is None and attempt.status != Status.PASSED:
             return Verdict(attempt.status, None, place, build, *counts)
-        if finding is None:
+        if finding is None and not (passed and passed.outcome() == attempt.outcome()):
             finding, wrong = compare_outputs(self._op, job, attempt.got)
         if finding is not None:
             hazards = [h for h in hazards if h.finding.kind.precedence <= finding.kind.precedence]

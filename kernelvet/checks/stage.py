@@ -123,12 +123,20 @@ class Stage:
         self._lay({name: View(0, dtype, Layout.contiguous(shape))}, initial, self._scratch_poison)
         return self.tensors[name]
 
+    def release(self) -> None:
+        """Frees the memory now. Tensors refer back to their stage, so it would wait for the GC."""
+        self.tensors.clear()
+        self._buffers.clear()
+        self._arrays.clear()
+        self._adopted.clear()
+
     def collect(self) -> tuple[tuple[Array, ...], Finding | None]:
         """The outputs, and the gravest write outside them."""
         held: dict[str, Array] = {}
         strays = []
+        find_strays = self.framework is not None or not self.backend.watches_accesses
         for buffer in self._buffers:
-            values, stray = buffer.inspect(self._writable)
+            values, stray = buffer.inspect(self._writable, find_strays)
             held |= values
             if stray:
                 strays.append(stray)

@@ -9,7 +9,7 @@ from kernelvet.model.job import Job
 from kernelvet.search.drawing import POISONS, Drawn
 from kernelvet.search.stream import HUGE, LARGE, MEDIUM, SMALL, TINY, CaseStream
 from kernelvet.strategies import engine
-from kernelvet.strategies.choices import Aim, Group, RecordedChoices
+from kernelvet.strategies.choices import FAR_BUDGET, Aim, Group, RecordedChoices
 
 MOST_ENTRIES = 2000
 _MUTATION_SHARE = 0.5
@@ -71,8 +71,10 @@ def _other_layouts(stream: CaseStream, drawn: Drawn) -> Iterator[Drawn]:
         for view in views
         if view.layout.is_nested()
     }
-    for _ in range(next((count for most, count in _MORE_LAYOUTS if size <= most), 0)):
-        choices = RecordedChoices(Aim.draw(stream.random, size, stream.constants))
+    for turn in range(next((count for most, count in _MORE_LAYOUTS if size <= most), 0)):
+        # Past FAR_BUDGET nothing is far-flung, which costs several times an ordinary case.
+        budget = size if turn == 0 else max(size, FAR_BUDGET + 1)
+        choices = RecordedChoices(Aim.draw(stream.random, budget, stream.constants))
 
         def moved(view: View, choices: RecordedChoices = choices) -> View:
             if view.buffer not in spaces:

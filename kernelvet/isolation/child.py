@@ -3,6 +3,7 @@
 import ctypes
 import faulthandler
 import functools
+import gc
 import os
 import resource
 import signal
@@ -124,6 +125,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # shrinking a crash crashes many times
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.SIGALRM, all_threads=False, chain=True)
+    gc.freeze()  # the collector would walk all the imported modules, many times a second
     try:
         with inside_a_test():
             serve(Connection(int(sys.argv[1])))
