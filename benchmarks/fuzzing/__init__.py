@@ -1,0 +1,1 @@
+"""Fuzzing throughput beside a hand-written Hypothesis test."""
