@@ -142,14 +142,14 @@ def first_verdict(kernel: str) -> None:
         seconds_a_case(job, build(kernel, debug), rounds=1)
 
 
-def seconds_to_first_verdict(kernel: str, cache: str) -> float:
-    """Wall time of a whole new process: imports, NVRTC, translation and a launch of each build."""
+def seconds_to_first_verdict(kernel: str, cache: str) -> tuple[float, float]:
+    """CPU and wall time of a new process that compiles and launches both builds."""
     code = f"from benchmarks.emulator import first_verdict; first_verdict({kernel!r})"
-    started = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-c", code], env={**os.environ, "KERNELVET_CACHE": cache}, check=True
-    )
-    return time.perf_counter() - started
+    environment = {**os.environ, "KERNELVET_CACHE": cache, "OPENBLAS_NUM_THREADS": "1"}
+    before = os.times()
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+    _, _, user, system, wall = np.subtract(os.times(), before)
+    return user + system, wall
 
 
 def main() -> None:
@@ -175,7 +175,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as cache:
         for label, kernel in (("ever", "strided_copy"), ("on a new kernel", "tiled_transpose")):
-            print(f"first verdict {label}: {seconds_to_first_verdict(kernel, cache):.2f} s")
+            cpu, wall = seconds_to_first_verdict(kernel, cache)
+            print(f"first verdict {label}: {cpu:.2f} s of CPU, {wall:.2f} s in all")
 
 
 if __name__ == "__main__":
