@@ -155,6 +155,10 @@ class Gradient:
             # As for the norm of a row of one: the terms cancel exactly, and so show no size.
             bound += _HIDDEN_TERMS * nudges.largest_term(slopes.wide) * abs(slopes.weights).sum()
         bound += self._slack * min(4 * usual, max(_steepness(slopes), 1)) * self._heaviest
+        # A norm of a few values is flat wherever they are not small.
+        others = {name: array for name, array in slopes.wide.items() if name != slopes.name}
+        small = slopes.moved_to(nudges.near_zero(slopes.op, slopes.wide, slopes.name))
+        bound += _LEAST_SLACK * min(_steepness(small), nudges.largest_term(others)) * self._heaviest
         if not slope.mass and slopes.is_tied(index):
             # A median of three equal values moves with none alone, yet they share its gradient.
             bound += max(usual, 1) * abs(slopes.weights).sum()

@@ -12,6 +12,7 @@ from kernelvet.checks.gradient import differentiated, forward_inputs
 from kernelvet.checks.stage import Stage, output_poison
 from kernelvet.frameworks.base import Checkable, our_own
 from kernelvet.model.case import INCOMING, RESULT, View
+from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Job
 from kernelvet.model.op import AUTOGRAD, Op
 
@@ -21,6 +22,9 @@ def prepare(op: Op, job: Job, stage: Stage) -> Callable[[], Any]:
     framework, backend = stage.framework, stage.backend
     if framework is None:
         return bind(op, job, stage.operand)
+
+    if not framework.runs_on(backend.place):  # CuPy would take host memory for the GPU's
+        raise CannotCheck(f"{op.framework} has no arrays on {backend.place}")
 
     def operand(name: str) -> Any:
         with our_own(f"give {op.framework} the {stage.tensors[name].dtype} tensor {name}"):

@@ -14,6 +14,7 @@ Values: TypeAlias = Mapping[str, Array]
 
 _RANDOM_NUDGES = 8
 _SPARE_ELEMENTS = 2**18
+_SMALL = 2.0**-8
 _MINUTE = 2.0**-30
 
 
@@ -77,6 +78,12 @@ def at_unit_size(op: Op, wide: Values) -> Values:
 def mirrored(op: Op, wide: Values) -> Values:
     """Each float negated, or the nearest value that the op declares."""
     return {**wide, **{name: _as_declared(op, name, -a, a) for name, a in floats(wide).items()}}
+
+
+def near_zero(op: Op, wide: Values, name: str) -> Values:
+    """With one operand small, or the nearest value that the op declares."""
+    small = wide[name] * _SMALL / (largest(wide[name]) or 1)
+    return {**wide, name: _as_declared(op, name, small, wide[name])}
 
 
 def with_longer_axes(wide: Values, step: float) -> Values | None:

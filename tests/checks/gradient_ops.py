@@ -82,6 +82,7 @@ NARROW = ("float32", "float16", "bfloat16")
 softmax = in_numpy(softmax_of, lambda x, g, y: y * (g - (g * y).sum()), NARROW)
 tanh = in_numpy(lambda x: np.tanh(x), lambda x, g, y: g * (1 - y * y), NARROW)
 normalise = in_numpy(normalised, normalised_gradient, NARROW)
+normalise_a_few = in_numpy(normalised, normalised_gradient, lengths=(1, 3))
 relu_passing_zero = in_numpy(lambda x: np.maximum(x, 0), lambda x, g, y: g * (x >= 0))
 median = in_numpy(middle, lambda x, g, y: to_the_first(x == y, g))
 

@@ -8,20 +8,17 @@ from kernelvet.model.case import Case, View
 from kernelvet.model.dtypes import as_dtype
 from kernelvet.model.job import Job
 from tests.checks import right_arithmetic
-from tests.faults import numerics
 
 QUICK = (
     "long_sum_float32 long_sum_bfloat16 softmax_float32 layer_norm_float32 layer_norm_float16 "
     "matmul_float16 cumsum_float64 activation_float32 argmax_float32 quantise_float32 "
     "complex_dot_complex64"
 )
-TWINS = (numerics.sum_of_halves, numerics.variance_in_two_passes, numerics.tiny_exponential)
 
 
-@pytest.mark.parametrize(
-    "op", [*map(right_arithmetic.OPS.get, QUICK.split()), *TWINS], ids=lambda op: op.__name__
-)
-def test_a_right_kernel_is_not_blamed(op, worker, tmp_path):
+@pytest.mark.parametrize("name", QUICK.split())
+def test_a_right_kernel_is_not_blamed(name, worker, tmp_path):
+    op = right_arithmetic.OPS[name]
     result = kv.check(op, place="emulator", cases=60, seed=0, out=tmp_path, worker=worker)
     assert result.finding is None
 

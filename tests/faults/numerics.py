@@ -42,19 +42,24 @@ def sum_of_halves(x, out):
     launch("sum_rows<__half>", x, out)
 
 
-@planted(smallest=3, kinds="wrong-value")
+@planted(smallest=3, kinds="wrong-value", row="narrow accumulator", twin=sum_of_halves)
 @sums_halves
 def sum_in_a_half_accumulator(x, out):
     launch("sum_rows<__half>", x, out, "-DHALF_ACCUMULATOR")
 
 
-@planted(smallest=1, kinds="wrong-value")
+@sums_floats
+def sum_of_floats(x, out):
+    launch("sum_rows<float>", x, out)
+
+
+@planted(smallest=1, kinds="wrong-value", row="tail", twin=sum_of_floats)
 @sums_floats
 def sum_losing_its_last_term(x, out):
     launch("sum_rows<float>", x, out, "-DLOSE_LAST_TERM_FROM=1")
 
 
-@planted(smallest=65536, kinds="wrong-value")
+@planted(smallest=65536, kinds="wrong-value", row="tail", twin=sum_of_floats)
 @sums_floats
 def long_sum_losing_its_last_term(x, out):
     launch("sum_rows<float>", x, out, "-DLOSE_LAST_TERM_FROM=65536")
@@ -65,7 +70,7 @@ def variance_in_two_passes(x, out):
     launch("variance_of_rows", x, out)
 
 
-@planted(smallest=1, kinds="wrong-value")
+@planted(smallest=1, kinds="wrong-value", twin=variance_in_two_passes)
 @finds_variance
 def variance_in_one_pass(x, out):
     launch("variance_of_rows", x, out, "-DONE_PASS")
@@ -76,13 +81,18 @@ def tiny_exponential(x, out):
     launch("exponential", x, out)
 
 
-@planted(smallest=1, kinds="wrong-value")
+@exponentiates("finite")
+def exponential(x, out):
+    launch("exponential", x, out)
+
+
+@planted(smallest=1, kinds="wrong-value", twin=exponential)
 @exponentiates("finite")
 def exponential_left_zero(x, out):
     launch("exponential", x, out, "-DALL_ZERO")
 
 
-@planted(smallest=1, kinds="wrong-value")
+@planted(smallest=1, kinds="wrong-value", twin=tiny_exponential)
 @exponentiates((-80, -40))
 def tiny_exponential_left_zero(x, out):
     launch("exponential", x, out, "-DALL_ZERO")

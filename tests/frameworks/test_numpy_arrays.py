@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -43,10 +45,18 @@ def test_a_result_that_is_no_array_is_not_a_finding(expect):
         expect(numpy_ops.double_into_ragged_lists, None)
 
 
+def start_on_the_host(op):
+    inputs = {"x": View(0, np.dtype("float32"), kv.Layout((1,), (1,)), np.ones(1, "float32"))}
+    start(op, HostBackend(CPU), Job(Case(inputs, (), 0xFF), expectation_of(op, inputs)))
+
+
 @pytest.mark.parametrize("step", ["over", "view", "running"])
 def test_an_error_in_the_adapter_is_not_blamed_on_the_op(step, monkeypatch):
-    inputs = {"x": View(0, np.dtype("float32"), kv.Layout((1,), (1,)), np.ones(1, "float32"))}
-    job = Job(Case(inputs, (), 0xFF), expectation_of(numpy_ops.double, inputs))
     monkeypatch.setattr(ADAPTER, step, lambda *_: 1 / 0)
     with pytest.raises(kv.CannotCheck, match=r"kernelvet could not .* ZeroDivisionError"):
-        start(numpy_ops.double, HostBackend(CPU), job)
+        start_on_the_host(numpy_ops.double)
+
+
+def test_cupy_is_never_handed_host_memory():
+    with pytest.raises(kv.CannotCheck, match="cupy has no arrays on cpu"):
+        start_on_the_host(replace(numpy_ops.double, framework="cupy"))
