@@ -15,6 +15,8 @@ from kernelvet.model.layout import Layout
 from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
 
+PHASE_BYTES = 256  # no launcher looks for a coarser alignment
+
 
 class Callers(ABC):
     """For a library whose users call our ops on its arrays."""
@@ -33,6 +35,13 @@ class Callers(ABC):
     @abstractmethod
     def upload(self, values: Array, like: Any) -> Any:
         """A contiguous copy of `values`, ready in the order of the current stream."""
+
+    def fingerprint(self, array: Any) -> tuple[object, int] | None:
+        """A cheap key for a GPU array's dtype, layout, device and alignment; and its address."""
+        return None
+
+    def address(self, array: Any) -> int:
+        return self.describe(array).ptr
 
     def current_stream(self, device: int) -> int:
         return 0

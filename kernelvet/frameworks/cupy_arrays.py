@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 from cupy.cuda import get_current_stream, runtime
 
-from kernelvet.frameworks.base import Callers, Checkable, element_strides, gpu_place
+from kernelvet.frameworks.base import PHASE_BYTES, Callers, Checkable, element_strides, gpu_place
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import Place
@@ -20,6 +20,15 @@ class CupyArrays(Callers, Checkable):
         data, dtype = array.data, array.dtype
         strides = element_strides(array.strides, data.ptr, dtype.itemsize)
         return Tensor(array.shape, strides, dtype, data.ptr, gpu_place(data.device_id), array)
+
+    def fingerprint(self, array: Any) -> tuple[object, int] | None:
+        data = array.data
+        ptr = data.ptr
+        return (array.shape, array.strides, array.dtype, data.device_id, ptr % PHASE_BYTES), ptr
+
+    def address(self, array: Any) -> int:
+        address: int = array.data.ptr
+        return address
 
     def empty(self, shape: tuple[int, ...], dtype: DType, like: Any) -> Any:
         if like.data.device_id == runtime.getDevice():

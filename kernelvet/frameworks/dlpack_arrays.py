@@ -18,6 +18,9 @@ class DlpackArrays(CupyArrays):
     def describe(self, array: Any) -> Tensor:
         return super().describe(cupy.from_dlpack(array))
 
+    def fingerprint(self, array: Any) -> None:
+        """Each import orders the streams, so none may be skipped."""
+
     def empty(self, shape: tuple[int, ...], dtype: DType, like: Any) -> Any:
         return super().empty(shape, dtype, cupy.from_dlpack(like))
 

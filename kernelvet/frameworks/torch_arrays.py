@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from kernelvet.frameworks.base import Callers, Checkable, gpu_place, host_bytes, our_own
+from kernelvet.frameworks.base import (
+    PHASE_BYTES,
+    Callers,
+    Checkable,
+    gpu_place,
+    host_bytes,
+    our_own,
+)
 from kernelvet.model.dtypes import ALL_DTYPES, Array, DType, as_dtype
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import CPU, Place
@@ -47,8 +54,24 @@ class TorchArrays(Callers, Checkable):
         dtype = _FROM_TORCH[array.dtype]
         return Tensor(tuple(array.shape), array.stride(), dtype, array.data_ptr(), place, array)
 
+    def fingerprint(self, array: Any) -> tuple[object, int] | None:
+        if not array.is_cuda or array.is_conj() or array.is_neg():
+            return None
+        ptr = array.data_ptr()
+        return (
+            array.shape,
+            array.stride(),
+            array.dtype,
+            array.get_device(),
+            ptr % PHASE_BYTES,
+        ), ptr
+
+    def address(self, array: Any) -> int:
+        address: int = array.data_ptr()
+        return address
+
     def empty(self, shape: tuple[int, ...], dtype: DType, like: Any) -> Any:
-        return torch.empty(shape, dtype=_TO_TORCH[dtype], device=like.device)
+        return like.new_empty(shape, dtype=_TO_TORCH[dtype])
 
     def clear(self, array: Any) -> None:
         array.zero_()
@@ -60,7 +83,7 @@ class TorchArrays(Callers, Checkable):
         return array
 
     def current_stream(self, device: int) -> int:
-        stream: int = torch.cuda.current_stream(device).cuda_stream
+        stream: int = torch._C._cuda_getCurrentRawStream(device)  # the public way takes 5 µs
         return stream
 
     def runs_on(self, place: Place) -> bool:

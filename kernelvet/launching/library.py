@@ -8,19 +8,24 @@ from typing import Any
 import numpy as np
 
 from kernelvet.frameworks import library_of
+from kernelvet.launching.recording import MOST_RECORDINGS, Recording, identify
 from kernelvet.launching.workspaces import enter
 from kernelvet.model.layout import Layout
 from kernelvet.model.tensor import Tensor
 
 
 def array_function(
-    *, result: Callable[..., Any]
+    *, result: Callable[..., Any], repeatable: bool = False
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Lets a launcher take arrays as well as tensors, with `out` optional.
 
     `result` takes the launcher's arguments without `out`, raises if they are bad, and returns the
     output's `(shape, dtype)`, or a list of those. The arrays are the arguments annotated as Tensor,
     or with no annotation, those that have `__dlpack__`.
+
+    `repeatable` promises that the launches depend only on the arguments' values, dtypes, layouts
+    and alignments, and that addresses reach kernels only as Tensors. A GPU call like an earlier one
+    then repeats its launches, and the launcher does not run.
     """
 
     def decorate(launcher: Callable[..., Any]) -> Callable[..., Any]:
@@ -28,6 +33,7 @@ def array_function(
         names = list(parameters)
         typed = [n for n, p in parameters.items() if "Tensor" in str(p.annotation) and n != "out"]
         untyped = [n for n, p in parameters.items() if p.annotation is p.empty and n != "out"]
+        recordings: dict[object, Recording] = {}
 
         @functools.wraps(launcher)
         def call(*positional: Any, **arguments: Any) -> Any:
@@ -43,11 +49,27 @@ def array_function(
                     arrays[name] = value
             if not arrays:
                 raise TypeError(f"{launcher.__name__}() needs an array")
-            if type(next(iter(arrays.values()))) is Tensor:
+            first = next(iter(arrays.values()))
+            if type(first) is Tensor:
                 _check_outputs(result(**arguments), out)
                 launcher(**arguments, out=out)
                 return out
-            return _call_on_arrays(launcher, result, arguments, arrays, out)
+            several = isinstance(out, tuple | list)
+            if several:
+                arrays |= {f"out[{n}]": array for n, array in enumerate(out)}
+            elif out is not None:
+                arrays["out"] = out
+            known = identify(arrays, arguments) if repeatable and not several else None
+            if known and (recording := recordings.get(known[0])):
+                repeated = recording.repeat(first, out, known[1])
+                if repeated is not None:
+                    return repeated
+            out, recording = _call_on_arrays(launcher, result, arguments, arrays, out, bool(known))
+            if known and recording:
+                if len(recordings) == MOST_RECORDINGS:
+                    recordings.clear()
+                recordings[known[0]] = recording
+            return out
 
         return call
 
@@ -60,26 +82,28 @@ def _call_on_arrays(
     arguments: dict[str, Any],
     arrays: dict[str, Any],
     out: Any,
-) -> Any:
-    several = isinstance(out, tuple | list)
-    if several:
-        arrays |= {f"out[{n}]": array for n, array in enumerate(out)}
-    elif out is not None:
-        arrays["out"] = out
+    record: bool,
+) -> tuple[Any, Recording | None]:
+    several, is_new = isinstance(out, tuple | list), out is None
     workspace, tensors = enter(arrays)
     target: Any = tensors.pop("out", None)
     if several:
         target = tuple(tensors.pop(f"out[{n}]") for n in range(len(out)))
     arguments |= tensors
     wanted = result(**arguments)
-    if out is not None:
+    if not is_new:
         _check_outputs(wanted, target)
     elif several := isinstance(wanted, list):
         out, target = zip(*(workspace.allocate("out", *each) for each in wanted), strict=True)
     else:
         out, target = workspace.allocate("out", *wanted)
     launcher(**arguments, out=target)
-    return tuple(map(workspace.hand_back, out)) if several else workspace.hand_back(out)
+    launches, workspace.launches = workspace.launches, []  # they refer back to it, and hold memory
+    if several:
+        return tuple(map(workspace.hand_back, out)), None
+    operands = [*tensors.values(), target]
+    recording = Recording.of(workspace.library, operands, launches, is_new) if record else None
+    return workspace.hand_back(out), recording
 
 
 def _check_outputs(wanted: Any, out: Any) -> None:

@@ -21,10 +21,11 @@ from kernelvet.model.tensor import Tensor
 class CallWorkspace:
     """Takes memory from the caller's own library, so that its pool and stream rules hold."""
 
-    __slots__ = ("_framework", "_like", "_place")
+    __slots__ = ("_like", "_place", "launches", "library")
 
-    def __init__(self, framework: Callers, like: Any, first: Tensor) -> None:
-        self._framework = framework
+    def __init__(self, library: Callers, like: Any, first: Tensor) -> None:
+        self.library = library
+        self.launches: list[tuple[Launch, Sequence[object]]] = []
         self._like = like
         self._place = first.place
 
@@ -35,32 +36,33 @@ class CallWorkspace:
             tensor.workspace = self
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        self.launches.append((launch, arguments))
         device = self._place.index
-        _gpu_launcher()(launch, arguments, device, self._framework.current_stream(device))
+        gpu_launcher()(launch, arguments, device, self.library.current_stream(device))
 
     def allocate(self, name: str, shape: tuple[int, ...], dtype: DType) -> tuple[Any, Tensor]:
-        array = self._framework.empty(shape, dtype, self._like)
+        array = self.library.empty(shape, dtype, self._like)
         return array, self._take(name, array)
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
         if values is not None and (values.ndim or any(values.tobytes())):
-            return self._take("scratch", self._framework.upload(values, self._like))
+            return self._take("scratch", self.library.upload(values, self._like))
         array, tensor = self.allocate("scratch", shape, dtype)
         if values is not None:
-            self._framework.clear(array)
+            self.library.clear(array)
         return tensor
 
     def hand_back(self, array: Any) -> Any:
-        return self._framework.hand_back(array, self._like)
+        return self.library.hand_back(array, self._like)
 
     def _take(self, name: str, array: Any) -> Tensor:
-        tensor = self._framework.describe(array)
+        tensor = self.library.describe(array)
         self.admit({name: tensor})
         return tensor
 
 
 @functools.cache
-def _gpu_launcher() -> Callable[[Launch, Sequence[object], int, int], None]:
+def gpu_launcher() -> Callable[[Launch, Sequence[object], int, int], None]:
     from kernelvet.backends.cuda_launch import launch_on_gpu
 
     return launch_on_gpu
@@ -73,8 +75,8 @@ class _ThreadEmulator(threading.local):
 class _EmulatedWorkspace(CallWorkspace):
     _thread = _ThreadEmulator()
 
-    def __init__(self, framework: Callers, like: Any, first: Tensor) -> None:
-        super().__init__(framework, like, first)
+    def __init__(self, library: Callers, like: Any, first: Tensor) -> None:
+        super().__init__(library, like, first)
         self._backend = self._thread.backend = self._thread.backend or open_backend(EMULATOR)
         self._backend.begin(OPTIMISED, Trial())
         self._mapped: list[Tensor] = []  # a freed array must not stay reachable by a kernel
@@ -111,14 +113,14 @@ def enter(arrays: Mapping[str, Any]) -> tuple[CallWorkspace, dict[str, Tensor]]:
     """A workspace on the place of the arrays, and each of them as a tensor in it."""
     workspace, tensors = None, {}
     for name, array in arrays.items():
-        framework = library_of(array)
-        if framework is None:
+        library = library_of(array)
+        if library is None:
             kind = type(array).__name__
             raise TypeError(f"{name} is a {kind}, not a numpy, CuPy or DLPack array")
-        tensor = tensors[name] = framework.describe(array)
+        tensor = tensors[name] = library.describe(array)
         if workspace is None:
             on_gpu = tensor.place.kind == "cuda"
-            workspace = (CallWorkspace if on_gpu else _EmulatedWorkspace)(framework, array, tensor)
+            workspace = (CallWorkspace if on_gpu else _EmulatedWorkspace)(library, array, tensor)
     assert workspace is not None
     workspace.admit(tensors)
     return workspace, tensors

@@ -46,7 +46,7 @@ def _result(x: kv.Tensor, weight: kv.Tensor, offsets: Sequence[int] | None = Non
     may_overlap=("x", "weight"),
     gradient="row_conv_grad",
 )
-@kv.array_function(result=_result)
+@kv.array_function(result=_result, repeatable=True)
 def row_conv(
     x: kv.Tensor, weight: kv.Tensor, offsets: Sequence[int] | None = None, *, out: kv.Tensor
 ) -> None:
@@ -71,7 +71,7 @@ def _gradient_result(
     may_overlap=("grad", "x", "weight"),
     gradient_of="row_conv",
 )
-@kv.array_function(result=_gradient_result)
+@kv.array_function(result=_gradient_result, repeatable=True)
 def row_conv_grad(
     grad: kv.Tensor,
     x: kv.Tensor,

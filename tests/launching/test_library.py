@@ -105,3 +105,26 @@ def test_calls_run_on_the_callers_stream(library):
     replay()
     torch.cuda.synchronize()
     assert torch.equal(out, x.T)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_repeated_calls_follow_new_addresses_attributes_and_overlaps(library):
+    import cupy
+    import torch
+
+    def on_gpu(array):
+        return array if library == "cupy" else torch.from_dlpack(array)
+
+    memory = cupy.arange(2**20, dtype=np.float32)
+    expected = memory.get()
+    # Equal layouts and alignments: apart, apart elsewhere, and then overlapping.
+    for source, target in ((0, 2**19), (4096, 2**19 + 64), (0, 64), (1, 2**19 + 1)):
+        x, out = (slice(start, start + 2**18) for start in (source, target))
+        ops.strided_copy(on_gpu(memory[x]), out=on_gpu(memory[out]))
+        expected[out] = expected[x].copy()
+        assert np.array_equal(memory.get(), expected)
+    for start, step in ((1, 2), (1, 2), (2, 2), (1, 3)):
+        memory += 1
+        sliced = ops.slice(on_gpu(memory), [0], [start], [99], [step])
+        assert cupy.array_equal(cupy.from_dlpack(sliced), memory[start:99:step])
