@@ -22,7 +22,7 @@ Group: TypeAlias = dict[str, int]
 Groups: TypeAlias = Mapping[str, Group]
 
 FAR_BUDGET = 64  # the most runs of elements that may lie very far apart
-_MOST_FAR_ELEMENTS = 2**11
+MOST_FAR_ELEMENTS = 2**15
 GRID_LIMIT = 2**16
 
 
@@ -47,7 +47,7 @@ class Aim:
     def draw(cls, random: Random, budget: int, constants: tuple[int, ...] = ()) -> "Aim":
         mood = random.random()
         crowded = 0.4 < mood < 0.46
-        far_share = 0.25 if budget <= FAR_BUDGET else 0.1 if budget <= _MOST_FAR_ELEMENTS else 0
+        far_share = 0.25 if budget <= FAR_BUDGET else 0.15 if budget <= MOST_FAR_ELEMENTS else 0
         return cls(
             random,
             budget,
@@ -56,7 +56,7 @@ class Aim:
             dense=mood < 0.1,
             shared_seed=random.getrandbits(32) if mood > 0.85 else None,
             permuted=mood > 0.91,
-            plain_share=0.55 if 0.1 <= mood < 0.3 else 0.1,
+            plain_share=0.55 if 0.1 <= mood < 0.35 else 0.1,
             crowded=crowded,
             far=random.random() < far_share,
             fill_pick=random.random(),

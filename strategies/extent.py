@@ -97,6 +97,7 @@ class ExtentSpace:
         products = self._products(slots, extents, aim.budget)
         if aim.crowded and 2 ** len(names) <= aim.budget:  # leaves each axis room for two
             extents |= {n: 2 for n in names if extents[n] == 1 and 2 in self._allowed(n)}
+        uneven = not (aim.crowded or aim.tidy) and random.random() < 0.6
         for position, name in enumerate(names):
             positive = self._positive(name)
             room = min(_room(name, *product, extents) for product in products if name in product[0])
@@ -105,7 +106,8 @@ class ExtentSpace:
             earlier = [extents[other] for other in names[:position] if extents[other] <= room]
             if not (aim.lopsided and position == 0):
                 sharing = sum(other in names[position:] for other in _widest(name, products))
-                room = min(room, round(room ** (1 / sharing) * random.uniform(0.8, 1.6)))
+                share = random.uniform(0.3, 2) if uneven and sharing > 1 else 1
+                room = min(room, round(room ** (share / sharing) * random.uniform(0.8, 1.6)))
             if compared and random.random() < 0.5:
                 wanted = random.choice(compared[-1 - random.randrange(len(compared)) :])
                 wanted += random.choice((-1, 0, 0, 0, 1))
@@ -152,7 +154,7 @@ def _near_an_edge(random: Random, room: int, tidy: bool) -> int:
     kind = random.random()
     if kind < 0.1:
         return min(room, random.choice((1, 1, 2, 3)))
-    if kind < 0.2 or room < 4:
+    if (kind < 0.2 and not tidy) or room < 4:
         return room
     if room > GRID_LIMIT and kind < 0.8:
         edge = 1 << (room - 1).bit_length() - 1

@@ -11,11 +11,17 @@ from hypothesis import strategies as st
 
 from kernelvet.model.case import MAX_BUFFER_BYTES
 from kernelvet.model.layout import PROMISES, Layout, reach
-from kernelvet.strategies.choices import FAR_BUDGET, Aim, Choices, Group, from_choices
+from kernelvet.strategies.choices import (
+    FAR_BUDGET,
+    MOST_FAR_ELEMENTS,
+    Aim,
+    Choices,
+    Group,
+    from_choices,
+)
 
 _VECTOR_BYTES = 16
 _MOST_COMPARED_SPAN = 2**18
-_MOST_STRETCHED_ELEMENTS = 2**14
 _MOST_STRETCH = 12  # steps and pads stop once the span is this many times the element count
 
 # Orders of axes, and where one's share of the range from 0 to 1 ends and the next one's starts.
@@ -82,26 +88,32 @@ class LayoutSpace:
             group["lead"] = random.choice((1, 1, 2, 3, 4, random.randint(1, 17)))
         if not axes:
             return group
-        if aim.dense or aim.permuted or random.random() < aim.plain_share:
+        far = aim.far and random.random() < 0.7
+        if aim.dense or aim.permuted or random.random() < (0.5 if far else aim.plain_share):
             if aim.permuted and not aim.dense:
                 _propose_order(random, group, list(axes), _SHARED_ORDERS)
             if random.random() < 0.3:  # still dense, to all but a careless test
                 _propose_idle_strides(aim.random, group, axes)
-            return group
+        else:
+            self._propose_irregular(aim, random, group, axes)
+        if far:
+            self._propose_far(random, group, axes, aim.tidy)
+        return group
+
+    def _propose_irregular(
+        self, aim: Aim, random: Random, group: Counter[str], axes: Mapping[str, int]
+    ) -> None:
         _propose_order(random, group, list(axes), _CROWDED_ORDERS if aim.crowded else _ORDERS)
         self._propose_gaps(random, group, axes, aim.tidy)
         _propose_idle_strides(random, group, axes)
         if random.random() < 0.3:
             group.update(f"{axis} reversed" for axis in _some(random, list(axes)))
-        if self.may_overlap and random.random() < 0.2:
-            stride = random.choice((0, 0, 0, 1, random.randint(1, 5)))
+        if self.may_overlap and random.random() < 0.25:
+            stride = random.choice((0, 0, 0, 0, 0, 1, random.randint(1, 5)))
             for axis in _some(random, list(axes)):
                 group[f"{axis} stride"] = 1 + stride
         if aim.constants and random.random() < 0.6:
             self._propose_compared(random, group, axes, random.choice(aim.constants))
-        if aim.far and random.random() < 0.7:
-            self._propose_far(random, group, axes, aim.tidy)
-        return group
 
     def _propose_gaps(
         self, random: Random, group: Counter[str], axes: Mapping[str, int], tidy: bool
@@ -145,9 +157,9 @@ class LayoutSpace:
         moving = [axis for axis in self._inner_to_outer(group, axes) if axes[axis] > 1]
         while math.prod(axes[axis] for axis in moving) > FAR_BUDGET:
             del moving[0]
-        if not moving or math.prod(axes.values()) > _MOST_STRETCHED_ELEMENTS:
+        if not moving or math.prod(axes.values()) > MOST_FAR_ELEMENTS:
             return
-        limits = [2**24, 2**31 // self.itemsize, 2**32 // self.itemsize, 2**31, 2**32]
+        limits = [2**24, 2**31 // self.itemsize, 2**32 // self.itemsize, 2**31, 2**31, 2**32]
         limit = random.choice(limits[:3] if self.index_bits == 32 else limits)
         position = random.choice((len(moving) - 1, random.randrange(len(moving))))
         steps = math.prod(axes[axis] for axis in moving[position:]) - 1

@@ -103,7 +103,7 @@ def _loop_start(code: Code, at: int) -> _Span | None:
 
 
 def _loop_step(code: Code, at: int) -> range:
-    """Where a `for` loop moves the variable that it tests. That shares out work: it is no stride."""
+    """Where a `for` loop moves the variable that it tests. That is a count, and no stride."""
     close = code.partner.get(at + 1, at)
     ends = [n for n in range(at, close) if code[n] == ";"]
     if len(ends) != 2 or code[ends[0] + 1] != code[ends[1] + 1]:

@@ -38,25 +38,27 @@ def probes(runner: Runner, cases: int, seed: int) -> Iterator[Probe]:
     result = Result(runner.target, place)
     resolve = functools.cache(lambda file: Path(file).resolve())
     worker.take_feedback(place)
-    for drawn in stream:
-        if result.cases == cases or result.statuses.total() > _MOST_DRAWS_A_CASE * cases:
+    jobs = (drawn.job for drawn in stream if not drawn.job.dry)
+    following = next(jobs, None)
+    for _ in range(_MOST_DRAWS_A_CASE * cases):
+        if result.cases == cases or following is None:
             break
-        if drawn.job.dry:  # no kernel runs
-            continue
         started = time.monotonic()
-        verdict = runner.run(drawn.job)
+        runner.submit([following])  # alone, so that the feedback is its own
+        job, following = following, next(jobs, None)
+        (verdict,) = worker.collect()
         seconds = time.monotonic() - started
         if finding := verdict.finding:
             raise CannotCheck(
                 f"{runner.target.name} fails with no mutation ({finding.kind}: {finding.message}). "
                 f"Start with `kernelvet check {runner.target.path}`"
             )
-        result.count(drawn.job, verdict)
+        result.count(job, verdict)
         feedback = worker.take_feedback(place)
         constants |= feedback.compared
         stream.constants = worth_trying(constants)
         if verdict.status == Status.PASSED and feedback.kernels:
             lines = frozenset((resolve(at.file), at.line) for at, n in feedback.lines.items() if n)
-            yield Probe(runner.target, drawn.job, frozenset(feedback.kernels), lines, seconds)
+            yield Probe(runner.target, job, frozenset(feedback.kernels), lines, seconds)
     if not result.launches:
         raise never_launched(place, result.cases)
