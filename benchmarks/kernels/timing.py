@@ -41,8 +41,8 @@ def measure(case: Case, compiled: bool) -> Row:
         function = torch.compile(sets[0].torch_function, dynamic=False)
         contenders[COMPILED] = _torch_calls(sets, function)
     _check(case, {name: calls[0] for name, calls in contenders.items()})
-    contenders[COPY] = [plain_copy(case.moved_bytes) for _ in sets]
     times = {name: device_time(calls, case.moved_bytes) for name, calls in contenders.items()}
+    times[COPY] = limit(case.moved_bytes)
     return Row(case.group, case.label, case.dtype, case.moved_bytes, case.listed, times)
 
 
@@ -65,11 +65,17 @@ def _check(case: Case, contenders: dict[str, Call]) -> None:
             result.fill_(99)  # the next contender may write to the same buffer
 
 
-def plain_copy(moved_bytes: int) -> Call:
-    """The limit. It is up to half as slow again unless its size is a few thousand whole pages."""
-    unit = max(PAGE, 1 << moved_bytes.bit_length() >> 13)
-    source = random_tensor((max(round(moved_bytes / 2 / unit), 1) * unit,), "uint8")
-    return functools.partial(torch.empty_like(source).copy_, source)
+def limit(moved_bytes: int) -> float:
+    """The faster of the driver's copy and an elementwise kernel.
+
+    At many sizes the driver takes half as long again, which would flatter every kernel beside it.
+    """
+    shape = (max(round(moved_bytes / 2 / PAGE), 1) * PAGE // 4,)
+    sources = [random_tensor(shape, "int32") for _ in range(BUFFER_SETS)]
+    pairs = [(source, torch.empty_like(source)) for source in sources]
+    by_driver = [functools.partial(target.copy_, source) for source, target in pairs]
+    by_kernel = [functools.partial(torch.neg, source, out=target) for source, target in pairs]
+    return min(device_time(calls, moved_bytes) for calls in (by_driver, by_kernel))
 
 
 def device_time(calls: Sequence[Call], moved_bytes: int) -> float:
