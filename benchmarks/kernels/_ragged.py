@@ -28,19 +28,18 @@ def fastest(
     return min(formulations, key=microseconds)
 
 
-class _UploadsOnce:
-    """A workspace for one repeated call, which uploads one table."""
+class _KeepsScratch:
+    """A workspace for one repeated call: its table is uploaded once, and its scratch is reused."""
 
     def __init__(self, workspace: CallWorkspace) -> None:
         self.launch = workspace.launch
         self._scratch = workspace.scratch
-        self._table: kv.Tensor | None = None
+        self._kept: dict[tuple[object, ...], kv.Tensor] = {}
 
     def scratch(self, shape: tuple[int, ...], dtype: Any, values: Any) -> kv.Tensor:
-        if values is None:
-            return self._scratch(shape, dtype, None)
-        self._table = self._table or self._scratch(shape, dtype, values)
-        return self._table
+        if (shape, dtype) not in self._kept:
+            self._kept[shape, dtype] = self._scratch(shape, dtype, values)
+        return self._kept[shape, dtype]
 
 
 def on_device_only(
@@ -48,9 +47,9 @@ def on_device_only(
 ) -> Callable[[], Any]:
     """A call whose offsets stay on the GPU, as PyTorch's indices do: a graph cannot upload them."""
     workspace, named = enter({str(n): as_cupy(each) for n, each in enumerate([*inputs, *out])})
-    tensors, once = list(named.values()), _UploadsOnce(workspace)
+    tensors, keeper = list(named.values()), _KeepsScratch(workspace)
     for tensor in tensors:
-        tensor.workspace = once
+        tensor.workspace = keeper
     targets = tuple(tensors[len(inputs) :]) if len(out) > 1 else tensors[-1]
 
     def call() -> tuple[torch.Tensor, ...]:
