@@ -157,7 +157,7 @@ def _near_an_edge(random: Random, room: int, tidy: bool) -> int:
     if (kind < 0.2 and not tidy) or room < 4:
         return room
     if room > GRID_LIMIT and kind < 0.8:
-        edge = 1 << (room - 1).bit_length() - 1
+        edge = max(GRID_LIMIT, 1 << (room - 1).bit_length() - random.choice((1, 1, 2)))
         return edge + random.choice((0, 1, 1, random.randint(0, room - edge)))
     if kind < 0.5 and not tidy:
         return random.randint(1, room)

@@ -1,12 +1,22 @@
 import pytest
 
 import kernelvet as kv
-from kernelvet.search.budget import DEFAULT_CASES
-from tests.faults.planted import catalogue
+from kernelvet.search.budget import DEFAULT_CASES, LEAST_CASES
+from tests.faults.planted import ROWS, catalogue
 
-FAULTS = [
-    pytest.param(fault, id=name, marks=[pytest.mark.gpu] * (fault.place == "cuda"))
-    for name, fault in catalogue().items()
+CATALOGUE = catalogue()
+
+
+def marks(fault):
+    # Each step of shrinking these takes most of a second.
+    is_slow = fault.smallest > 2**16 or "hang" in fault.kinds
+    return [pytest.mark.gpu] * (fault.place == "cuda") + [pytest.mark.slow] * is_slow
+
+
+FAULTS = [pytest.param(f, id=n, marks=marks(f)) for n, f in CATALOGUE.items() if not f.needs_fuzz]
+TWINS = [
+    pytest.param(twin, place, id=twin.__name__, marks=[pytest.mark.gpu] * (place == "cuda"))
+    for twin, place in dict.fromkeys((f.twin, f.place) for f in CATALOGUE.values() if f.twin)
 ]
 
 
@@ -18,10 +28,15 @@ def shrunk_size(fault, seed, worker, folder, **budget):
     return result.case.size
 
 
+def test_every_row_has_a_fault_with_a_twin():
+    assert {fault.row for fault in CATALOGUE.values() if fault.twin} >= set(ROWS)
+
+
 @pytest.mark.parametrize("fault", FAULTS)
 def test_is_found_and_shrunk(fault, worker, tmp_path):
     # The default count of cases without the default time limit, so a busy machine misses nothing.
-    assert shrunk_size(fault, 0, worker, tmp_path, cases=DEFAULT_CASES) <= max(2 * fault.smallest, 1)
+    size = shrunk_size(fault, 0, worker, tmp_path, cases=DEFAULT_CASES)
+    assert size <= max(2 * fault.smallest, 1)
 
 
 @pytest.mark.slow
@@ -29,3 +44,12 @@ def test_is_found_and_shrunk(fault, worker, tmp_path):
 def test_is_found_with_ten_seeds_and_shrunk_with_nine(fault, worker, tmp_path):
     sizes = [shrunk_size(fault, seed, worker, tmp_path) for seed in range(1, 11)]
     assert sum(size <= max(2 * fault.smallest, 1) for size in sizes) >= 9, sizes
+
+
+@pytest.mark.parametrize(
+    "cases", [LEAST_CASES // 2, pytest.param(DEFAULT_CASES, marks=pytest.mark.slow)]
+)
+@pytest.mark.parametrize(("twin", "where"), TWINS)
+def test_its_twin_passes(twin, where, cases, worker, tmp_path):
+    result = kv.check(twin, place=where, cases=cases, seed=0, out=tmp_path, worker=worker)
+    assert result.finding is None

@@ -1,0 +1,1 @@
+"""How soon kernelvet finds each planted fault, beside a test written by hand."""
