@@ -1,6 +1,7 @@
 """A kernel's own files, and copies of them with one changed. The originals are only read."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -46,13 +47,15 @@ class KernelFiles:
         lines = frozenset((paths[file], line) for file, line, _ in counted)
         return cls(source, folder / name, {folder / name: text, **own}, lines)
 
-    def mutated(self, mutant: Mutant) -> Source:
-        """The kernel in a copy of its files.
+    def copy(self, mutant: Mutant | None = None) -> Source:
+        """The kernel in a copy of its files, with this mutation or none.
 
         The copy is in the cache, under a name that follows from its content, so that a later run
         need not compile it again.
         """
-        texts = self.texts | {mutant.file: mutant.edit.apply(mutant.text)}
+        texts = self.texts | ({mutant.file: mutant.edit.apply(mutant.text)} if mutant else {})
+        # Or __FILE__, in an assert, would make each copy's PTX differ.
+        texts = {path: f"#line 1 {json.dumps(path.name)}\n{text}" for path, text in texts.items()}
         digest = hashlib.sha256(repr(sorted(texts.items())).encode()).hexdigest()[:24]
         root = cache_folder().resolve() / "mutants" / digest
 
@@ -71,6 +74,6 @@ class KernelFiles:
             options.append(f"-I{copy_of(folders[0].resolve())}" if folders else option)
         main = copy_of(self.main)
         reached = headers.included_files(texts[self.main], main.parent, options) or {}
-        if copy_of(mutant.file) not in (main, *reached):
+        if mutant and copy_of(mutant.file) not in (main, *reached):
             raise CannotCheck(f"{mutant.file} is included by an absolute path or through a link")
         return Source(main, self.source.name, tuple(options))

@@ -51,7 +51,7 @@ class Arena:
     probes: Sequence[Probe]
     timeout: float
     stopping: threading.Event = field(default_factory=threading.Event)
-    _unmutated: dict[Source, str | None] = field(default_factory=dict)
+    _unmutated: dict[KernelFiles, str | None] = field(default_factory=dict)
 
     def outcome(self, mutant: Mutant, worker: Worker) -> Outcome:
         try:
@@ -63,7 +63,8 @@ class Arena:
 
     def _survive(self, mutant: Mutant, worker: Worker) -> tuple[Fate, str]:
         lines = mutant.lines
-        mutated = {k.source: k.mutated(mutant) for k in self.kernels if lines & k.lines}
+        kernels = {kernel.source: kernel for kernel in self.kernels if lines & kernel.lines}
+        mutated = {source: kernel.copy(mutant) for source, kernel in kernels.items()}
         probes = [
             probe
             for probe in self.probes
@@ -74,7 +75,7 @@ class Arena:
 
         def changes(source: Source) -> bool:
             if source in mutated and source not in changed:
-                changed[source] = self._changes(source, mutated[source], worker)
+                changed[source] = self._changes(kernels[source], mutated[source], worker)
             return changed.get(source, False)
 
         for batch, all_builds in _schedule(probes, mutated):
@@ -84,13 +85,15 @@ class Arena:
             return Fate.IDENTICAL, ""
         return Fate.SURVIVED, "" if any(p.lines for p in probes) else "no case was seen to reach it"
 
-    def _changes(self, source: Source, mutated: Source, worker: Worker) -> bool:
+    def _changes(self, kernel: KernelFiles, mutated: Source, worker: Worker) -> bool:
+        if kernel not in self._unmutated:
+            self._unmutated[kernel] = _code(kernel.copy(), worker)
+        if self._unmutated[kernel] is None:
+            raise CannotCheck(f"an unchanged copy of {kernel.main} does not compile")
         ptx = _code(mutated, worker)
         if ptx is None:
             raise _Decided(Fate.UNCOMPILABLE)
-        if source not in self._unmutated:
-            self._unmutated[source] = _code(source, worker)
-        return ptx != self._unmutated[source]
+        return ptx != self._unmutated[kernel]
 
     def _run(
         self, probes: list[Probe], mutated: Mapping[Source, Source], every: bool, worker: Worker
