@@ -29,6 +29,7 @@ _HIDDEN_TERMS = 2.0**-10
 _ELEMENT_CALLS = 2**16
 _LEAST_SAMPLE, _MOST_SAMPLE = 2, 64
 _MOST_CONFIRMED = 4
+_FINER = 16
 _MOST_HALVED = 2**20  # elements: each halving costs two reference calls
 
 
@@ -146,6 +147,9 @@ class Gradient:
     def _widening(self, index: int, slope: Slope) -> Iterator[float]:
         slopes, bound = self._slopes, self._bound(slope)
         yield bound
+        # Both sides of a step may be wrong alike, as at the middle of a steep S-shaped curve.
+        finer = slopes.at(index, _FINER)
+        bound += 2 * abs(finer.value - slope.value) + finer.doubt
         # Where a function saturates, its slope is what is left of terms of its usual steepness.
         elsewhere = (
             probe(slopes.op, slopes.wide) for probe in (nudges.at_unit_size, nudges.mirrored)

@@ -35,14 +35,13 @@ def _signed(bits: Array) -> Array:
 def nudged(wide: Values, step: float) -> Iterator[Values]:
     """With each float changed by about `step` of itself."""
     operands = floats(wide)
-    for seed in range(_RANDOM_NUDGES if operands else 0):
-        yield {
-            **wide,
-            **{
-                name: array * (1 + step * noise(seed << 8 | position, array.shape))
-                for position, (name, array) in enumerate(operands.items())
-            },
+    # The first goes both ways: a result that saturates, as a norm does, may move in only one.
+    for seed, by in [(0, -step), *((n, step) for n in range(_RANDOM_NUDGES))] if operands else []:
+        changed = {
+            name: array * (1 + by * noise(seed << 8 | position, array.shape))
+            for position, (name, array) in enumerate(operands.items())
         }
+        yield {**wide, **changed}
     for name, array in operands.items():  # one operand at a time, or a ratio would not move
         yield {**wide, name: array * (1 + step)}
         yield {**wide, name: array * (1 - step)}

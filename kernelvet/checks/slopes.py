@@ -47,8 +47,8 @@ class Slopes:
     def moved_to(self, wide: Values) -> "Slopes":
         return Slopes(self.op, self._inputs, wide, self.name, self.weights)
 
-    def at(self, index: int) -> Slope:
-        step, flat = self.steps[index], self._flat
+    def at(self, index: int, finer: int = 1) -> Slope:
+        step, flat = self.steps[index] / finer, self._flat
         value, sides = flat[index], []
         for signed in (step, -step):
             flat[index] = value + signed

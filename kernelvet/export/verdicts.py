@@ -121,7 +121,8 @@ def _tolerance(error_bound: ErrorBound, reported: tuple[int, ...] | None) -> Ite
 
 
 def _rounded_up(number: float) -> float:
-    return float(f"{1.05 * number:.2g}")
+    """Only just: a shrunk case is often barely wrong."""
+    return float(f"{1.0005 * number:.4g}")
 
 
 def keywords(arguments: dict[str, object]) -> str:

@@ -81,6 +81,7 @@ NARROW = ("float32", "float16", "bfloat16")
 
 softmax = in_numpy(softmax_of, lambda x, g, y: y * (g - (g * y).sum()), NARROW)
 tanh = in_numpy(lambda x: np.tanh(x), lambda x, g, y: g * (1 - y * y), NARROW)
+steep_tanh = in_numpy(lambda x: np.tanh(4000 * x), lambda x, g, y: 4000 * g * (1 - y * y))
 normalise = in_numpy(normalised, normalised_gradient, NARROW)
 normalise_a_few = in_numpy(normalised, normalised_gradient, lengths=(1, 3))
 relu_passing_zero = in_numpy(lambda x: np.maximum(x, 0), lambda x, g, y: g * (x >= 0))

@@ -14,7 +14,10 @@ def check(worker, tmp_path):
     return run
 
 
-RIGHT = "product product_by_x_alone softmax tanh normalise normalise_a_few relu_passing_zero median"
+RIGHT = (
+    "product product_by_x_alone softmax tanh steep_tanh "
+    "normalise normalise_a_few relu_passing_zero median"
+)
 
 
 @pytest.mark.parametrize("cases", [100, pytest.param(5000, marks=pytest.mark.slow)])
