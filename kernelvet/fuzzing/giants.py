@@ -1,8 +1,9 @@
 """Cases of just past 2^30, 2^31 and 2^32 elements, where 32-bit counts wrap. GPUs only."""
 
-import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from hypothesis import reject
 
@@ -13,14 +14,17 @@ from kernelvet.search.stream import LARGE, CaseStream
 from kernelvet.strategies import engine
 from kernelvet.strategies.choices import Aim, RecordedChoices
 
-LIMITS = (2**30, 2**31, 2**32)
+LIMITS = (2**32, 2**31, 2**30)  # the largest first: it is past the others too
 _DRAWS = 200
 # Host bytes for each byte of an operand, in both processes; "close" also widens every element.
 _COPIES, _WIDENED_BYTES = 7, 40
 
 
 def free_host_bytes() -> int:
-    return os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    """Unlike sysconf's free pages, this counts the file cache, which gives way."""
+    available = re.search(r"MemAvailable: +(\d+) kB", Path("/proc/meminfo").read_text())
+    assert available is not None
+    return int(available[1]) * 1024
 
 
 def draw_giant(stream: CaseStream, limit: int) -> Drawn | None:

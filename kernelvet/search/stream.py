@@ -24,6 +24,7 @@ HUGE_ON_A_GPU = 2**25 + 2**20  # more blocks than run at once, and past float32'
 _CYCLE = (TINY, SMALL, TINY, MEDIUM, SMALL, TINY, SMALL, MEDIUM, TINY, LARGE)
 _WARM_UP = 20  # tiny cases first: most faults show on them, and they shrink soonest
 _DRY_EVERY, _HUGE_EVERY, _HUGE_ON_A_GPU_EVERY = 50, 500, 1000
+_HUGE_SEASON = 3000
 _USUAL_THREADS, _RARE_THREADS, _RARE_THREADS_EVERY = 2**16, 2**20, 11
 _SLOW_LARGE_SECONDS = 0.1  # a reference this slow on large cases is spared the huge ones
 _GIVE_UP_AFTER = 1000  # draws in a row that gave nothing new
@@ -62,7 +63,9 @@ class CaseStream:
         """The budget of this draw, and whether it is a dry run."""
         if number < _WARM_UP:
             return TINY, False
-        if self._large_seconds < _SLOW_LARGE_SECONDS * self._large_draws:
+        # A huge case costs as much as a thousand others, so a long search thins them out.
+        in_season = number % (10 * _HUGE_SEASON) < _HUGE_SEASON
+        if in_season and self._large_seconds < _SLOW_LARGE_SECONDS * self._large_draws:
             if self._on_gpu and number % _HUGE_ON_A_GPU_EVERY == _HUGE_ON_A_GPU_EVERY // 2:
                 return HUGE_ON_A_GPU, False
             if number % _HUGE_EVERY == _HUGE_EVERY // 2 + 2:
