@@ -31,6 +31,7 @@ _SMALL_INTEGER = 4
 _UNDER_ONE_TERM = 0.25
 _POISONED_SHARE = 256
 _SAMPLE = 1021
+_SHORT_EXTENTS = (1, 2, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -156,11 +157,14 @@ class ErrorBound:
         step = self.arithmetic.formula_step
         yield _MARGIN * step * _finite(abs(self._rerun(nudges.at_unit_size(self._op, self._wide))))
         opposite = _finite(abs(self._rerun(nudges.mirrored(self._op, self._wide))))
-        yield step / 2 * np.minimum(opposite, nudges.largest_term(self._wide))
-        # The norm of a row of one is 0 whatever the input, yet x * scale - mean * scale is not.
-        even, uneven = (nudges.with_longer_axes(self._wide, by) for by in (0, step))
-        if even and uneven:
-            yield _finite(abs(self._rerun(uneven, crop=True) - self._rerun(even, crop=True)))
+        largest_term = nudges.largest_term(self._wide)
+        yield step / 2 * np.minimum(opposite, largest_term)
+        # No nudge moves the norm of a row of one or two, yet x * scale - mean * scale does round.
+        for extent in _SHORT_EXTENTS:
+            even, uneven = (nudges.with_twins(self._wide, extent, by) for by in (0, step))
+            if even and uneven:
+                distance = abs(self._rerun(uneven, crop=True) - self._rerun(even, crop=True))
+                yield np.minimum(_finite(distance), step**0.5 * largest_term)  # but not a jump
 
     def _usual_size(self) -> float:
         """The upper quartile: an FFT or a scan spreads its error over all of its results."""

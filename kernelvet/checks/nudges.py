@@ -85,17 +85,17 @@ def near_zero(op: Op, wide: Values, name: str) -> Values:
     return {**wide, name: _as_declared(op, name, small, wide[name])}
 
 
-def with_longer_axes(wide: Values, step: float) -> Values | None:
-    """Each axis of one element given a second, `step` away. None if that is no use or too large."""
+def with_twins(wide: Values, extent: int, step: float) -> Values | None:
+    """Each axis of this extent followed by a copy, `step` away. None if none or too many are."""
     most = max((array.size for array in wide.values()), default=0)
-    longest = max((array.size << array.shape.count(1) for array in wide.values()), default=0)
-    if longest > 4 * most + _SPARE_ELEMENTS or not any(1 in a.shape for a in wide.values()):
+    longest = max((array.size << array.shape.count(extent) for array in wide.values()), default=0)
+    if longest > 4 * most + _SPARE_ELEMENTS or not any(extent in a.shape for a in wide.values()):
         return None
     longer = {}
     for name, array in wide.items():
-        for axis in np.flatnonzero(np.equal(array.shape, 1)):
-            second = array * (1 + step) if is_inexact(array.dtype) else array
-            array = np.concatenate([array, second], axis)
+        for axis in np.flatnonzero(np.equal(array.shape, extent)):
+            twin = array * (1 + step) if is_inexact(array.dtype) else array
+            array = np.concatenate([array, twin], axis)
         longer[name] = array
     return longer
 

@@ -98,6 +98,18 @@ def test_a_sum_in_order_may_drift():
     assert finding(lambda x: x.sum(), x.cumsum()[-1], x=x) is None
 
 
+@pytest.mark.parametrize("row", [(-99.1,), (-98.38713, -99.2619), (-98.4, -98.4, -99.3)])
+def test_the_norm_of_a_short_row_may_round_though_no_nudge_moves_it(row):
+    def normalised(x):
+        return (x - x.mean()) / np.sqrt(x.var() + 1e-5)
+
+    x = floats(*row)
+    exact, scale = normalised(x.astype(float)), 1 / np.sqrt(x.astype(float).var() + 1e-5)
+    rounding = np.spacing(np.float32(x[0] * scale))
+    assert finding(normalised, np.float32(exact + 2 * rounding), x=x) is None
+    assert finding(normalised, np.float32(exact + 0.2), x=x)
+
+
 def test_a_large_elementwise_result_is_still_held_close():
     x = np.linspace(1, 2, 2**19, dtype=np.float32)
     assert finding(same, x * np.float32(1.1), x=x)
