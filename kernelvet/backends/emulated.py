@@ -60,7 +60,9 @@ class EmulatorBackend(HostBackend):
             program, packer = launch.loaded[self._build]
             block = packer(arguments)
             packed = [block[extent] for extent in packer.extents]
-            self.machine.launch(program, launch.grid, launch.block, packed, launch.shared_bytes)
+            self.machine.launch(
+                program, launch.grid, launch.block, packed, launch.shared_bytes, launch.most_steps
+            )
 
     def hazards(self) -> list[Hazard]:
         return self.machine.hazards()

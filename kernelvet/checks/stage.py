@@ -1,5 +1,6 @@
 """A case laid out in guarded memory: the workspace that its launcher runs in."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -92,8 +93,9 @@ class Stage:
         if start not in self._adopted:
             base = self.backend.adopt(start, nbytes)
             self._adopted[start] = base, array  # held, so that its address is not used again
-            whole = Tensor((nbytes,), (1,), np.dtype(np.uint8), base, self.backend.place)
-            name = f"the bytes of the op's own array {len(self._adopted)}"
+            size = math.gcd(getattr(array, "itemsize", 1), nbytes)
+            whole = Tensor((nbytes // size,), (1,), np.dtype(f"V{size}"), base, self.backend.place)
+            name = f"the op's own allocation{len(self._adopted) - 1}"
             self.backend.declare(name, whole, writable=True, initialised=True)
         return self._adopted[start][0] + address - start
 

@@ -17,6 +17,7 @@ from kernelvet.emulator.findings import LaunchRecord, explain
 from kernelvet.emulator.native import runtime
 from kernelvet.emulator.places import View
 from kernelvet.emulator.program import Program
+from kernelvet.model.errors import TooLarge
 from kernelvet.model.feedback import Feedback, Hazard, Trial
 from kernelvet.model.finding import Finding, KernelFault, Kind
 
@@ -24,6 +25,7 @@ MAX_THREADS = 1 << 33
 MAX_BLOCKS = (1 << 32) - 1
 
 _LAUNCH = struct.Struct(f"{ctypes.sizeof(abi.Launch) // 8}q")
+_SLICE_STEPS = 1 << 18  # as in the runtime's scheduler
 _FINISHED = int(Event.FINISHED)
 _EVERY_SITE, _NO_SITE = -1, 1 << 32
 _LIMITS = {
@@ -92,6 +94,7 @@ class Machine:
         block: Sequence[int],
         arguments: Sequence[bytes],
         shared_bytes: int = 0,
+        most_steps: float = math.inf,
     ) -> None:
         """Run a kernel to its end. Raises KernelFault if it is certainly wrong."""
         if refusal := program.refusal(grid, block, arguments, shared_bytes):
@@ -118,6 +121,8 @@ class Machine:
         program.note_time(time.perf_counter() - started)
         while event != _FINISHED:
             self._attend(program, event)
+            if event == Event.PAUSED and (most_steps := most_steps - _SLICE_STEPS) < 0:
+                raise TooLarge(f"{program.entry} would take too long to emulate")
             started = time.perf_counter()
             event = self._runtime.resume(self._handle)
             program.note_time(time.perf_counter() - started)

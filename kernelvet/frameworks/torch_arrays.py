@@ -131,7 +131,10 @@ class TorchArrays(Callers, Checkable):
         if not pairs:
             return tuple(map(torch.zeros_like, leaves))
         outputs, weights = zip(*pairs, strict=True)
-        return tuple(torch.autograd.grad(outputs, leaves, weights, materialize_grads=True))
+        # Given tensors and not their edges, `grad` would run with _PoisonEmpty switched off.
+        ends = [[*map(torch.autograd.graph.get_gradient_edge, side)] for side in (outputs, leaves)]
+        found = zip(torch.autograd.grad(*ends, weights, allow_unused=True), leaves, strict=True)
+        return tuple(torch.zeros_like(leaf) if grad is None else grad for grad, leaf in found)
 
 
 ADAPTER = TorchArrays()

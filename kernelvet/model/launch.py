@@ -34,6 +34,7 @@ class Launch:
     # What back ends made of `source`, shared by its launches: cheaper than hashing it each time.
     loaded: dict[object, Any] = field(repr=False, compare=False)
     has_debug_build: bool = True
+    most_steps: float = math.inf  # past which the emulator gives the case up as too large
 
     @property
     def blocks(self) -> int:

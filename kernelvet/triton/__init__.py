@@ -24,7 +24,7 @@ def supporting(op: Op, job: Job, stage: "Stage") -> AbstractContextManager[objec
         return nullcontext()
     from kernelvet.triton.running import running
 
-    return running(stage, exact=job.thorough)
+    return running(job, stage)
 
 
 def refuse_if_unnoticed(op: Op, error: BaseException, stage: "Stage") -> None:

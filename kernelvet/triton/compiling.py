@@ -21,15 +21,22 @@ MOST_ELEMENTS_A_THREAD = 256
 _TENSOR_TYPE = re.compile(r"tensor<((?:\d+x)+)")
 _compile = JITFunction._do_compile
 _make_ttgir = CUDABackend.make_ttgir
+_too_large: dict[tuple[int, str], str] = {}
 
 
-def compile_kernel(kernel: Any, *args: Any, emulated: bool) -> Any:
+def compile_kernel(kernel: Any, variant: str, *args: Any, emulated: bool) -> Any:
+    if reason := _too_large.get((id(kernel), variant)):
+        raise TooLarge(reason)
     with (
         watchdog.paused(),
         patched(CUDABackend, make_ttgir=staticmethod(_make_ttgir_if_small)),
         _to_ptx(kernel) if emulated else nullcontext(),
     ):
-        return _compile(kernel, *args)
+        try:
+            return _compile(kernel, variant, *args)
+        except TooLarge as error:
+            _too_large[id(kernel), variant] = str(error)
+            raise
 
 
 def _make_ttgir_if_small(module: Any, metadata: Any, options: Any, capability: int) -> Any:

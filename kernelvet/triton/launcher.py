@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ def as_launch(metadata: Any, grid: Sequence[int], loaded: dict[object, Any]) -> 
 class EmulatedLauncher:
     """What Triton asks a driver for, once for each compiled kernel."""
 
+    most_steps = math.inf
+
     def __init__(self, source: Any, metadata: Any) -> None:
         self._types = tuple(source.signature.values())
         self._metadata = metadata
@@ -55,6 +58,7 @@ class EmulatedLauncher:
             with watchdog.paused():
                 program = Program(marked, metadata.name)
             self._loaded[OPTIMISED] = self._loaded[DEBUG] = program, packer
+        launch = replace(launch, most_steps=self.most_steps)
         current.case.launch(launch, [_argument(kind, value) for kind, value in typed])
 
 

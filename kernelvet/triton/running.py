@@ -18,15 +18,20 @@ from triton.runtime.jit import JITFunction
 from kernelvet.backends import watchdog
 from kernelvet.model.errors import CannotCheck, NeedsKernels, TooLarge
 from kernelvet.model.finding import KernelFault, Kind, SourceLine, Uncompiled
+from kernelvet.model.job import Job
 from kernelvet.model.place import EMULATOR
 from kernelvet.triton.compiling import compile_kernel
-from kernelvet.triton.launcher import as_launch
+from kernelvet.triton.launcher import EmulatedLauncher, as_launch
 from kernelvet.triton.patching import patched
 from kernelvet.triton.stand_in import stand_in_gpu
 from kernelvet.triton.variants import Variants
 
 if TYPE_CHECKING:
     from kernelvet.checks.stage import Stage
+
+# The limit on threads does not hold back a persistent kernel. Small cases go on, to show a hang.
+_MOST_STEPS = 2**19
+_ALWAYS_FINISHED_ELEMENTS = 2**12
 
 _UNUSABLE_CONFIG = (OutOfResources, CompileTimeAssertionFailure, PTXASError, TooLarge)
 
@@ -39,17 +44,21 @@ _variants: dict[int, Variants] = {}  # by id: equal sources in two files hash al
 
 
 @contextmanager
-def running(stage: "Stage", *, exact: bool) -> Iterator[None]:
-    """With `exact`, each kernel is specialised just as it would be outside a check."""
+def running(job: Job, stage: "Stage") -> Iterator[None]:
+    """In a thorough job, each kernel is specialised just as it would be outside a check."""
     if knobs.runtime.interpret:
         raise CannotCheck("TRITON_INTERPRET is set, so Triton would compile no kernel to check")
-    call = _Call(stage, exact)
+    call = _Call(stage, exact=job.thorough)
     with ExitStack() as stack:
         enter = stack.enter_context
         enter(patched(JITFunction, run=_method(call.run), _do_compile=_method(call.compile)))
         enter(patched(Autotuner, run=_method(call.run_one_config)))
         if call.emulated:
             enter(stand_in_gpu())
+            # Not while importing, where it would stop pytest from skipping the user's GPU tests.
+            enter(patched(torch.cuda, is_available=lambda: True))
+            if job.case.size > _ALWAYS_FINISHED_ELEMENTS and not job.thorough:
+                enter(patched(EmulatedLauncher, most_steps=_MOST_STEPS + job.case.size // 4))
             enter(patched(torch.Tensor, data_ptr=_method(call.address_of)))
         else:
             launcher = property(call.counting_launcher)
