@@ -9,7 +9,7 @@ from kernelvet.model.job import Job
 from kernelvet.search.drawing import POISONS, Drawn
 from kernelvet.search.stream import HUGE, LARGE, MEDIUM, SMALL, TINY, CaseStream
 from kernelvet.strategies import engine
-from kernelvet.strategies.choices import FAR_BUDGET, Aim, Group, RecordedChoices
+from kernelvet.strategies.choices import Aim, Group, RecordedChoices
 
 MOST_ENTRIES = 2000
 _MUTATION_SHARE = 0.5
@@ -50,7 +50,7 @@ def _mutated(stream: CaseStream, entry: Entry) -> Drawn | None:
         _nudge(stream, groups[name])
     else:
         del groups[name]
-    return _remade(stream, Entry(groups, entry.draws), Aim.draw(random, budget, stream.constants))
+    return _remade(stream, Entry(groups, entry.draws), stream.aim(random, budget))
 
 
 def _nudge(stream: CaseStream, group: Group) -> None:
@@ -72,9 +72,9 @@ def _other_layouts(stream: CaseStream, drawn: Drawn) -> Iterator[Drawn]:
         if view.layout.is_nested()
     }
     for turn in range(next((count for most, count in _MORE_LAYOUTS if size <= most), 0)):
-        # Past FAR_BUDGET nothing is far-flung, which costs several times an ordinary case.
-        budget = size if turn == 0 else max(size, FAR_BUDGET + 1)
-        choices = RecordedChoices(Aim.draw(stream.random, budget, stream.constants))
+        aim = stream.aim(stream.random, size)
+        # A far-flung case costs several ordinary ones.
+        choices = RecordedChoices(replace(aim, far=False) if turn and aim.far else aim)
 
         def moved(view: View, choices: RecordedChoices = choices) -> View:
             if view.buffer not in spaces:

@@ -25,6 +25,7 @@ _CYCLE = (TINY, SMALL, TINY, MEDIUM, SMALL, TINY, SMALL, MEDIUM, TINY, LARGE)
 _WARM_UP = 20  # tiny cases first: most faults show on them, and they shrink soonest
 _DRY_EVERY, _HUGE_EVERY, _HUGE_ON_A_GPU_EVERY = 50, 500, 1000
 _HUGE_SEASON = 3000
+_FIRST_FAR_ON_A_GPU, _FAR_ON_A_GPU_EVERY = 30, 40
 _USUAL_THREADS, _RARE_THREADS, _RARE_THREADS_EVERY = 2**16, 2**20, 11
 _SLOW_LARGE_SECONDS = 0.1  # a reference this slow on large cases is spared the huge ones
 _GIVE_UP_AFTER = 1000  # draws in a row that gave nothing new
@@ -40,6 +41,7 @@ class CaseStream:
         self.constants: tuple[int, ...] = ()  # extents and strides to aim some cases at
         self._on_gpu = on_gpu
         self._seen: set[int] = set()
+        self._far_aims = 0
         self._large_draws, self._large_seconds = 0, 0.0
 
     def __iter__(self) -> Iterator[Drawn]:
@@ -81,11 +83,20 @@ class CaseStream:
         self._seen.add(case_key(case))
         return len(self._seen) > known
 
+    def aim(self, random: Random, budget: int) -> Aim:
+        aim = Aim.draw(random, budget, self.constants)
+        if aim.far and self._on_gpu:
+            # The driver takes milliseconds to map each far run, and one lock serves all processes.
+            self._far_aims += 1
+            if self._far_aims > _FIRST_FAR_ON_A_GPU and self._far_aims % _FAR_ON_A_GPU_EVERY:
+                return replace(aim, far=False)
+        return aim
+
     def draw(self, budget: int, kept: Groups | None = None, dry: bool = False) -> Drawn | None:
         """A case of about `budget` elements, with the `kept` groups of choices as they are."""
 
         def make(draw: engine.Draw) -> Drawn:
-            aim = Aim.draw(Random(draw(_SEEDS)), budget, self.constants)
+            aim = self.aim(Random(draw(_SEEDS)), budget)
             if dry and budget == HUGE:
                 aim = replace(aim, lopsided=True)
             try:
