@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,6 +21,8 @@ from kernelvet.model.launch import Launch, Source, checked_geometry
 _HOOK_ARGUMENTS = 4  # metadata and launch hooks, which come before the kernel's own arguments
 _KINDS = {"i": "i", "u": "u", "fp": "f", "f": "f", "bf": "E"}
 _SCRATCH = "*i8"
+_INLINE_ASM = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
+_LOCATION = re.compile(r"^\s*\.loc\s.*", re.MULTILINE)
 
 
 def as_launch(metadata: Any, grid: Sequence[int], loaded: dict[object, Any]) -> Launch | None:
@@ -52,14 +55,19 @@ class EmulatedLauncher:
         typed = [*_flattened(self._types, rest[_HOOK_ARGUMENTS:])]
         typed += [(_SCRATCH, scratch), (_SCRATCH, None)]  # the second is the profiler's
         if not self._loaded:
-            # The emulator counts lines only in PTX that is marked as a debug build.
-            marked = ptx.replace("\n.address_size", ", debug\n.address_size", 1)
             packer = ArgumentPacker(metadata.name, [_parameter(kind) for kind, _ in typed])
             with watchdog.paused():
-                program = Program(marked, metadata.name)
+                program = Program(_with_true_lines(ptx), metadata.name)
             self._loaded[OPTIMISED] = self._loaded[DEBUG] = program, packer
         launch = replace(launch, most_steps=self.most_steps)
         current.case.launch(launch, [_argument(kind, value) for kind, value in typed])
+
+
+def _with_true_lines(ptx: str) -> str:
+    # Newer LLVM numbers the lines of inline assembly onwards, as if they stood in the source.
+    ptx = _INLINE_ASM.sub(lambda block: _LOCATION.sub("", block[0]), ptx)
+    # The emulator measures coverage only of PTX that is marked as a debug build.
+    return ptx.replace("\n.address_size", ", debug\n.address_size", 1)
 
 
 def _flattened(types: Iterable[Any], values: Iterable[Any]) -> Iterator[tuple[str, Any]]:

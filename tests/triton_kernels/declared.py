@@ -35,7 +35,7 @@ declare(
     kernels.softmax,
     reference=softmax_reference,
     inputs={"x": kv.tensors("rows cols")},
-    dims={"cols": (1, 256)},
+    dims={"rows": (0, 200), "cols": (1, 256)},
 )
 declare(
     "transpose",

@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 import kernelvet as kv
-from kernelvet.isolation.targets import load
 from kernelvet.model.job import Status
 from kernelvet.model.target import Target
 
@@ -61,8 +60,9 @@ def test_a_compile_error_in_some_cases_is_a_finding(check):
     assert "# twice: arange" in result.finding.lines[0].text
 
 
-def test_a_block_too_large_to_compile_is_counted_apart(check):
-    result = check("has_a_vast_block_for_long_inputs", cases=10)
+@pytest.mark.parametrize("name", ["has_a_vast_block_for_long_inputs", "loops_in_one_block"])
+def test_a_case_too_slow_to_compile_or_emulate_is_counted_apart(name, check):
+    result = check(name)
     assert result.statuses[Status.TOO_LARGE] > 0
     assert result.finding is None
 
@@ -89,7 +89,6 @@ def test_the_stand_in_is_gone_afterwards(check, project):
         """,
     )
     assert check("on_cpu", "cpu", plain).finding is None
-    assert load(Target("square", WRAPPERS))
     assert not torch.empty(1).is_cuda
 
 

@@ -87,6 +87,19 @@ def has_a_vast_block_for_long_inputs(x):
     return twice(twice_kernel, x, BLOCK=block, STEP=block)
 
 
+@triton.jit
+def persistent_kernel(x, out, n):
+    for i in range(n):
+        tl.store(out + i, 2 * tl.load(x + i))
+
+
+@declare(lambda x: 2 * x, dims={"n": (1, 20_000)})
+def loops_in_one_block(x):
+    out = torch.empty_like(x)
+    persistent_kernel[(1,)](x, out, len(x), num_warps=8)
+    return out
+
+
 @declare(lambda x: 2 * x, shape="1")
 def compiles_slowly(x):
     with triton.knobs.runtime.scope():
@@ -109,9 +122,9 @@ def right_only_when_specialised(x):
 
 
 @triton.jit
-def indirect_kernel(table, target_and_factor):
+def indirect_kernel(table_and_factor, target):
+    table, factor = table_and_factor
     source = tl.load(table).to(tl.pointer_type(tl.float32))
-    target, factor = target_and_factor
     target.store([0], factor * tl.load(source + tl.arange(0, 16)))
 
 
@@ -119,5 +132,5 @@ def indirect_kernel(table, target_and_factor):
 def takes_a_table_a_tuple_and_a_descriptor(x):
     out = torch.empty_like(x)
     table = torch.tensor([x.data_ptr()]).cuda()
-    indirect_kernel[(1,)](table, (TensorDescriptor.from_tensor(out, [16]), 2.0))
+    indirect_kernel[(1,)]((table, 2.0), TensorDescriptor.from_tensor(out, [16]))
     return out
