@@ -161,10 +161,11 @@ class LayoutSpace:
             return
         limits = [2**24, 2**31 // self.itemsize, 2**32 // self.itemsize, 2**31, 2**31, 2**32]
         limit = random.choice(limits[:3] if self.index_bits == 32 else limits)
-        position = random.choice((len(moving) - 1, random.randrange(len(moving))))
+        position = random.choice((0, len(moving) - 1, random.randrange(len(moving))))
         steps = math.prod(axes[axis] for axis in moving[position:]) - 1
         # Either the stride itself is past the limit, or only the last element is.
-        stride = limit if steps < 4 and random.random() < 0.5 else limit // steps
+        most = min(MAX_BUFFER_BYTES // 8 // self.itemsize, 2 ** (self.index_bits - 1))
+        stride = limit if limit * steps < most and random.random() < 0.5 else limit // steps
         group[f"{moving[position]} pad"] = stride + (
             _VECTOR_BYTES - stride % _VECTOR_BYTES if tidy else random.randint(1, 9)
         )

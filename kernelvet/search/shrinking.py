@@ -10,11 +10,13 @@ from kernelvet.model.job import Job, Verdict
 from kernelvet.search.drawing import Drawn
 from kernelvet.search.stream import CaseStream, case_key
 from kernelvet.strategies import engine
-from kernelvet.strategies.choices import Group, RecordedChoices
+from kernelvet.strategies.choices import Aim, Group, RecordedChoices
 
 SHRINK_SECONDS = 60
-_LEAPS = 240  # fresh draws at a smaller size, to leave a local minimum
+_LEAPS = 320  # draws at a smaller size, to leave a local minimum
 _LEAP_SECONDS = 2
+_SIZES = ("extents", "drawn")  # the groups of choices that decide them
+_FAR = 2**18  # a pad this long is there for its span
 
 
 class Shrinker:
@@ -35,9 +37,12 @@ class Shrinker:
         self._deadline = time.monotonic() + SHRINK_SECONDS
 
     def shrink(self) -> None:
-        self._descend()
-        while time.monotonic() < self._deadline and self._leap():
+        while True:
+            # Values last: simple ones may show the fault only in a tensor as large as this.
+            self._descend(held=("fill",))
             self._descend()
+            if time.monotonic() > self._deadline or not self._leap():
+                return
 
     def _failure(self, job: Job) -> Verdict | None:
         key = _key(job)
@@ -48,14 +53,15 @@ class Shrinker:
             self._failures[key] = verdict if fails else None
         return self._failures[key]
 
-    def _descend(self) -> None:
-        """Hypothesis lowers the named choices together with its own draws."""
+    def _descend(self, held: tuple[str, ...] = ()) -> None:
+        """Hypothesis lowers the named choices, but for the `held` groups, and its own draws."""
         start = self.best
-        names = [(group, key) for group, choices in start.groups.items() for key in choices]
+        kept = {name: group for name, group in start.groups.items() if name.startswith(held)}
+        names = [(n, key) for n, group in start.groups.items() if n not in kept for key in group]
         most_elements = max(start.job.case.size, 1)
 
         def remake(numbers: list[int], draw: engine.Draw) -> Drawn:
-            groups: dict[str, Group] = {}
+            groups: dict[str, Group] = dict(kept)
             for (group, key), number in zip(names, numbers, strict=True):
                 if number:
                     groups.setdefault(group, {})[key] = number
@@ -81,7 +87,7 @@ class Shrinker:
         size = _elements(self.best.job)
         if self.best.job.case.size <= 2:
             return False
-        geometry = ("extents", "drawn", "layout")
+        geometry = (*_SIZES, "layout")
         kept = {n: group for n, group in self.best.groups.items() if not n.startswith(geometry)}
         deadline = min(self._deadline, time.monotonic() + _LEAP_SECONDS)
         for attempt in range(_LEAPS):
@@ -89,13 +95,40 @@ class Shrinker:
                 break
             budget = max(1, self.best.job.case.size * (1 + attempt % 3) // 4)
             try:
-                drawn = self._stream.draw(budget, kept if attempt % 2 else None, self.best.job.dry)
+                if attempt % 4 < 2:
+                    drawn = self._neighbour()
+                else:
+                    given = kept if attempt % 2 else None
+                    drawn = self._stream.draw(budget, given, self.best.job.dry)
                 if drawn and _elements(drawn.job) < size and (verdict := self._failure(drawn.job)):
                     self.best, self.verdict = drawn, verdict
                     return True
             except CannotCheck:
                 continue
         return False
+
+    def _neighbour(self) -> Drawn | None:
+        """The best case with one extent cut, and with other values, which may show the fault."""
+        best, random = self.best, self._stream.random
+        groups = {name: dict(group) for name, group in best.groups.items()}
+        sizes = [(g, key) for n, g in groups.items() if n.startswith(_SIZES) for key in g if g[key]]
+        if not sizes:
+            return None
+        group, key = random.choice(sizes)
+        old = group[key]
+        group[key] = new = random.choice((0, min(1, old - 1), old // 2, old - 1))
+        for name, group in list(groups.items()):
+            if name.startswith("layout"):  # fewer steps must be longer, to span as far
+                group |= {k: n * (old // (new or 1) + 1) for k, n in group.items() if n > _FAR}
+            elif name.startswith("fill") and (change := random.random()) < 0.8:
+                group["seed"] = random.getrandbits(20)
+                if change < 0.3:
+                    del groups[name]
+        size = best.job.case.size
+        choices = RecordedChoices(Aim.draw(random, size), groups)
+        make = self._stream.maker.make
+        drawn = engine.replay(lambda draw: make(choices, draw, size, best.job.dry), best.draws)
+        return drawn and replace(drawn, draws=best.draws)
 
 
 def _key(job: Job) -> tuple[int, int]:
