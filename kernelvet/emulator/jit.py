@@ -33,7 +33,8 @@ def _processor() -> tuple[str, str]:
 def _target_machine(level: int) -> Any:
     cpu, features = _processor()
     target = binding.Target.from_triple(binding.get_process_triple())
-    return target.create_target_machine(cpu, features, level, reloc="pic", codemodel="small")
+    # Large, because LLVM maps each section wherever it fits, and may abort if they are 2 GB apart.
+    return target.create_target_machine(cpu, features, level, reloc="static", codemodel="large")
 
 
 def compile_object(text: str, optimise: bool) -> bytes:
@@ -54,7 +55,11 @@ class Library:
     """Loaded object code, which stays in memory as long as this does."""
 
     def __init__(self, code: bytes) -> None:
-        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine(0))
+        # llvmlite's memory manager maps all sections at once. LLVM's own can leave them further
+        # apart than the small code model reaches, and then aborts.
+        self._engine = binding.create_mcjit_compiler(
+            binding.parse_assembly(""), _target_machine(0), use_lmm=True
+        )
         self._code = code  # LLVM reads it in place
         self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
