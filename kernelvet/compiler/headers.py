@@ -9,14 +9,18 @@ OWN_FOLDER = Path(__file__).with_name("include")
 
 _C_HEADERS = ("assert", "float", "limits", "math", "stddef", "stdint", "stdio", "stdlib", "string")
 _CPP_HEADERS = ("array", "cmath", "limits", "tuple", "type_traits", "utility")
+# Device code can use nothing from these, but its files often include them.
+_HOST_HEADERS = "ctime inttypes.h iostream stdbool.h string time.h unistd.h vector"
 _LIBC = "#include <kernelvet_libc.h>\n"
+_INTO_STD = "namespace std { using namespace cuda::std; }\n"
+# All of <cuda/std/algorithm> takes seconds to compile.
+_ALGORITHMS = "".join(f"#include <cuda/std/__algorithm/{f}.h>\n" for f in ("clamp", "max", "min"))
 
 STAND_INS = {
     **{name: _LIBC for stem in _C_HEADERS for name in (f"{stem}.h", f"c{stem}")},
-    **{
-        name: f"{_LIBC}#include <cuda/std/{name}>\nnamespace std {{ using namespace cuda::std; }}\n"
-        for name in _CPP_HEADERS
-    },
+    **dict.fromkeys(_HOST_HEADERS.split(), _LIBC),
+    **{name: f"{_LIBC}#include <cuda/std/{name}>\n{_INTO_STD}" for name in _CPP_HEADERS},
+    "algorithm": _LIBC + _ALGORITHMS + _INTO_STD,
 }
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:["<]([^">\n]+)[">]|\w)', re.MULTILINE)

@@ -75,6 +75,20 @@ def test_standard_headers_and_flags():
     assert ".ftz" not in compile_ptx(Source(text, "k<float>")).code
 
 
+@pytest.mark.parametrize(
+    ("headers", "value", "bits"),
+    [
+        ("math.h", "-INFINITY", "FF800000"),
+        ("stdlib.h", "NAN", "7FC00000"),
+        ("algorithm vector iostream", "std::max(uint(2), uint(1))", "40000000"),
+    ],
+)
+def test_what_a_host_compiler_would_supply(headers, value, bits):
+    text = "".join(f"#include <{name}>\n" for name in headers.split())
+    text += f"__global__ void k(float* p) {{ constexpr float value = {value}; *p += value; }}"
+    assert f"0f{bits}" in compile_ptx(Source(text, "k")).code
+
+
 SIGNATURE = """
 #include <cuda_fp16.h>
 struct Pair { double weight; int count; };

@@ -11,6 +11,8 @@ typedef unsigned int uint32_t;
 typedef unsigned long long uint64_t;
 typedef int64_t intptr_t;
 typedef uint64_t uintptr_t;
+typedef unsigned short ushort;
+typedef unsigned int uint;
 
 namespace std {
 using ::int16_t, ::int32_t, ::int64_t, ::int8_t, ::intptr_t, ::ptrdiff_t, ::size_t;
@@ -22,10 +24,10 @@ using ::uint16_t, ::uint32_t, ::uint64_t, ::uint8_t, ::uintptr_t;
 #include <cuda/std/cstdint>
 
 #ifndef INFINITY
-#define INFINITY __builtin_huge_valf()
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
 #endif
 #ifndef NAN
-#define NAN __builtin_nanf("")
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
 #endif
 #define M_E 2.718281828459045
 #define M_LN2 0.6931471805599453
