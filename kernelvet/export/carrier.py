@@ -24,7 +24,7 @@ from kernelvet.model.errors import CannotCheck
 from kernelvet.model.op import Op
 
 # The parts of kernelvet that stand on their own.
-_CARRIED = ("references", "export.snippets", "model.fill", "model.dtypes")
+_CARRIED = ("references", "ops", "export.snippets", "model.fill", "model.dtypes")
 
 
 class Carrier:

@@ -104,3 +104,13 @@ def strip_annotations(tree: ast.AST) -> None:
             node.annotation = None
         elif isinstance(node, ast.FunctionDef):
             node.returns = None
+            _PlainAssignments().visit(node)
+
+
+class _PlainAssignments(ast.NodeTransformer):
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.stmt:
+        return node  # a dataclass needs its annotations
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        plain = ast.Assign([node.target], node.value) if node.value else ast.Pass()
+        return ast.copy_location(plain, node)

@@ -2,6 +2,7 @@ import ast
 import os
 import subprocess
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -32,9 +33,9 @@ def export(worker, tmp_path, monkeypatch):
 
 @pytest.fixture
 def run(tmp_path):
-    def run_script(script, **variables):
+    def run_script(script, runner=("-c", WITHOUT_KERNELVET), **variables):
         (file := tmp_path / "script.py").write_text(script)
-        command = [sys.executable, "-c", WITHOUT_KERNELVET, file]
+        command = [sys.executable, *runner, file]
         environment = os.environ | variables
         return subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
@@ -95,21 +96,22 @@ def test_a_kernels_script_holds_its_headers_and_relocates_its_pointers(export):
     assert script.count(".data.ptr + 4096") == 3
 
 
-@GPU
-def test_a_kernels_script_fails_until_the_kernel_is_mended(export, run):
+@pytest.fixture
+def run_kernels(place, run):
+    """With no GPU, a stand-in for CuPy runs a script's launches on the emulator."""
+    stand_in = str(Path(__file__).with_name("stand_in"))
+    return run if place == "cuda" else partial(run, runner=(), PYTHONPATH=stand_in)
+
+
+def test_a_kernels_script_fails_until_the_kernel_is_mended(export, run_kernels):
     script = export(exported_ops.kernel_with_the_wrong_sign, "emulator")
-    assert "out[0] is -2.0, not 2.0" in run(script).stderr
-    assert run(script.replace("-DNEGATE", "-DMENDED")).returncode == 0
+    assert "out[0] is -2.0, not 2.0" in run_kernels(script).stderr
+    assert run_kernels(script.replace("-DNEGATE", "-DMENDED")).returncode == 0
 
 
-def test_an_invalid_launch_is_exported_as_it_was(export):
-    assert "launch_scale_float(0, 1, " in export(exported_ops.kernel_with_an_empty_grid, "emulator")
-
-
-@GPU
-def test_an_invalid_launch_fails_its_script(export, run):
+def test_an_invalid_launch_fails_its_script(export, run_kernels):
     script = export(exported_ops.kernel_with_an_empty_grid, "emulator")
-    assert "is launched with grid (0,)" in run(script).stderr
+    assert "is launched with grid (0,)" in run_kernels(script).stderr
 
 
 def test_a_script_says_that_a_race_may_not_show(export):
