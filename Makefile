@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet
 CUDA_FILES = $(shell find kernelvet/ ops tests benchmarks -name '*.cu' -o -name '*.cuh' -o -name '*.h')
 
 .PHONY: run test test-slow lint format oracles
@@ -29,9 +29,9 @@ format: $(VENV)/.installed
 
 # The array libraries that some tests compare with or drive. Without them those tests are skipped.
 oracles: $(VENV)/.installed
-	$(INSTALL) '.[oracles]'
+	$(INSTALL) --constraint constraints-oracles.txt --editable '.[oracles]'
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) '.[dev]'
+	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
 	touch $@

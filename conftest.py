@@ -3,6 +3,8 @@
 import pytest
 from hypothesis import settings
 
+import kernelvet as kv
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -14,8 +16,5 @@ def pytest_addoption(parser):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
         pytest.skip("needs --slow")
-    if item.get_closest_marker("gpu"):
-        from kernelvet.backends.devices import gpu_count
-
-        if not gpu_count():
-            pytest.skip("needs a GPU")
+    if item.get_closest_marker("gpu") and not kv.gpu_count():
+        pytest.skip("needs a GPU")

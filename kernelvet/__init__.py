@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kernelvet.backends.base import Backend as Backend
     from kernelvet.backends.base import Memory as Memory
+    from kernelvet.backends.devices import gpu_count as gpu_count
     from kernelvet.launching.kernel import Kernel as Kernel
     from kernelvet.launching.library import array_function as array_function
     from kernelvet.launching.scratch import empty as empty
@@ -31,6 +32,7 @@ else:
     # Loaded on first use: pytest imports this package in every run, related to kernels or not.
     _MODULES = {
         "backends.base": "Backend Memory",
+        "backends.devices": "gpu_count",
         "launching.kernel": "Kernel",
         "launching.library": "array_function",
         "launching.scratch": "empty upload zeros",

@@ -71,6 +71,9 @@ def array_function(
                 recordings[known[0]] = recording
             return out
 
+        shown = [p.replace(default=None) if n == "out" else p for n, p in parameters.items()]
+        if names[-1] == "out" or parameters["out"].kind == inspect.Parameter.KEYWORD_ONLY:
+            call.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
         return call
 
     return decorate

@@ -43,6 +43,7 @@ class Op:
     gradient_of: str | None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "__wrapped__", self.function)  # for help() and signature()
         for attribute in ("__name__", "__doc__"):
             object.__setattr__(self, attribute, getattr(self.function, attribute, None))
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import kernelvet as kv
-from kernelvet.backends.devices import gpu_count
 from kernelvet.ops.launching import Result
 from kernelvet.ops.strided_copy import copy
 from kernelvet.references.arguments import Array
@@ -28,7 +27,7 @@ def seed(
     value = _SOURCE.draw(seed, deterministic, rng_name)
     if out is not None:
         return _write(value, like=out, out=out)
-    if force_cpu or not gpu_count():
+    if force_cpu or not kv.gpu_count():
         return value
     import cupy
 

@@ -1,0 +1,35 @@
+# Copy to .github/workflows/, and set the install command and the target.
+name: nightly fuzz
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+permissions:
+  contents: read
+jobs:
+  fuzz:
+    runs-on: ubuntu-latest # with no GPU, kernels run on the emulator
+    timeout-minutes: 330
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install .
+      - uses: actions/cache/restore@v4
+        with:
+          path: failures/corpus
+          key: kernelvet-corpus-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: kernelvet-corpus-
+      - run: kernelvet fuzz --time 5h -n auto --out failures
+      # A night with a finding fails the step above, and its corpus is worth keeping too.
+      - if: always()
+        uses: actions/cache/save@v4
+        with:
+          path: failures/corpus
+          key: kernelvet-corpus-${{ github.run_id }}-${{ github.run_attempt }}
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: kernelvet-results
+          path: failures
