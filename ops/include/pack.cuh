@@ -12,7 +12,6 @@ using bfloat16 = __nv_bfloat16;
 using float32 = float;
 using float64 = double;
 
-// The intrinsics keep an access whole: the compiler splits a plain one that is used in pieces.
 template <typename T, int Width>
 union Pack {
   using Whole = Word<sizeof(T) * Width>;
@@ -21,12 +20,10 @@ union Pack {
   T at[Width];
 
   static __device__ __forceinline__ Pack load(const T* from) {
-    return {__ldg(reinterpret_cast<const Whole*>(from))};
+    return {*reinterpret_cast<const Whole*>(from)};
   }
 
-  __device__ __forceinline__ void store(T* to) const {
-    __stwb(reinterpret_cast<Whole*>(to), whole);
-  }
+  __device__ __forceinline__ void store(T* to) const { *reinterpret_cast<Whole*>(to) = whole; }
 };
 
 // clang-format off
@@ -48,8 +45,10 @@ struct Sums {
     return wide;
   }
 
-  __device__ __forceinline__ void add(const Pack<T, Width>& terms) {
-    for (int i = 0; i < Width; ++i) at[i] += static_cast<Wide<T>>(terms.at[i]);
+  // Of more terms than there are sums, each sum takes its share of neighbours.
+  template <int N>
+  __device__ __forceinline__ void add(const Pack<T, N>& terms) {
+    for (int i = 0; i < N; ++i) at[i / (N / Width)] += static_cast<Wide<T>>(terms.at[i]);
   }
 
   __device__ __forceinline__ void add_products(const Sums& a, const Sums& b) {
