@@ -27,9 +27,13 @@ _serials = itertools.count(1)
 
 
 class Program:
-    """The kernel `entry` of this PTX, and all that it reaches, as machine code."""
+    """The kernel `entry` of this PTX, and all that it reaches, as machine code.
 
-    def __init__(self, ptx: str, entry: str) -> None:
+    `stores_replicas` is for a compiler that manages shared memory itself. Threads that store to one
+    place there from one site then hold the same value but for rounding, and do not race.
+    """
+
+    def __init__(self, ptx: str, entry: str, *, stores_replicas: bool = False) -> None:
         runtime()
         self.entry = entry
         self._ptx = ptx
@@ -54,6 +58,7 @@ class Program:
             ctypes.addressof(self._image),
             *(number for table in tables for number in (ctypes.addressof(table), len(table))),
             len(manifest.parameter_sizes),
+            stores_replicas,
         )
         self.descriptor = ctypes.addressof(self._kernel)
 

@@ -57,7 +57,7 @@ class EmulatedLauncher:
         if not self._loaded:
             packer = ArgumentPacker(metadata.name, [_parameter(kind) for kind, _ in typed])
             with watchdog.paused():
-                program = Program(_with_true_lines(ptx), metadata.name)
+                program = Program(_with_true_lines(ptx), metadata.name, stores_replicas=True)
             self._loaded[OPTIMISED] = self._loaded[DEBUG] = program, packer
         launch = replace(launch, most_steps=self.most_steps)
         current.case.launch(launch, [_argument(kind, value) for kind, value in typed])

@@ -24,7 +24,13 @@ def check(worker, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["square", "tuned_past_an_unusable_config", "takes_a_table_a_tuple_and_a_descriptor"]
+    "name",
+    [
+        "square",
+        "sums_products",
+        "tuned_past_an_unusable_config",
+        "takes_a_table_a_tuple_and_a_descriptor",
+    ],
 )
 def test_a_right_wrapper_passes(name, place, check):
     result = check(name, place)

@@ -88,6 +88,20 @@ def has_a_vast_block_for_long_inputs(x):
 
 
 @triton.jit
+def squared_norm_kernel(x, out):
+    values = tl.load(x + tl.arange(0, 128))
+    tl.store(out, tl.sum(values * values))
+
+
+@declare(lambda x: (x * x).sum(), shape="128")
+def sums_products(x):
+    """A fused multiply-add leaves lanes with sums that differ, and Triton 3.9 stores them all."""
+    out = x.new_empty(())
+    squared_norm_kernel[(1,)](x, out)
+    return out
+
+
+@triton.jit
 def persistent_kernel(x, out, n):
     for i in range(n):
         tl.store(out + i, 2 * tl.load(x + i))

@@ -103,6 +103,7 @@ struct Kernel {
   const Variable* constants;  // the parameters come first
   u64 constant_count;
   u64 parameter_count;
+  u64 stores_replicas;  // see Program
 };
 
 struct Launch {

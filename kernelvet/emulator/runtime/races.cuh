@@ -108,8 +108,14 @@ HOT u64 track_read(const Touch& touch, bool recorded) {
   return racing;
 }
 
+COLD bool is_replica(Thread* thread, u64 address, u32 site, const Access& earlier) {
+  const Kernel* kernel = thread->machine()->launch.kernel;
+  return kernel->stores_replicas && is_shared(address) && site == earlier.site;
+}
+
 HOT void check_overwrite(const Touch& touch, const Access& earlier) {
-  if (!precedes(earlier, touch.thread) && !both_signal(touch, earlier)) {
+  if (!precedes(earlier, touch.thread) && !both_signal(touch, earlier) &&
+      !is_replica(touch.thread, touch.address, touch.site, earlier)) {
     fail(touch.thread, WRITE_RACE, touch.site, touch.address, touch.size, 0, &earlier);
   }
 }
