@@ -122,6 +122,13 @@ def test_a_file_outside_the_current_folder_gets_a_replay_command_that_works(proj
     assert_could_not_check(elsewhere.kernelvet("replay", file), "not a file under the current")
 
 
+def test_a_target_can_import_from_the_current_folder(project):
+    project.with_twice().write("checks/test_again.py", "from test_twice import twice")
+    assert (
+        "twice: passed 60" in project.kernelvet("check", "checks/test_again.py", *CHECK[2:]).stdout
+    )
+
+
 def test_ctrl_c_stops_a_launch_and_leaves_no_process(project):
     project.with_twice().edit(
         "test_twice.py", "    if x.size:", "    Path('began').touch()\n    if x.size:"

@@ -7,7 +7,7 @@ from kernelvet.fuzzing.corpus import Entry
 from kernelvet.model.case import Case, View
 from kernelvet.model.job import Job
 from kernelvet.search.drawing import POISONS, Drawn
-from kernelvet.search.stream import HUGE, LARGE, MEDIUM, SMALL, TINY, CaseStream
+from kernelvet.search.stream import HUGE, LARGE, MEDIUM, SMALL, TINY, CaseStream, rationed
 from kernelvet.strategies import engine
 from kernelvet.strategies.choices import Aim, Group, RecordedChoices
 
@@ -22,11 +22,12 @@ def steered_cases(stream: CaseStream, corpus: list[Entry]) -> Iterator[Drawn]:
     for entry in list(corpus):
         if (drawn := _remade(stream, entry)) and stream.is_new(drawn.job.case):
             yield drawn
-    for fresh in stream:
+    for number, fresh in enumerate(stream):
         batch = [fresh]
         if corpus and stream.random.random() < _MUTATION_SHARE:
             mutant = _mutated(stream, stream.random.choice(corpus))
-            batch += [mutant] if mutant and stream.is_new(mutant.job.case) else []
+            if mutant and stream.is_new(mutant.job.case):
+                batch.append(rationed(mutant, number))
         for drawn in batch:
             yield drawn
             yield from _other_layouts(stream, drawn)

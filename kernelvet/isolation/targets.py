@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import importlib.util
+import os
 import sys
 import traceback
 import zlib
@@ -119,6 +120,8 @@ def _execute(file: Path) -> ModuleType:
         root, parts = root.parent, [root.name, *parts]
     if str(root) not in sys.path:
         sys.path.insert(0, str(root))
+    if os.getcwd() not in sys.path:  # a project's own modules, where it is not installed
+        sys.path.append(os.getcwd())
     name = ".".join(parts)
     if root != file.parent:
         module = importlib.import_module(name)

@@ -57,7 +57,7 @@ class CaseStream:
                 self._large_seconds += time.process_time() - started
             if drawn is not None and self.is_new(drawn.job.case):
                 misses = 0
-                yield drawn if budget == TINY else _rationed(drawn, number)
+                yield drawn if budget == TINY else rationed(drawn, number)
             else:
                 misses += 1
 
@@ -114,7 +114,7 @@ class CaseStream:
         return replace(drawn, draws=draws[1:])  # without the seed, which the groups now stand for
 
 
-def _rationed(drawn: Drawn, number: int) -> Drawn:
+def rationed(drawn: Drawn, number: int) -> Drawn:
     """A block for each of many short rows takes seconds to emulate, so only some cases may."""
     threads = _RARE_THREADS if number % _RARE_THREADS_EVERY == 0 else _USUAL_THREADS
     limit = max(threads, min(2 * drawn.job.case.size, HUGE))

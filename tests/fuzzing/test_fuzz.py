@@ -15,7 +15,7 @@ from kernelvet.fuzzing.records import Fault
 from kernelvet.reports import reproducer
 from tests.project import ROOT, wait_until
 
-FUZZ = ("fuzz", "test_twice.py", "--place", "emulator")
+FUZZ = ("fuzz", "test_twice.py", "--place", "emulator", "--seed", "0")
 TWO_FAULTS = """  if (i == n && n == 7) out[i * out_stride] = 0;  // </td><script>
   if (i == 0 && n > 20) out[0] = x[n * x_stride];
   if (i < n)"""
@@ -94,7 +94,7 @@ def test_compared_constants_steer_the_search(project):
         "  partial[threadIdx.x] = sum + (cols == 777 && col_stride == 3);",
     )
     running = project.start(
-        "fuzz", "test_row_sum.py::row_sum", "--place", "emulator", "--time", "2m"
+        "fuzz", "test_row_sum.py::row_sum", "--place", "emulator", "--time", "2m", "--seed", "0"
     )
     wait_until(has_faults(project, 1), 130)
     interrupt(running)
