@@ -55,11 +55,7 @@ class Library:
     """Loaded object code, which stays in memory as long as this does."""
 
     def __init__(self, code: bytes) -> None:
-        # llvmlite's memory manager maps all sections at once. LLVM's own can leave them further
-        # apart than the small code model reaches, and then aborts.
-        self._engine = binding.create_mcjit_compiler(
-            binding.parse_assembly(""), _target_machine(0), use_lmm=True
-        )
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine(0))
         self._code = code  # LLVM reads it in place
         self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
