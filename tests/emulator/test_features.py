@@ -184,5 +184,12 @@ def test_cooperative_groups(output_of):
 
 def test_barrier_object(output_of):
     x = random_integers(384)
-    out = output_of("libraries.cu", "barrier_object", 1, 128, x=x, out=blank(128))
+    out = output_of("libraries.cu", "barrier_object", 1, 128, x=x, out=blank(128), faulty=0)
     assert_array_equal(out, x.reshape(3, 128).sum(axis=0)[::-1])
+
+
+def test_a_tile_refilled_without_a_second_wait_is_a_race(debug):
+    program = program_of("libraries.cu", "barrier_object", debug)
+    finding = verdict(program, 1, 128, x=random_integers(384), out=blank(128), faulty=1)
+    assert finding.kind == "race"
+    assert "sum += tile[127 - threadIdx.x];" in lines_of(finding)

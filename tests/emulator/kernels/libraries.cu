@@ -47,7 +47,7 @@ KERNEL group_sums(const int* x, int* out) {
       value % 2 ? cg::reduce(cg::coalesced_threads(), value, cg::plus<int>()) : 0;
 }
 
-KERNEL barrier_object(const int* x, int* out) {
+KERNEL barrier_object(const int* x, int* out, int faulty) {
   __shared__ int tile[128];
 #pragma nv_diag_suppress static_var_with_dynamic_init
   __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
@@ -58,7 +58,7 @@ KERNEL barrier_object(const int* x, int* out) {
     cuda::memcpy_async(cg::this_thread_block(), tile, x + 128 * round, sizeof(tile), barrier);
     barrier.arrive_and_wait();
     sum += tile[127 - threadIdx.x];
-    barrier.arrive_and_wait();
+    if (!faulty) barrier.arrive_and_wait();
   }
   out[threadIdx.x] = sum;
 }

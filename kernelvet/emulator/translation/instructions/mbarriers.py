@@ -1,6 +1,8 @@
 """Barrier objects in shared memory, as cuda::barrier uses. Each step on one is an atomic update.
 
 An object's 64 bits hold the arrivals still pending, those expected in each phase, and the phase.
+Waiters read only the upper half, which changes when a phase ends. So a slow waiter does not learn
+what a quick thread has since done in the next phase.
 """
 
 from kernelvet.emulator.abi import Scope, Strength
@@ -27,8 +29,9 @@ def barrier_object(code: CheckedFunction, operation: Operation) -> None:
         code.write(destination, llvm.resize(builder, code.read(state, "b64"), 32))
     elif action == "test_wait":
         destination, address, awaited = operation.take(3)
-        pointer = code.readable(code.address(address, operation.space), 8, Strength.ATOMIC)
-        phase = builder.lshr(llvm.load(builder, pointer), llvm.constant(_PHASE_SHIFT))
+        upper = builder.add(code.address(address, operation.space), llvm.constant(4))
+        word = llvm.load(builder, code.readable(upper, 4, Strength.ATOMIC), bits=32)
+        phase = builder.lshr(word, llvm.constant(_PHASE_SHIFT - 32, 32))
         if "parity" in operation:
             earlier = code.read(awaited, "u32")
         else:
@@ -54,5 +57,6 @@ def arrive(code: CheckedFunction, address: Value, count: Value, drop: bool = Fal
     expected = builder.and_(builder.lshr(new, llvm.constant(_EXPECTED_SHIFT)), mask)
     next_phase = builder.or_(builder.xor(new, llvm.constant(1 << _PHASE_SHIFT)), expected)
     complete = builder.icmp_unsigned("==", builder.and_(new, mask), llvm.constant(0))
-    code.store(address, [builder.select(complete, next_phase, new)], Strength.ATOMIC)
+    for i, half in enumerate(llvm.unpack(builder, builder.select(complete, next_phase, new), 2)):
+        code.store(builder.add(address, llvm.constant(4 * i)), [half], Strength.ATOMIC)
     return old
