@@ -154,6 +154,9 @@ class LayoutSpace:
         self, random: Random, group: Counter[str], axes: Mapping[str, int], tidy: bool
     ) -> None:
         """Stretches one axis past what 32 bits hold, as a float or an integer."""
+        short = [axis for axis, extent in axes.items() if 1 < extent <= FAR_BUDGET]
+        if moved := short and random.random() < 0.5:  # an inner axis can go far by going outermost
+            group[f"{random.choice(short)} outward"] = len(axes)
         moving = [axis for axis in self._inner_to_outer(group, axes) if axes[axis] > 1]
         while math.prod(axes[axis] for axis in moving) > FAR_BUDGET:
             del moving[0]
@@ -161,7 +164,7 @@ class LayoutSpace:
             return
         limits = [2**24, 2**31 // self.itemsize, 2**32 // self.itemsize, 2**31, 2**31, 2**32]
         limit = random.choice(limits[:3] if self.index_bits == 32 else limits)
-        position = random.choice((0, len(moving) - 1, random.randrange(len(moving))))
+        position = len(moving) - 1 if moved else random.choice((0, random.randrange(len(moving))))
         steps = math.prod(axes[axis] for axis in moving[position:]) - 1
         # Either the stride itself is past the limit, or only the last element is.
         most = min(MAX_BUFFER_BYTES // 8 // self.itemsize, 2 ** (self.index_bits - 1))
