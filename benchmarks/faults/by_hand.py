@@ -145,8 +145,9 @@ def search(op, twin, seconds, random_seed):
     """The fault as a comparison or an exception shows it; else as the emulator does; else None.
 
     An input on which the right twin fails too is the tolerance's fault, and is passed over.
+    Seconds are those of the processor, so a busy machine does not cut the search short.
     """
-    started, cases = time.monotonic(), 0
+    started, cases = time.process_time(), 0
     shown = raised = None
 
     @seed(random_seed)
@@ -161,12 +162,12 @@ def search(op, twin, seconds, random_seed):
     @given(st.data())
     def test(data):
         nonlocal cases, shown, raised
-        if time.monotonic() - started > (shown.seconds + SHRINK_SECONDS if shown else seconds):
+        if time.process_time() - started > (shown.seconds + SHRINK_SECONDS if shown else seconds):
             raise _TimeIsUp
         *example, size = _example(data.draw, op)
         cases += 1
         how = _outcome(op, *example)
-        sighting = Sighting(how, cases, time.monotonic() - started, size)
+        sighting = Sighting(how, cases, time.process_time() - started, size)
         if how in ("values", "exception"):
             if twin and _outcome(twin, *example):
                 reject()

@@ -11,6 +11,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from kernelvet.model.case import Case, View
+from kernelvet.search.budget import LEAST_CASES
 from kernelvet.search.drawing import CaseMaker, Drawn, OverBudget
 from kernelvet.strategies import engine
 from kernelvet.strategies.choices import FAR_BUDGET, Aim, Groups, RecordedChoices
@@ -23,7 +24,8 @@ HUGE_ON_A_GPU = 2**25 + 2**20  # more blocks than run at once, and past float32'
 # Every stretch of cases has each size in its share, so that no seed is unlucky.
 _CYCLE = (TINY, SMALL, TINY, MEDIUM, SMALL, TINY, SMALL, MEDIUM, TINY, LARGE)
 _WARM_UP = 20  # tiny cases first: most faults show on them, and they shrink soonest
-_DRY_EVERY, _HUGE_EVERY, _HUGE_ON_A_GPU_EVERY = 50, 500, 1000
+_EARLY_DRY_EVERY = 10  # so that even the shortest search has tried each axis at a huge extent
+_DRY_EVERY, _HUGE_EVERY, _HUGE_ON_A_GPU_EVERY = 100, 500, 1000
 _HUGE_SEASON = 3000
 _FIRST_FAR_ON_A_GPU, _FAR_ON_A_GPU_EVERY = 30, 40
 _USUAL_THREADS, _RARE_THREADS, _RARE_THREADS_EVERY = 2**16, 2**20, 11
@@ -72,7 +74,8 @@ class CaseStream:
                 return HUGE_ON_A_GPU, False
             if number % _HUGE_EVERY == _HUGE_EVERY // 2 + 2:
                 return HUGE, False
-            if number % _DRY_EVERY == 5 and not self.maker.op.framework:
+            dry_every = _EARLY_DRY_EVERY if number < LEAST_CASES else _DRY_EVERY
+            if number % dry_every == 5 and not self.maker.op.framework:
                 return HUGE, True
         return _CYCLE[number % len(_CYCLE)], False
 
