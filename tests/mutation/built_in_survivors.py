@@ -1,0 +1,63 @@
+"""The mutants of the built-in kernels that no default case kills.
+
+Each is given by its file under ops/ and by a part of the mutated line that holds the change.
+"""
+
+# These change no result.
+EQUIVALENT = {
+    "include/search.cuh": {
+        "left = count + 1": "both callers' key(count) lies past every value that they search for",
+    },
+    "nearest_interp/forward.cu": {
+        "thread_x() > geometry.x_count": "the spare thread's index wraps to 0, and repeats a store",
+        "y <= geometry.y_count": "its rows are clamped, and repeat other threads' stores",
+        "z <= geometry.z_count": "the index wraps to 0, and repeats its stores",
+    },
+    "nearest_interp/gradient.cu": {
+        "thread_x() > geometry.x_count": "the spare thread's index wraps to 0, and repeats a store",
+        "y <= geometry.y_count": "its planes are clamped to the last, and repeat its stores",
+        "source(o - 0,": "the guess falls one further, and the next loop raises it again",
+    },
+    "row_conv/correlate.cuh": {
+        "r <= kRows; ++r, row += pitch": "the load needs r < left, and left <= kRows",
+        "filter.length + kRows - 0": "one more row of the signal is loaded, and is in no term",
+        "first <= filter.length": "the extra turn has no taps left",
+        "if (first >= 0)": "the first turn loads again what it already holds",
+        "k <= kRows": "the loop breaks at taps_left, which is at most kRows",
+    },
+    "row_conv/forward.cu": {
+        "direction >= 0": "the direction is 1 or -1",
+    },
+    "row_conv/weight_gradient.cu": {
+        "tap <= taps": "the extra turn stores nothing, because tap + r >= taps",
+        "int(part * taps)": "parts * taps is at most max(taps, kRows * BUSY_SUMS), and part < parts",
+    },
+    "sequence_expand/gradient.cu": {
+        "left >= 0;)": "the extra turn loads nothing, and adds zeros",
+        "i = 0 + 1; i < Batch; ++i, left -=": "batches are one shorter, and their first term is 0",
+    },
+    "strided_copy/direct.cu": {
+        "blockDim.x <= plan.count": "the index is clamped, and repeats the last word's store",
+    },
+    "strided_copy/tiled.cu": {
+        "i <= plan.store.period.divisor + Words - 1": "the table has room for an unread entry",
+        "i < plan.store.period.divisor + Words - 0": "the table has room for an unread entry",
+        "kChunk - 0": "only an aligned address reads another word, which its shift of 0 discards",
+    },
+    "strided_copy/tiled_plan.cuh": {
+        "column <= column_step": "a spare thread repeats the later turns of the first one",
+    },
+}
+
+# These are wrong, on inputs that a default search does not draw. They count against the score.
+MISSED = {
+    "nearest_interp/geometry.cuh": {
+        "input_extent - 0": "float32 rounds past the end only at extents of several million",
+    },
+    "strided_copy/axes.cuh": {
+        "a <= wraps": "the next slot holds zeros, unless the axes fill every slot",
+    },
+    "strided_copy/tiled.cu": {
+        "a <= static_cast<uint32>(grid.outer_rank)": "the next slot holds zeros, up to 19 axes",
+    },
+}

@@ -1,0 +1,41 @@
+import os
+
+import pytest
+
+from kernelvet.model.target import Target
+from kernelvet.mutation.command import mutated_line
+from kernelvet.mutation.run import mutate
+from kernelvet.mutation.trial import Fate
+from tests.mutation.built_in_survivors import EQUIVALENT, MISSED
+
+# Each folder of kernels, under the ops that use it. The other ops launch only strided_copy's.
+FAMILIES = {
+    "nearest_interp nearest_interp_grad": ["nearest_interp/*"],
+    "strided_copy": ["strided_copy/*"],
+    "row_conv row_conv_grad sequence_expand sequence_expand_grad nearest_interp": [
+        "row_conv/*",
+        "sequence_expand/*",
+        "include/*",
+    ],
+}
+
+
+def is_in(listing, mutant):
+    parts = listing.get("/".join(mutant.file.parts[-2:]), ())
+    return any(part in mutated_line(mutant) for part in parts)
+
+
+@pytest.mark.slow
+def test_98_in_100_are_killed_and_each_survivor_is_explained():
+    processes = len(os.sched_getaffinity(0))
+    outcomes = []
+    for names, folders in FAMILIES.items():
+        ops = [Target(name) for name in names.split()]
+        outcomes += mutate(ops, seed=1, only=folders, processes=processes).outcomes
+    assert not [outcome for outcome in outcomes if outcome.fate == Fate.UNCHECKED]
+    killed = [outcome.mutant for outcome in outcomes if outcome.fate == Fate.KILLED]
+    survivors = [outcome.mutant for outcome in outcomes if outcome.fate == Fate.SURVIVED]
+    assert not [mutated_line(mutant) for mutant in killed if is_in(EQUIVALENT, mutant)]
+    missed = [mutant for mutant in survivors if not is_in(EQUIVALENT, mutant)]
+    assert not [mutated_line(mutant) for mutant in missed if not is_in(MISSED, mutant)]
+    assert len(killed) >= 0.98 * (len(killed) + len(missed))
