@@ -1,4 +1,4 @@
-"""SciPy's `ndimage.shift` may write over its input. CuPy's then reads what it has just written."""
+"""CuPy's `ndimage.shift` takes its input as `output`, and then reads what it has just written."""
 
 import numpy as np
 from cupyx.scipy import ndimage
