@@ -57,6 +57,8 @@ def check(
 
         def work(where: Place) -> Result:
             runner = Runner(active, target, declared, where, timeout)
+            runner.submit([])  # the budget is for cases, not for the worker's imports
+            active.collect()
             return _check(runner, Budget.starting_now(cases, seconds), chosen_seed, Path(out))
 
         return on_a_place(declared, place, work)
