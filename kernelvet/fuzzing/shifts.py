@@ -87,6 +87,7 @@ def _start(orders: Orders, name: str, worker: Worker, emit: Emit, seconds: float
 
     def begin(place: Place) -> Campaign:
         runner = Runner(worker, target, op, place, orders.timeout)
+        runner.wait_until_ready()
         seed = orders.seed << 32 | orders.number
         campaign = Campaign(runner, seed, orders.corpus[name], Path(orders.folder), emit)
         campaign.replay(orders.reproducers[name])

@@ -57,8 +57,7 @@ def check(
 
         def work(where: Place) -> Result:
             runner = Runner(active, target, declared, where, timeout)
-            runner.submit([])  # the budget is for cases, not for the worker's imports
-            active.collect()
+            runner.wait_until_ready()
             return _check(runner, Budget.starting_now(cases, seconds), chosen_seed, Path(out))
 
         return on_a_place(declared, place, work)

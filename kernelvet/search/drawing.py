@@ -13,7 +13,7 @@ from kernelvet.checks.expectation import describe_error, expect, expect_shapes
 from kernelvet.checks.gradient import expect_gradients
 from kernelvet.frameworks import framework_named
 from kernelvet.model import tagged
-from kernelvet.model.case import Case, View, numbered
+from kernelvet.model.case import MAX_BUFFER_BYTES, Case, View, numbered
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Expectation, Job
 from kernelvet.model.op import Op
@@ -98,7 +98,7 @@ class CaseMaker:
             operands, outputs = alias_output(op, choices, inputs, outputs)
         poison = choices.group("poison", lambda aim: {"byte": aim.random.choice((0, 0, 1, 2))})
         case = Case(operands, outputs, POISONS[poison["byte"] % len(POISONS)])
-        if not case.fits_index(self.index_bits):
+        if not case.fits_index(self.index_bits) or max(case.buffers, default=0) > MAX_BUFFER_BYTES:
             reject()
         if dry:
             job = Job(case, Expectation({}, is_tuple=expectation.is_tuple), dry=True)

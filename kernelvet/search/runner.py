@@ -42,6 +42,11 @@ class Runner:
     def submit(self, jobs: Sequence[Job], keep_going: bool = False) -> None:
         self.worker.submit(RunJobs(self.target, self.place, jobs, self.timeout, keep_going))
 
+    def wait_until_ready(self) -> None:
+        """Until the worker has imported the op, which is no part of a search's time."""
+        self.submit([])
+        self.worker.collect()
+
     def run(self, job: Job) -> Verdict:
         self.submit([job])
         return self.worker.collect()[0]

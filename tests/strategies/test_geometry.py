@@ -11,7 +11,8 @@ from kernelvet import ops
 from kernelvet.model.layout import PROMISES, dense_strides
 from kernelvet.search.drawing import CaseMaker
 from kernelvet.search.stream import CaseStream
-from kernelvet.strategies import extents, layouts, shapes, strided_arrays
+from kernelvet.strategies import engine, extents, layouts, shapes, strided_arrays
+from kernelvet.strategies.choices import RecordedChoices
 from kernelvet.strategies.traits import layout_traits
 
 EDGES = {1, 2, 3, 4, 5, 31, 32, 33, 65, 127, 128, 129, 1023, 1024, 1025, 65536}
@@ -63,6 +64,19 @@ def test_each_operand_has_its_own_layout_and_outputs_never_overlap_themselves(co
     assert all(case.outputs[0].layout.is_nested() for case in copies)
     assert all(view.layout.start >= 0 for case in copies for view in case.views())
     assert sum(case.outputs[0].buffer == 0 for case in copies) > 100
+
+
+def test_an_output_shifted_along_a_far_stride_still_fits_a_reproducer():
+    maker = CaseMaker(declared({"x": kv.tensors("n")}, may_overlap="x"), 64)
+    groups = {"extents": {"n": 1}, "layout x": {"0 pad": 2**35}}
+
+    def make(steps):
+        aliasing = {"overlap": 1, "along": 1, "steps": steps}
+        choices = RecordedChoices(None, groups | {"aliasing": aliasing})
+        return engine.replay(lambda draw: maker.make(choices, draw), ())
+
+    assert make(1).job.case.buffers[0] > 2**38
+    assert make(40) is None
 
 
 def keeps(promise, layout):
