@@ -30,7 +30,7 @@ EQUIVALENT = {
     },
     "row_conv/weight_gradient.cu": {
         "tap <= taps": "the extra turn stores nothing, because tap + r >= taps",
-        "int(part * taps)": "parts * taps is at most max(taps, kRows * BUSY_SUMS), and part < parts",
+        "int(part * taps)": "the plan keeps part * taps under kRows * BUSY_SUMS, which is 2^22",
     },
     "sequence_expand/gradient.cu": {
         "left >= 0;)": "the extra turn loads nothing, and adds zeros",
