@@ -51,6 +51,13 @@ EQUIVALENT = {
 
 # These are wrong, on inputs that a default search does not draw. They count against the score.
 MISSED = {
+    "nearest_interp/gradient.cu": {
+        "int(i * axis.copies)": "it needs an extent past 2^31",
+        "int(packed * axes[kPacked].write_stride)": "it needs channels 2^31 apart, yet innermost",
+        "int(h * geometry.axis[kH].read_stride)": "it needs a window of rows that are 2^31 apart",
+        "int(h * axes[kH].read_stride)": "it needs a window of three rows that spans 2^31",
+        "int(d * axes[kD].read_stride)": "it needs a window of layers that spans 2^31",
+    },
     "nearest_interp/geometry.cuh": {
         "input_extent - 0": "float32 rounds past the end only at extents of several million",
     },
