@@ -15,6 +15,8 @@ from kernelvet.model.errors import CannotCheck
 from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, INTERRUPTED, PASSED
 from kernelvet.model.target import Target
 
+_LEAST_SECONDS_FOR_GIANTS = 30
+
 
 def fuzz(
     names: Sequence[str],
@@ -39,7 +41,15 @@ def fuzz(
         stored = sum(map(len, corpus.values()))
         progress.say(f"Fuzzing with seed {seed}; workers: {len(workers)}; corpus: {stored:,} cases")
         orders = Orders(
-            ops, place, timeout, seed, str(out), corpus, folder.reproducers_of(ops), seconds
+            ops,
+            place,
+            timeout,
+            seed,
+            str(out),
+            corpus,
+            folder.reproducers_of(ops),
+            seconds,
+            seconds >= _LEAST_SECONDS_FOR_GIANTS,
         )
         try:
             run_workers(orders, workers, folder, progress)

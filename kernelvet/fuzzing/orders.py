@@ -16,4 +16,5 @@ class Orders:
     corpus: dict[str, list[str]]  # the text of each entry, by op
     reproducers: dict[str, dict[str, str]]  # the text of each file, by op and by name
     seconds: float  # a duration, because another machine's clock may differ
+    with_giants: bool
     number: int = 0  # of the worker

@@ -22,7 +22,6 @@ from kernelvet.search.runner import Runner, on_a_place
 
 _LONGEST_SLICE = 2.0
 _GIANT_SHARE = 0.3  # of the time
-_LEAST_SECONDS_FOR_A_GIANT = 30
 
 _has_worked = False
 
@@ -54,7 +53,7 @@ def _work(orders: Orders, worker: Worker, emit: Emit) -> None:
     active = orders.ops[turn:] + orders.ops[:turn]  # so that workers compile different kernels
     campaigns: dict[str, Campaign] = {}
     # One worker is enough: each such case takes most of the memory.
-    wants_giants = orders.number == 0 and orders.seconds >= _LEAST_SECONDS_FOR_A_GIANT
+    wants_giants = orders.number == 0 and orders.with_giants
     giant_seconds, giants_run = 0.0, Counter[str]()
     while active and (time.monotonic() < deadline or active[0] not in campaigns):
         name = active.pop(0)

@@ -1,0 +1,28 @@
+"""With a limit far below the real ones, which only a GPU and tens of gigabytes can reach."""
+
+import kernelvet as kv
+from kernelvet.fuzzing import giants
+from kernelvet.search.drawing import CaseMaker
+from kernelvet.search.stream import CaseStream
+
+LIMIT = 2**22
+
+
+def giant(dtypes=("uint8",), **options):
+    inputs = {"x": kv.tensors("rows cols", dtypes)}
+    op = kv.op(reference=lambda x: x, inputs=inputs, compare="bits", **options)(lambda x, out: None)
+    return giants.draw_giant(CaseStream(CaseMaker(op, 64), seed=0), LIMIT)
+
+
+def test_a_giant_is_just_past_the_limit():
+    assert LIMIT < giant().job.case.size < 1.02 * LIMIT
+
+
+def test_there_is_none_where_the_bounds_forbid_it():
+    assert giant(dims={"rows": (0, 1000), "cols": (0, 1000)}) is None
+
+
+def test_its_dtype_is_one_that_fits_the_memory(monkeypatch):
+    monkeypatch.setattr(giants, "free_host_bytes", lambda: 20 * LIMIT)
+    assert giant(("float64", "float32", "uint8")).job.case.inputs["x"].dtype == "uint8"
+    assert giant(("float64",)) is None
