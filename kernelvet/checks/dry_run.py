@@ -35,10 +35,10 @@ class _NoMemory:
 
 
 def dry_run(op: Op, place: Place, job: Job) -> Verdict:
-    """An `invalid-launch`, or else TOO_LARGE: nothing ran, so nothing passed."""
+    """An `invalid-launch`, or else DRY_RUN: nothing ran, so nothing passed."""
     _, finding = _plan(op, place, job)
     return Verdict(
-        Status.FAILED if finding else Status.TOO_LARGE, finding, place, launches=1 if finding else 0
+        Status.FAILED if finding else Status.DRY_RUN, finding, place, launches=1 if finding else 0
     )
 
 

@@ -41,6 +41,7 @@ class Status(Enum):
     REFUSED = auto()  # the op raised, as its reference did
     DECLINED = auto()  # by `assume`
     TOO_LARGE = auto()  # its launches were validated, and not run
+    DRY_RUN = auto()  # the same, for a case that was drawn for that purpose
 
 
 @dataclass(frozen=True, slots=True)

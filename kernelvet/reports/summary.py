@@ -10,7 +10,7 @@ from kernelvet.reports.failure import describe_failure
 _UNCOUNTED = {
     Status.REFUSED: "refused by op and reference alike",
     Status.DECLINED: "declined",
-    Status.TOO_LARGE: "too large to run, whose launches were only validated",
+    Status.TOO_LARGE: "too large to run",
 }
 
 
