@@ -143,3 +143,12 @@ def _check_names(op: Op) -> None:
     for name in (*op.may_overlap, *filter(None, [op.in_place])):
         if name not in op.inputs:
             raise ValueError(f"{op} has no input {name!r} for its output to share memory with")
+    try:
+        inspect.signature(op.reference, follow_wrapped=False).bind(**op.inputs)
+    except ValueError:
+        pass  # a built-in that has no signature to check
+    except TypeError:
+        names = ", ".join(op.inputs)
+        raise TypeError(
+            f"the reference of {op} must take the inputs by name: write `lambda {names}: ...`"
+        ) from None

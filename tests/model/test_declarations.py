@@ -26,6 +26,7 @@ def test_a_bad_spec_names_the_value(arguments, cause):
         ({}, lambda x: None, "parameter named `out`"),
         ({}, lambda y, out: None, "cannot take the inputs"),
         ({"dims": {"n": (3, 2)}}, lambda x, out: None, "allow no extent"),
+        ({}, lambda x, out: None, "by name: write `lambda x: ...`"),
         ({"compare": "near"}, lambda x, out: None, "'near'"),
         ({"may_overlap": "y"}, lambda x, out: None, "no input 'y'"),
         ({"backward": "autograd"}, lambda x, out: None, "torch or paddle"),
