@@ -25,18 +25,26 @@ def is_in(listing, mutant):
     return any(part in mutated_line(mutant) for part in parts)
 
 
+def with_fate(outcomes, fate):
+    return [outcome.mutant for outcome in outcomes if outcome.fate == fate]
+
+
 @pytest.mark.slow
-def test_each_survivor_is_explained():
-    processes = len(os.sched_getaffinity(0))
-    outcomes = []
+def test_each_survivor_is_explained_and_more_cases_kill_98_in_100():
+    options = {"seed": 1, "processes": len(os.sched_getaffinity(0))}
+    kills = scored = 0
     for names, folders in FAMILIES.items():
         ops = [Target(name) for name in names.split()]
-        outcomes += mutate(ops, seed=1, only=folders, processes=processes).outcomes
-    assert not [outcome for outcome in outcomes if outcome.fate == Fate.UNCHECKED]
-    killed = [outcome.mutant for outcome in outcomes if outcome.fate == Fate.KILLED]
-    survivors = [outcome.mutant for outcome in outcomes if outcome.fate == Fate.SURVIVED]
-    assert not [mutated_line(mutant) for mutant in killed if is_in(EQUIVALENT, mutant)]
-    missed = [mutant for mutant in survivors if not is_in(EQUIVALENT, mutant)]
-    assert not [mutated_line(mutant) for mutant in missed if not is_in(MISSED, mutant)]
-    if len(killed) < 0.98 * (scored := len(killed) + len(missed)):
-        pytest.xfail(f"{len(killed)} of {scored} were killed, and the aim is 98%")
+        outcomes = mutate(ops, only=folders, **options).outcomes
+        assert not with_fate(outcomes, Fate.UNCHECKED)
+        killed = with_fate(outcomes, Fate.KILLED)
+        missed = [m for m in with_fate(outcomes, Fate.SURVIVED) if not is_in(EQUIVALENT, m)]
+        assert not [mutated_line(mutant) for mutant in killed if is_in(EQUIVALENT, mutant)]
+        assert not [mutated_line(mutant) for mutant in missed if not is_in(MISSED, mutant)]
+        scored += len(killed) + len(missed)
+        if lines := [f"{mutant.file}:{mutant.edit.line}" for mutant in missed]:
+            killed += with_fate(
+                mutate(ops, cases=4000, only=lines, **options).outcomes, Fate.KILLED
+            )
+        kills += len(set(killed))
+    assert kills >= 0.98 * scored
