@@ -2,11 +2,15 @@
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 import kernelvet as kv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Hypothesis mixes in constants from the local modules imported so far. Seeded draws would then
+# depend on which tests this worker happened to run before.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_addoption(parser):

@@ -20,4 +20,5 @@ def place(request):
 def project(tmp_path):
     folder = tmp_path / "my project"
     folder.mkdir()
-    return Project(folder)
+    yield Project(folder)
+    Project(folder).kill_leftovers()

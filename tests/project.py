@@ -1,6 +1,9 @@
 """A user's project in a scratch folder, driven through the real commands."""
 
+import contextlib
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -29,6 +32,11 @@ def twice(x, out):
     if x.size:
         KERNEL((-(-x.size // 256),), (256,), (x, out, x.size, *x.strides, *out.strides))
 """
+
+
+def _as_in_a_terminal():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
 
 
 @dataclass(frozen=True)
@@ -69,10 +77,15 @@ class Project:
     def start(self, *arguments):
         command = [sys.executable, "-P", "-m", "kernelvet", *map(str, arguments)]
         output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.Popen(command, cwd=self.folder, start_new_session=True, **output)
+        return subprocess.Popen(command, cwd=self.folder, preexec_fn=_as_in_a_terminal, **output)
 
     def reproducers(self, pattern="*"):
         return sorted(self.folder.glob(f"failures/{pattern}.repro.json"))
+
+    def kill_leftovers(self):
+        for pid in self.processes().keys() - {os.getpid()}:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
     def processes(self):
         """The id and command line of each live process that was started in this folder."""

@@ -20,7 +20,7 @@ UNCHECKABLE = {
     "reference raises": (
         "test_twice.py",
         "2 * x,",
-        "2 * x + x.max(),",
+        "2 * x + 0 * x.max(),",
         "reference raised ValueError",
     ),
     "import fails": (
@@ -58,7 +58,7 @@ def assert_could_not_check(ran, cause):
 def test_a_broken_project_exits_with_2(project, change):
     *edit, cause = change
     project.with_twice().edit(*edit)
-    assert_could_not_check(project.kernelvet(*CHECK[:4]), cause)
+    assert_could_not_check(project.kernelvet(*CHECK[:4], "--seed=1"), cause)
 
 
 @pytest.mark.parametrize(

@@ -33,11 +33,7 @@ def faulty(project):
 def fuzz_until(project, condition, *options):
     """Starts a long run, and returns it once the condition holds."""
     running = project.start(*FUZZ, "--time", "5m", *options)
-    try:
-        wait_until(lambda: running.poll() is not None or condition(), 120)
-    except BaseException:
-        os.killpg(running.pid, signal.SIGKILL)
-        raise
+    wait_until(lambda: running.poll() is not None or condition(), 120)
     return running
 
 

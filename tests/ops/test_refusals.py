@@ -1,11 +1,13 @@
 """Each op refuses what its reference refuses, in the same words, and before any launch."""
 
+from random import Random
+
 import numpy as np
 import pytest
-from hypothesis import given, settings
 
 from kernelvet import ops
 from kernelvet.launching.workspaces import CallWorkspace
+from kernelvet.strategies import engine
 from tests.ops.drawn_arrays import refusal, with_arrays
 
 REFUSING = [name for name in ops.__all__ if getattr(getattr(ops, name), "raises", ())]
@@ -17,14 +19,12 @@ def test_op_and_reference_refuse_alike(name, monkeypatch):
     # With no output to write to, nothing can have been launched.
     monkeypatch.setattr(CallWorkspace, "allocate", lambda *_: pytest.fail("it went ahead"))
 
-    @settings(max_examples=150)
-    @given(op.inputs.map(with_arrays))
-    def refuse_alike(arguments):
+    random = Random(0)
+    for _ in range(150):
+        arguments, _ = engine.example(lambda draw: with_arrays(draw(op.inputs)), random)
         messages.append(refusal(op.reference, arguments))
         if messages[-1]:
             assert refusal(op, arguments) == messages[-1]
-
-    refuse_alike()
     assert 0 < sum(map(bool, messages)) < len(messages) / 3
 
 

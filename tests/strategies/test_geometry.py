@@ -3,7 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import find, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import kernelvet as kv
@@ -14,6 +14,7 @@ from kernelvet.search.stream import CaseStream
 from kernelvet.strategies import engine, extents, layouts, shapes, strided_arrays
 from kernelvet.strategies.choices import RecordedChoices
 from kernelvet.strategies.traits import layout_traits
+from tests.strategies.simplest import simplest
 
 EDGES = {1, 2, 3, 4, 5, 31, 32, 33, 65, 127, 128, 129, 1023, 1024, 1025, 65536}
 TRAITS = {
@@ -142,4 +143,4 @@ def test_strategies_shrink_in_a_plain_given():
             s < 0 and n > 1 for n, s in zip(array.shape, array.strides, strict=True)
         )
 
-    assert find(strided_arrays(), is_reversed, settings=settings(max_examples=500)).size == 2
+    assert simplest(strided_arrays(shapes(max_rank=3)), is_reversed).size == 2
