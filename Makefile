@@ -23,7 +23,7 @@ lint: $(VENV)/.installed
 	@$(BIN)/clang-format --dry-run --Werror $(CUDA_FILES)
 
 format: $(VENV)/.installed
-	$(BIN)/ruff check --fix .
+	$(BIN)/ruff check --fix --exit-zero --quiet .
 	$(BIN)/ruff format .
 	@$(BIN)/clang-format -i $(CUDA_FILES)
 

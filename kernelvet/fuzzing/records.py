@@ -81,7 +81,9 @@ class Results:
     def problems_of(self, op: str) -> list[str]:
         """Why the op has no verdict, or only a partial one."""
         tally = self.tallies[op]
-        return list(tally.errors) or ([] if tally.cases or self.faults_of(op) else ["no valid case ran"])
+        return list(tally.errors) or (
+            [] if tally.cases or self.faults_of(op) else ["no valid case ran"]
+        )
 
     def as_json(self) -> dict[str, Any]:
         return {
