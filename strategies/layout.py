@@ -51,6 +51,16 @@ class LayoutSpace:
             return layout
         return self._build(Counter(), axes)
 
+    def allows(self, layout: Layout) -> bool:
+        """Whether a layout that was drawn elsewhere keeps this promise and alignment."""
+        if layout.offset * self.itemsize % (self.align or 1):
+            return False
+        if self.promise in ("contiguous", "channels-last"):
+            return layout.strides == self._build(Counter(), positional(layout.shape)).strides
+        if self.promise == "inner-contiguous":
+            return layout.strides[-1:] in ((), (1,))
+        return self.promise == "any" or min(layout.strides, default=0) >= 0
+
     def _inner_to_outer(self, group: Counter[str], axes: Mapping[str, int]) -> list[str]:
         order = list(axes)[::-1]
         if self.promise == "channels-last" and len(order) > 2:

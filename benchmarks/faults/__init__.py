@@ -1,1 +1,1 @@
-"""How soon kernelvet finds each planted fault, beside a test written by hand."""
+"""How soon kernelvet finds each planted fault, beside a plain Hypothesis test."""

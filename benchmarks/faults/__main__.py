@@ -63,14 +63,14 @@ def echo_row(row):
 @click.command(help="Search for each planted fault that fits the emulator, or for those named.")
 @click.argument("names", nargs=-1)
 @click.option("--seeds", default=3, show_default=True, help="Of kernelvet's check.")
-@click.option("--hand-seeds", default=3, show_default=True, help="Of the test by hand.")
+@click.option("--plain-seeds", default=3, show_default=True, help="Of the plain test.")
 @click.option("--cases", type=int, help="For the check, with no time limit: for a busy machine.")
-def main(names, seeds, hand_seeds, cases):
+def main(names, seeds, plain_seeds, cases):
     faults = {name: fault for name, fault in catalogue().items() if fault.place == "emulator"}
     if unknown := set(names) - faults.keys():
         raise click.BadParameter(f"no fault on the emulator is named {min(unknown)}")
     rank = {row: position for position, row in enumerate((*ROWS, None))}
-    heading = ["kind", "fault", "smallest", *COLUMNS, "within 2x", "by hand", *COLUMNS[1:]]
+    heading = ["kind", "fault", "smallest", *COLUMNS, "within 2x", "plain test", *COLUMNS[1:]]
     echo_row(heading)
     echo_row(["---"] * len(heading))
     with Worker() as worker:
@@ -80,7 +80,7 @@ def main(names, seeds, hand_seeds, cases):
             small = sum(s.size <= max(2 * fault.smallest, 1) for s in ours if s)
             theirs = [
                 by_hand.search(fault.op, fault.twin, DEFAULT_SECONDS, seed + 1)
-                for seed in range(hand_seeds)
+                for seed in range(plain_seeds)
             ]
             start = [fault.row or "other", f"`{name}`", f"{fault.smallest:,}"]
             echo_row([*start, *cells(ours), f"{small}/{seeds}", *cells_by_hand(theirs)])

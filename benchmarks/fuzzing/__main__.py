@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int, nargs="+", default=[1])
     options = parser.parse_args()
     baseline = by_hand(options.place, options.seconds / 4)
-    print(f"hand-written test    {baseline:8,.0f} cases/s")
+    print(f"plain Hypothesis     {baseline:8,.0f} cases/s")
     for workers in options.workers:
         rate = by_fuzzing(options.place, options.seconds, workers)
         print(f"kernelvet fuzz -n {workers:<2} {rate:8,.0f} cases/s  {rate / baseline:.1f}x")

@@ -11,7 +11,7 @@ from kernelvet.checks.expectation import describe_error
 from kernelvet.checks.gradient import wrong_gradients
 from kernelvet.checks.stage import output_poison
 from kernelvet.model.case import numbered
-from kernelvet.model.dtypes import Array, is_inexact
+from kernelvet.model.dtypes import Array, DType, float_info, is_inexact
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding, Kind
 from kernelvet.model.job import Job
@@ -43,6 +43,7 @@ def output_name(position: int, count: int) -> str:
 
 
 _NONE_WRONG = np.array(False)
+_FLOAT32 = np.dtype(np.float32)
 
 
 def _compare(op: Op, job: Job, position: int, got: Array) -> tuple[Array, Array]:
@@ -53,13 +54,28 @@ def _compare(op: Op, job: Job, position: int, got: Array) -> tuple[Array, Array]
     if callable(op.compare):
         return ~np.broadcast_to(_ask(op.compare, got, expected), got.shape), expected
     rounded = expected.astype(got.dtype, copy=False)
-    if not job.case.outputs and is_inexact(expected.dtype) and not is_inexact(got.dtype):
-        return np.asarray(got != expected), expected  # the op chose this dtype, and not `out=`
+    if not job.case.outputs and not _may_round_to(op, job, position, got.dtype):
+        return np.asarray((got != expected) & ((got == got) | (expected == expected))), expected
     if got.tobytes() == rounded.tobytes():
         return _NONE_WRONG, rounded
     if isinstance(op.compare, Close):
         return _not_close(op, op.compare, job, position, got, rounded), rounded
     return _differs(got, rounded), rounded
+
+
+def _may_round_to(op: Op, job: Job, position: int, returned: DType) -> bool:
+    """Whether the expected values may be cast to a dtype that the op, and not `out=`, chose."""
+    wanted = job.expectation.dtypes[position]
+    if returned == wanted or (np.can_cast(wanted, returned) and is_inexact(wanted)):
+        return True
+    if not (isinstance(op.compare, Close) and is_inexact(returned)):
+        return False
+    if wanted.kind == "c" and returned.kind != "c":
+        return False
+    # numpy widens where libraries do not, so the narrowest float in sight sets the precision.
+    seen = [wanted, *(view.dtype for view in job.case.tensors.values())]
+    coarsest = max(float(float_info(d if is_inexact(d) else _FLOAT32).eps) for d in seen)
+    return float(float_info(returned).eps) <= coarsest
 
 
 def _not_close(op: Op, close: Close, job: Job, position: int, got: Array, rounded: Array) -> Array:

@@ -58,7 +58,7 @@ class Campaign:
         self._sent_sources: set[str] = set()
         self._faults: list[Fault] = []
         self._unplaced: Counter[str] = Counter()
-        self._needs_launch = runner.needs_launch
+        self._withheld: tuple[Drawn, Verdict] | None = None
         self._has_launched = False
         self._lost_contexts = self._cases = 0
         self._tally = Tally()
@@ -68,7 +68,8 @@ class Campaign:
         for file, text in reproducers.items():
             try:
                 stored = reproducer.parse(text, file)
-                job = replace(stored_job(self._runner.op, stored.case), repeats=stored.repeats)
+                job = stored_job(self._runner.op, stored.case)
+                job = replace(job, thorough=True, repeats=stored.repeats)
             except CannotCheck as error:
                 self._tally.notes[f"{file} was not replayed: {error}"] = 1
                 continue
@@ -151,14 +152,16 @@ class Campaign:
 
     def _count(self, case: Case, verdict: Verdict) -> None:
         tally = self._tally
+        if verdict.status == Status.TOO_LARGE:
+            verdict = replace(verdict, launches=0)
         tally.launches += verdict.launches
-        self._needs_launch &= not verdict.launches
         self._has_launched |= verdict.launches > 0
         if verdict.status not in (Status.PASSED, Status.FAILED):
-            tally.uncounted[verdict.status.name.lower().replace("_", " ")] += 1
+            tally.uncounted[verdict.status.label] += 1
             return
         self._cases += 1
         tally.cases += 1
+        tally.empty += case.is_empty
         tally.failed += verdict.status == Status.FAILED
         if self._cases % _SAMPLE_EVERY == 1:
             tally.generated.update(set(_traits(case)))
@@ -166,13 +169,25 @@ class Campaign:
     def _judge(self, drawn: Drawn, verdict: Verdict) -> None:
         self._count(drawn.job.case, verdict)
         finding = verdict.finding
-        if isinstance(finding, Uncompiled) and not self._has_launched:
-            if self._cases > CASES_TO_AWAIT_A_LAUNCH:
-                raise CompileError(finding.located)
-            return
-        if self._needs_launch and self._cases > CASES_TO_AWAIT_A_LAUNCH:
-            raise never_launched(self._runner.place, self._cases)
-        if finding is None or self.is_over or (self._needs_launch and finding.kind in UNLAUNCHED):
+        if self._has_launched and self._withheld:
+            earlier, self._withheld = self._withheld, None
+            self._investigate(*earlier)
+        # Until a kernel has run, these may mean that the op launches or compiles nothing at all.
+        doubtful = isinstance(finding, Uncompiled) or (
+            finding is not None and self._runner.needs_launch and finding.kind in UNLAUNCHED
+        )
+        if self._has_launched or not doubtful:
+            return self._investigate(drawn, verdict)
+        self._withheld = self._withheld or (drawn, verdict)
+        if self._cases <= CASES_TO_AWAIT_A_LAUNCH:
+            return None
+        if isinstance(finding, Uncompiled):
+            raise CompileError(finding.located)
+        raise never_launched(self._runner.place, self._cases)
+
+    def _investigate(self, drawn: Drawn, verdict: Verdict) -> None:
+        finding = verdict.finding
+        if finding is None or self.is_over:
             return
         if finding.kind in FATAL and verdict.place and verdict.place.kind == "cuda":
             self._lost_contexts += 1

@@ -7,6 +7,7 @@ from typing import Any
 
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import SourceLine
+from kernelvet.model.job import Status
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Tally:
     """For one op. Every field adds up across workers and across runs."""
 
     cases: int = 0
+    empty: int = 0
     failed: int = 0
     launches: int = 0
     seconds: float = 0.0
@@ -81,9 +83,15 @@ class Results:
     def problems_of(self, op: str) -> list[str]:
         """Why the op has no verdict, or only a partial one."""
         tally = self.tallies[op]
-        return list(tally.errors) or (
-            [] if tally.cases or self.faults_of(op) else ["no valid case ran"]
-        )
+        if tally.errors or self.faults_of(op):
+            return list(tally.errors)
+        if tally.failed:
+            return [
+                "cases failed, but no kernel was launched, or the run ended before their report"
+            ]
+        skipped = tally.uncounted.keys() & {Status.TOO_LARGE.label, Status.DECLINED.label}
+        only_empty = skipped and tally.cases == tally.empty
+        return ["no valid case ran"] if only_empty or not tally.cases else []
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -93,6 +93,7 @@ def _answers(request: RunJobs | TakeFeedback | CompilePtx) -> Iterator[object]:
             verdicts += filter(None, [rehearsed])
     except Exception:
         backend.finish()  # after a sticky error any call may fail: this names the cause
+        yield verdicts
         raise
     yield verdicts
     yield DONE

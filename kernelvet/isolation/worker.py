@@ -102,6 +102,9 @@ class Worker:
             self._read(request, verdicts)
         except _Died as death:
             return verdicts + self._after_death(request, len(verdicts), death.finding)
+        except CannotCheck:
+            if not any(verdict.finding for verdict in verdicts):
+                raise
         return verdicts
 
     def run(self, request: RunJobs) -> list[Verdict]:

@@ -43,6 +43,10 @@ class Status(Enum):
     TOO_LARGE = auto()  # its launches were validated, and not run
     DRY_RUN = auto()  # the same, for a case that was drawn for that purpose
 
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ")
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:

@@ -59,7 +59,8 @@ class Result:
 
     def count(self, job: Job, verdict: Verdict) -> None:
         self.statuses[verdict.status] += 1
-        self.launches += verdict.launches
+        if verdict.status != Status.TOO_LARGE:
+            self.launches += verdict.launches
         if verdict.status in (Status.PASSED, Status.FAILED):
             self.empty += job.case.is_empty
             self.multi_block += verdict.most_blocks > 1

@@ -7,43 +7,44 @@ from typing import Any
 from kernelvet.model.case import View
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.layout import Layout
-from kernelvet.model.op import Op
-from kernelvet.strategies.choices import Aim, Choices, Group
+from kernelvet.search.draft import Draft
+from kernelvet.strategies.choices import Aim, Group
 
 
 def alias_output(
-    op: Op, choices: Choices, inputs: Mapping[str, Any], outputs: tuple[View, ...]
+    draft: Draft, inputs: Mapping[str, Any], outputs: tuple[View, ...]
 ) -> tuple[Mapping[str, Any], tuple[View, ...]]:
     """The inputs and outputs again, with the first output moved where the choices say so."""
+    op = draft.op
     if op.in_place and not op.takes_out:
         return inputs, (replace(_tensor(inputs, op.in_place), fill=None),)
-    if not (op.in_place or op.may_overlap):
+    if not (op.in_place or op.may_overlap) or op.accumulates:
         return inputs, outputs
-    group = choices.group("aliasing", _propose)
+    group = draft.choices.group("aliasing", _propose)
     out, others = outputs[0], outputs[1:]
+    space = draft.slots[out.buffer].space
+
+    def could_be_out(source: View) -> bool:
+        layout = source.layout
+        return layout.shape == out.layout.shape and layout.is_nested() and space.allows(layout)
+
     if op.in_place and group["same"]:
         source = _tensor(inputs, op.in_place)
-        if (source.layout.shape, source.dtype) == (out.layout.shape, out.dtype):
+        if source.dtype == out.dtype and could_be_out(source):
             return inputs, (replace(source, fill=None), *others)
-    if not (op.may_overlap and group["overlap"]) or out.fill is not None:
+    if not (op.may_overlap and group["overlap"]):
         return inputs, outputs
     name = op.may_overlap[(group["overlap"] - 1) % len(op.may_overlap)]
     source = _tensor(inputs, name)
-    if source.dtype.itemsize != out.dtype.itemsize:
+    itemsize = out.dtype.itemsize
+    if source.dtype.itemsize != itemsize:
         return inputs, outputs
-    spec = op.out[0]
     # A window that slides over the input is the overlap that users write, as in x[1:] = x[:-1].
-    slides = not group["own layout"] and source.layout.shape == out.layout.shape
-    if slides and spec.layouts == "any" and source.layout.is_nested():
+    if not group["own layout"] and could_be_out(source):
         out = replace(out, layout=source.layout)
     strides = sorted({abs(stride) for stride in source.layout.strides} | {1})
-    shift = group["steps"] * strides[min(group["along"], len(strides) - 1)]
-    # In whole units of either promised alignment.
-    source_spec = op.inputs.get(name) if isinstance(op.inputs, Mapping) else None
-    shift *= (
-        max(spec.align or 1, getattr(source_spec, "align", None) or 1, out.dtype.itemsize)
-        // out.dtype.itemsize
-    )
+    unit = max(space.align or 1, draft.slots[source.buffer].space.align or 1, itemsize) // itemsize
+    shift = group["steps"] * strides[min(group["along"], len(strides) - 1)] * unit
     if group["backwards"]:
         source = replace(source, layout=_shifted(source.layout, shift))
     else:

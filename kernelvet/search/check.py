@@ -12,7 +12,7 @@ from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck, CompileError
 from kernelvet.model.finding import Uncompiled
-from kernelvet.model.job import Verdict
+from kernelvet.model.job import Status, Verdict
 from kernelvet.model.op import Op
 from kernelvet.model.place import Place
 from kernelvet.model.result import Failure, Result
@@ -106,10 +106,11 @@ def _search(
             break
     if failing and isinstance(failing[1].finding, Uncompiled):
         raise CompileError(failing[1].finding.located)
-    if not result.cases:
-        reasons = {
-            status.name.lower().replace("_", " "): n for status, n in result.statuses.items()
-        }
+    skipped = result.statuses[Status.TOO_LARGE] + result.statuses[Status.DECLINED]
+    if not result.cases or (skipped and result.cases == result.empty and not failing):
+        reasons = {status.label: n for status, n in result.statuses.items()}
+        if result.empty:
+            reasons["empty"] = reasons.pop(Status.PASSED.label)
         counts = ", ".join(f"{n:,} {why}" for why, n in (reasons | stream.dropped).items())
         raise CannotCheck(f"no valid case ran ({counts})")
     if runner.needs_launch and not result.launches:

@@ -95,7 +95,7 @@ class CaseMaker:
             expectation = expect_gradients(op, operands)
         else:
             outputs = _outputs(draft, inputs, expectation, extents)
-            operands, outputs = alias_output(op, choices, inputs, outputs)
+            operands, outputs = alias_output(draft, inputs, outputs)
         poison = choices.group("poison", lambda aim: {"byte": aim.random.choice((0, 0, 1, 2))})
         case = Case(operands, outputs, POISONS[poison["byte"] % len(POISONS)])
         if not case.fits_index(self.index_bits) or max(case.buffers, default=0) > MAX_BUFFER_BYTES:

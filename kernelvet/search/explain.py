@@ -27,11 +27,14 @@ def on_emulator(runner: Runner, job: Job) -> Verdict | None:
 
 def cures(runner: Runner, job: Job) -> tuple[str, ...]:
     """Single changes of layout under which the case passes."""
-    return tuple(
-        change
-        for change, case in _simpler_cases(job.case, runner.op)
-        if runner.run(replace(job, case=case)).status == Status.PASSED
-    )
+
+    def passes(case: Case) -> bool:
+        try:
+            return runner.run(replace(job, case=case)).status == Status.PASSED
+        except CannotCheck:  # that layout takes another kernel, which may not compile
+            return False
+
+    return tuple(change for change, case in _simpler_cases(job.case, runner.op) if passes(case))
 
 
 def remarks(runner: Runner, job: Job, finding: Finding) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from kernelvet.checks.judge import FLAKY_REPEATS
+from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding, Kind
 from kernelvet.model.job import Job, Verdict
 from kernelvet.model.place import EMULATOR
@@ -31,6 +32,19 @@ def triage(
 ) -> Failure:
     if drawn.job.case.size > _MOST_SHRUNK_ELEMENTS:
         return replace(found, notes=("Not shrunk: each run of a case this large takes too long.",))
+    try:
+        return _triage(runner, stream, found, drawn, is_same_fault)
+    except CannotCheck as error:
+        return replace(found, notes=(f"Not shrunk, because a rerun could not be checked: {error}",))
+
+
+def _triage(
+    runner: Runner,
+    stream: CaseStream,
+    found: Failure,
+    drawn: Drawn,
+    is_same_fault: Callable[[Finding], bool],
+) -> Failure:
     runner = replace(runner, place=found.verdict.place or runner.place)
     verdict, notes = found.verdict, []
     is_fatal = found.finding.kind in FATAL
