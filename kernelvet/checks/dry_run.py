@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from kernelvet.checks.expectation import own_copy
+from kernelvet.checks.invoke import bind
 from kernelvet.launching import current
 from kernelvet.model.case import MAX_BUFFER_BYTES, View
 from kernelvet.model.dtypes import Array, DType
@@ -48,16 +48,11 @@ def planned_kernels(op: Op, place: Place, job: Job) -> list[Source]:
 
 def _plan(op: Op, place: Place, job: Job) -> tuple[list[Source], Finding | None]:
     case = job.case
+    views = case.tensors | case.named_outputs()
     current.case = workspace = _NoMemory(place, len(case.buffers))
-    arguments = {
-        name: workspace.tensor(value) if isinstance(value, View) else own_copy(value)
-        for name, value in case.inputs.items()
-    }
-    if op.takes_out:
-        outputs = tuple(map(workspace.tensor, case.outputs))
-        arguments["out"] = outputs if job.expectation.is_tuple else outputs[0]
+    call = bind(op, job, lambda name: workspace.tensor(views[name]))
     try:
-        op.function(**arguments)
+        call()
     except KernelFault as fault:
         return workspace.sources, fault.finding
     except Exception:  # it may have reached for the memory, so it is not blamed
