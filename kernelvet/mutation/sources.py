@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelvet.compiler import headers, nvrtc
-from kernelvet.compiler.cache import cache_folder
+from kernelvet.compiler.cache import MUTANTS, cache_folder
 from kernelvet.emulator import Program
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.files import write_atomically
@@ -57,15 +57,14 @@ class KernelFiles:
         # Or __FILE__, in an assert, would make each copy's PTX differ.
         texts = {path: f"#line 1 {json.dumps(path.name)}\n{text}" for path, text in texts.items()}
         digest = hashlib.sha256(repr(sorted(texts.items())).encode()).hexdigest()[:24]
-        root = cache_folder().resolve() / "mutants" / digest
+        root = cache_folder().resolve() / MUTANTS / digest
 
         def copy_of(path: Path) -> Path:
             return root.joinpath(*path.parts[1:])
 
         try:
             for path, text in texts.items():
-                if not copy_of(path).exists():
-                    write_atomically(copy_of(path), text.encode())
+                write_atomically(copy_of(path), text.encode())  # anew, lest it be trimmed in use
         except OSError as error:
             raise CannotCheck(f"cannot write a mutant in {root}: {error.strerror}") from None
         options = []

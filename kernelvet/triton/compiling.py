@@ -11,7 +11,7 @@ from triton.backends.nvidia.compiler import CUDABackend
 from triton.runtime.jit import JITFunction
 
 from kernelvet.backends import watchdog
-from kernelvet.compiler.cache import cache_folder
+from kernelvet.compiler.cache import TRITON, cache_folder
 from kernelvet.model.errors import TooLarge
 from kernelvet.triton.patching import patched
 
@@ -56,6 +56,6 @@ def _to_ptx(kernel: Any) -> Iterator[None]:
         knobs.compilation.scope(),
         patched(CUDABackend, hash=lambda _: key, make_cubin=lambda _, ptx, *rest: ptx.encode()),
     ):
-        knobs.cache.dir = str(cache_folder() / "triton")
+        knobs.cache.dir = str(cache_folder() / TRITON)
         knobs.compilation.disable_line_info = False
         yield

@@ -116,6 +116,8 @@ class _Call:
             return compile_kernel(kernel, *args, emulated=self.emulated)
         except CannotCheck:
             raise
+        except OSError as error:  # a full disk, or no C compiler: nothing to do with the kernel
+            raise CannotCheck(f"Triton could not compile {kernel.__name__}: {error}") from None
         except Exception as error:  # it goes on as it is, since the op may expect it
             self.refusals[error] = _refusal(kernel, error)
             raise
