@@ -3,10 +3,10 @@
 import functools
 import json
 import linecache
-import multiprocessing
 import re
+import threading
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -14,12 +14,14 @@ from typing import Any
 
 from kernelvet.compiler import headers
 from kernelvet.compiler.cache import cached
+from kernelvet.compiler.forking import in_a_fork
 from kernelvet.compiler.parameters import Parameter, parse_signature
 from kernelvet.model.errors import CompileError
 from kernelvet.model.launch import Source as Source
 
 EMULATED_ARCH = "80"
 _LOG_LINES = 12
+_in_nvrtc = threading.Lock()  # a fork would inherit another thread's locks there, for ever held
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ def read(source: Source) -> tuple[str, Path, str]:
     else:
         folder, text = Path.cwd(), source.code
         file = f"kernel-{zlib.crc32(text.encode()):08x}.cu"
-        linecache.cache[file] = (len(text), None, text.splitlines(True), file)  # for reports
+        path = str(folder / file)  # as the PTX names it, so that a report can quote its lines
+        linecache.cache[path] = (len(text), None, text.splitlines(True), path)
     return file, folder, text
 
 
@@ -66,9 +69,7 @@ def _compile(source: Source, flags: Sequence[str], product: str) -> Compiled:
         f"-I{headers.OWN_FOLDER}",
         "--pre-include=kernelvet_probe.cuh",
     ]
-    build = functools.partial(_run_nvrtc, text, file, source.name, options, product)
-    if {"-G", "--device-debug"} & set(options):
-        build = functools.partial(_in_a_fork, build)
+    build = functools.partial(_build, text, file, source.name, options, product)
     included = headers.included_files(text, folder, options)
     if included is None:
         stored = build()
@@ -89,31 +90,19 @@ def _toolchain() -> tuple[object, ...]:
     return versions, headers.STAND_INS, [zlib.crc32(file.read_bytes()) for file in own]
 
 
-def _in_a_fork(build: Callable[[], bytes]) -> bytes:
-    """After one -G compile, NVRTC optimises every later kernel in that process less well."""
+def _build(text: str, file: str, name: str, options: Sequence[str], product: str) -> bytes:
     from cuda.bindings import nvrtc
 
-    nvrtc.nvrtcVersion()  # loaded once here, and not in each fork
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-
-    def answer() -> None:
-        receiver.close()
+    run = functools.partial(_run_nvrtc, text, file, name, options, product)
+    with _in_nvrtc:
+        if {"-G", "--device-debug"}.isdisjoint(options):
+            return run()
+        nvrtc.nvrtcVersion()  # loaded once here, and not in each fork
         try:
-            sender.send(build())
-        except CompileError as error:
-            sender.send(error)
-
-    process = multiprocessing.get_context("fork").Process(target=answer, daemon=True)
-    process.start()
-    sender.close()
-    try:
-        built: bytes | CompileError = receiver.recv()
-    except EOFError:
-        raise CompileError("NVRTC crashed on the -G build") from None
-    process.join()
-    if isinstance(built, CompileError):
-        raise built
-    return built
+            # After one -G compile, NVRTC optimises every later kernel in that process less well.
+            return in_a_fork(run)
+        except ChildProcessError:
+            raise CompileError("NVRTC crashed on the -G build") from None
 
 
 def _run_nvrtc(text: str, file: str, name: str, options: Sequence[str], product: str) -> bytes:

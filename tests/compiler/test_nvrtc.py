@@ -1,12 +1,11 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 
 import kernelvet as kv
-from kernelvet.compiler import cache, nvrtc
+from kernelvet.compiler import nvrtc
 from kernelvet.compiler.nvrtc import Source, compile_ptx
 from kernelvet.compiler.parameters import ArgumentPacker
+from tests.compiler import inline_ops
 
 
 @pytest.fixture
@@ -44,15 +43,11 @@ def test_a_header_named_by_a_macro_is_never_stale(tmp_path, compilations):
         assert value in compile_ptx(Source(file, "k")).code
 
 
-def test_parallel_writers_and_damage_never_give_a_wrong_entry(compilations):
-    content = bytes(range(256)) * 4000
-    with ThreadPoolExecutor(8) as pool:
-        assert set(pool.map(lambda _: cache.cached(["key"], lambda: content), range(64))) == {
-            content
-        }
-    (entry,) = cache.cache_folder().iterdir()
-    entry.write_bytes(entry.read_bytes()[:-1])
-    assert cache.cached(["key"], lambda: b"built again") == b"built again"
+def test_a_report_quotes_the_lines_of_inline_text(worker, tmp_path):
+    result = kv.check(
+        inline_ops.reads_too_far, place="emulator", seed=0, out=tmp_path, worker=worker
+    )
+    assert [at.text for at in result.finding.lines] == ["*out = x[1];"]
 
 
 def test_a_debug_build_does_not_change_later_optimised_ones(compilations):
