@@ -25,7 +25,6 @@ MAX_THREADS = 1 << 33
 MAX_BLOCKS = (1 << 32) - 1
 
 _LAUNCH = struct.Struct(f"{ctypes.sizeof(abi.Launch) // 8}q")
-_SLICE_STEPS = 1 << 18  # as in the runtime's scheduler
 _FINISHED = int(Event.FINISHED)
 _EVERY_SITE, _NO_SITE = -1, 1 << 32
 _LIMITS = {
@@ -121,7 +120,7 @@ class Machine:
         program.note_time(time.perf_counter() - started)
         while event != _FINISHED:
             self._attend(program, event)
-            if event == Event.PAUSED and (most_steps := most_steps - _SLICE_STEPS) < 0:
+            if event == Event.PAUSED and (most_steps := most_steps - Layout.SLICE_STEPS) < 0:
                 raise TooLarge(f"{program.entry} would take too long to emulate")
             started = time.perf_counter()
             event = self._runtime.resume(self._handle)

@@ -14,8 +14,8 @@ from kernelvet.emulator.manifest import Manifest
 from kernelvet.emulator.native import runtime
 from kernelvet.emulator.translation.checked import ENTRY_SYMBOL
 from kernelvet.emulator.translation.module import translate_kernel
+from kernelvet.model.launch import MAX_THREADS
 
-MAX_BLOCK_THREADS = 1024
 MAX_STATIC_SHARED_BYTES = 48 << 10
 MAX_SHARED_BYTES = 227 << 10  # the most that any GPU gives a block
 
@@ -81,7 +81,7 @@ class Program:
         shared_bytes: int,
     ) -> str | None:
         """Why a GPU would refuse this launch, leaving aside its limits on the grid."""
-        if math.prod(block) > MAX_BLOCK_THREADS or min(*grid, *block) < 1:
+        if math.prod(block) > MAX_THREADS or min(*grid, *block) < 1:
             return f"cannot run a grid of {tuple(grid)} with blocks of {tuple(block)}"
         manifest = self.manifest
         expected, sizes = manifest.parameter_sizes, list(map(len, arguments))

@@ -29,6 +29,9 @@ TWINS = [
     ("reads_before_write", "race", "shared array tile", ["= tile[", "tile[63"]),
     ("overwrites_while_read", "race", "byte 4 of shared array tile", ["int next", "= next"]),
     ("writes_flag", "race", "block 1, thread 0 wrote state[0]", ["state[0]", "state[0]"]),
+    ("announces_from_one_warp", "race", "thread 32 read", ["(start +", "start ="]),
+    ("announces_from_every_thread", "race", "thread 32 read", ["(start +", "start ="]),
+    ("announces_from_one_block", "race", "block 1, thread 0 read", ["* state", "= 1"]),
     ("writes_neighbouring_bytes", "race", "byte 0 of shared array bytes", [">>", ">>"]),
     ("loses_update", "race", "state[0]", ["+=", "+="]),
     ("clears_then_counts", "race", "shared array count", ["atomicAdd", "count = 0"]),
@@ -86,6 +89,20 @@ def test_each_local_array_has_its_own_bounds_in_the_debug_build(index):
     assert verdict(program, 1, 1, out=blank(1), index=2) is None
     finding = verdict(program, 1, 1, out=blank(1), index=index)
     assert finding.message.endswith(f"read byte {4 * index} of local variable middle (12 bytes)")
+
+
+@pytest.mark.parametrize("writers", [64, 128])
+def test_a_value_that_several_warps_write_is_news_to_the_rest(writers, debug):
+    finding = verdict(
+        program_of("features.cu", "announce", debug), 1, 128, out=blank(128), writers=writers
+    )
+    assert (finding and finding.kind) == ("race" if writers < 128 else None)
+
+
+def test_a_sum_that_was_never_cleared_is_wrong_in_the_debug_build():
+    x, out = random_integers(4), blank(1)
+    run(program_of("features.cu", "add_to_unset", True), 1, 1, x=x, out=out, count=4)
+    assert out.array[0] != x.sum()
 
 
 def test_a_race_in_thousands_of_blocks_is_one_hazard():

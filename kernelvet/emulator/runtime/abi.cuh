@@ -20,6 +20,8 @@ enum Layout : u64 {
   FUNCTION_REGION = 4,
   FIRST_VARIABLE_REGION = 16,
   FIRST_BUFFER_REGION = 8192,
+  SITE_BITS = 18,
+  SLICE_STEPS = 262144,  // between visits to Python, which is where Ctrl-C is seen
   MAX_BUFFERS = 65536,
   MAX_HAZARDS = 4096,
   MAX_STATE_GIB = 12,

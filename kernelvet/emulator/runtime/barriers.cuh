@@ -4,7 +4,7 @@
 #include "collectives.cuh"
 
 HOT Access waiting_at(const Thread* thread) {
-  return {thread->block->number, 0, u32(thread->index), PLAIN, false, thread->site};
+  return {thread->block->number, 0, u32(thread->index), PLAIN, NEWS, thread->site};
 }
 
 COLD void fail_beside(Thread* thread, Event event, const Thread* other, u64 detail = 0) {

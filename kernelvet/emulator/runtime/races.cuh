@@ -16,8 +16,8 @@ struct Touch {
   u64 cell_bytes(u32 cell) const {
     return ((1ull << (1 << line->cell_bits)) - 1) << (cell << line->cell_bits);
   }
-  Access record(bool idle) const {
-    return {thread->block->number, thread->block->now, u32(thread->index), strength, idle, site};
+  Access record(Effect effect = NEWS) const {
+    return {thread->block->number, thread->block->now, u32(thread->index), strength, effect, site};
   }
 };
 
@@ -72,8 +72,17 @@ COLD void note_race(Thread* thread, u64 address, u32 size, const Access& read,
     name_other(*hazard, write);
   }
   // The read found nothing written only because it came too early.
-  Report* symptom = read.idle ? find_hazard(thread->machine(), BLANK_READ, read.site) : nullptr;
+  Report* symptom =
+      read.effect == NO_NEWS ? find_hazard(thread->machine(), BLANK_READ, read.site) : nullptr;
   if (symptom && symptom->address / LINE == address / LINE) name_other(*symptom, write);
+}
+
+// Of a write that does not precede the read. One that it repeats might, and those are not kept.
+HOT bool is_news_to(const Thread* reader, const Access& write) {
+  if (write.effect == NEWS) return true;
+  if (write.effect == NO_NEWS || reader->knowledge.facts) return false;
+  if (write.effect == NEWS_OF_ONE_WARP) return !same_warp(reader, write);
+  return write.block != reader->block->number || reader->warp->repeated <= reader->block->synced;
 }
 
 // Records a read, and returns those of its bytes that an unordered thread wrote.
@@ -92,9 +101,9 @@ HOT u64 track_read(const Touch& touch, bool recorded) {
       if (!precedes(write, thread)) {
         if (both_signal(touch, write)) {
           write.block = 0;  // seen now, so this read stands in for it
-        } else if (!write.idle) {
+        } else if (is_news_to(thread, write)) {
           racing |= touch.cell_bytes(cell);
-          Access read = touch.record(false);
+          Access read = touch.record();
           note_race(thread, touch.address, touch.size, read, write);
         }
       }
@@ -103,7 +112,8 @@ HOT u64 track_read(const Touch& touch, bool recorded) {
     if (touch.strength != PLAIN && line->updates) line->updates[cell].block = 0;
     // The first slot keeps the oldest read that is still unordered; the second, the latest.
     Access* reads = &line->reads[2 * cell];
-    reads[!precedes(reads[0], thread)] = touch.record(touch.cell_bytes(cell) & ~line->initialised);
+    bool blank = touch.cell_bytes(cell) & ~line->initialised;
+    reads[!precedes(reads[0], thread)] = touch.record(blank ? NO_NEWS : NEWS);
   }
   return racing;
 }
@@ -122,9 +132,19 @@ HOT void check_overwrite(const Touch& touch, const Access& earlier) {
 
 HOT void check_earlier_read(const Touch& touch, const Access& read) {
   if (!precedes(read, touch.thread) && !both_signal(touch, read)) {
-    Access write = touch.record(false);
+    Access write = touch.record();
     note_race(touch.thread, touch.address, touch.size, read, write);
   }
+}
+
+// For a write that leaves the bytes as `latest` did.
+COLD Effect effect_of_repeating(Thread* thread, const Access& latest) {
+  Block* block = thread->block;
+  bool recent = latest.block == block->number && latest.time >= block->synced;
+  if (!recent || latest.effect == NO_NEWS) return NO_NEWS;
+  if (latest.effect != NEWS_OF_WARPS && same_warp(thread, latest)) return NEWS_OF_ONE_WARP;
+  thread->warp->repeated = block->warps[latest.thread / WARP].repeated = block->now + 1;
+  return NEWS_OF_WARPS;
 }
 
 // Records a write that alters the bytes in `changed`. Atomics have their own record, so that one
@@ -141,19 +161,20 @@ HOT void track_write(const Touch& touch, u64 changed) {
       if (line->updates && !atomic) check_overwrite(touch, line->updates[cell]);
     }
     if (atomic) {
-      line->updates[cell] = touch.record(false);
+      line->updates[cell] = touch.record();
       continue;
     }
     Access& latest = line->writes[cell];
-    bool idle = !(bytes & (changed | ~line->initialised));
-    if (idle) {
+    Effect effect = NEWS;
+    if (!(bytes & (changed | ~line->initialised))) {
       bool own = latest.block == thread->block->number && latest.thread == thread->index;
       if (own && latest.time >= thread->block->synced) continue;  // still news to other threads
+      effect = effect_of_repeating(thread, latest);
     } else if (line->reads) {
       check_earlier_read(touch, line->reads[2 * cell]);
       check_earlier_read(touch, line->reads[2 * cell + 1]);
     }
-    latest = touch.record(idle);
+    latest = touch.record(effect);
   }
   line->initialised |= touch.bytes();
 }

@@ -4,7 +4,6 @@
 
 #include "order.cuh"
 
-constexpr i64 SLICE_STEPS = 1 << 18;  // between visits to Python, which is where Ctrl-C is seen
 constexpr u64 MAX_RESIDENT_THREADS = 132 * 2048;  // what the largest GPUs hold at once
 constexpr u64 REVERSED_RESIDENT_THREADS = 16384;
 constexpr u32 IDLE_STALLS_A_VISIT = 4, STALLS_A_VISIT = 256;
@@ -97,6 +96,7 @@ COLD Block* start_block(Machine* machine) {
     u32 lanes = min(WARP, machine->block_threads - i * WARP);
     warp.live = warp.fresh = warp.ready = ~0u >> (WARP - lanes);
     warp.parked = warp.gathering = warp.converging = warp.at_barrier = warp.synced = 0;
+    warp.repeated = 0;
     warp.seen = nullptr;
   }
 

@@ -55,7 +55,7 @@ HOT const u8* try_load(Thread* thread, u64 address, u32 site) {
   Access* reads = &line->reads[2 * cell];
   bool second = !plainly_precedes(reads[0], thread);
   if (second && may_have_heard(thread, reads[0])) return nullptr;
-  reads[second] = touch.record(false);
+  reads[second] = touch.record();
   return spot.data;
 }
 
@@ -79,7 +79,7 @@ HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 site) {
     if (!plainly_precedes(reads[2 * cell], thread)) return false;
     if (!plainly_precedes(reads[2 * cell + 1], thread)) return false;
   }
-  line->writes[cell] = touch.record(false);
+  line->writes[cell] = touch.record();
   line->initialised |= touch.bytes();
   write_words(spot.data, SIZE, low, high);
   return true;

@@ -53,13 +53,22 @@ struct Table {
   u32 count;
 };
 
+// What an access found. A write that changes nothing may still be news to other threads, if it
+// repeats one that no barrier has followed.
+enum Effect : u32 {
+  NEWS,              // a write that changed something, or a read that found something
+  NEWS_OF_ONE_WARP,  // a repeat, and all the writers are in this warp
+  NEWS_OF_WARPS,     // a repeat, and the writers are in several warps of this block
+  NO_NEWS,           // any other write, or a read that found nothing written
+};
+
 struct Access {
   u32 block;  // from 1; 0 if there was no access
   u32 time;
   u32 thread : 10;
   u32 strength : 2;
-  u32 idle : 1;  // a write that changed nothing, or a read that found nothing written
-  u32 site : 19;
+  u32 effect : 2;
+  u32 site : SITE_BITS;
 };
 
 // What is known of 64 bytes: one bit each in the masks, and the latest accesses to each cell.
@@ -170,6 +179,7 @@ struct Warp {
   u32 live, fresh, ready, parked, gathering, converging, at_barrier;  // masks of lanes
   u32 synced;         // when all live lanes last met
   u32 (*seen)[WARP];  // when each lane last heard from each other, if only some have met
+  u32 repeated;       // just after it last made the same write as another warp
   u32 votes, voters;  // at the last barrier
   u32 new_votes;      // at the next
   Thread* first_at_barrier;

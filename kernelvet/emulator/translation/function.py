@@ -48,7 +48,7 @@ class FunctionTranslator:
         self.builder = ir.IRBuilder(target.append_basic_block())
         self.epilogue = ir.IRBuilder(target.append_basic_block())
         self.body = _without_unused_labels(function.body or [])
-        self.registers = RegisterFile(self.body, self.prologue, self.builder)
+        self.registers = RegisterFile(self.body, self.prologue, self.builder, module.debug)
         self.instruction = Instruction("", "", "", Scope(None), None, 0)
         self.reserved_bytes = 0
         self._blocks = {s: target.append_basic_block() for s in self.body if isinstance(s, Label)}

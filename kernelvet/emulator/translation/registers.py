@@ -9,6 +9,8 @@ from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.llvm import Builder, Value
 
 _NAMES = re.compile(NAME)
+# Large and finite in every type. Zero would hide a sum that was never cleared.
+_UNSET_IN_A_DEBUG_BUILD = int("5d" * 16, 16)
 
 
 def runs_under_guard(instruction: Instruction) -> bool:
@@ -36,7 +38,10 @@ def _names_in_several_runs(body: Iterable[Instruction | Label]) -> set[str]:
 
 
 class RegisterFile:
-    def __init__(self, body: Iterable[Instruction | Label], prologue: Builder, builder: Builder):
+    def __init__(
+        self, body: Iterable[Instruction | Label], prologue: Builder, builder: Builder, debug: bool
+    ) -> None:
+        self._unset = _UNSET_IN_A_DEBUG_BUILD if debug else 0  # LLVM's undef would not replay
         self._lasting = _names_in_several_runs(body)
         self._prologue, self._builder = prologue, builder
         self._slots: dict[tuple[Declaration, str], Value] = {}
@@ -60,7 +65,7 @@ class RegisterFile:
 
     def _slot(self, key: tuple[Declaration, str]) -> Value:
         if key not in self._slots:
-            zero = llvm.constant(0, TYPE_BITS[key[0].type])  # LLVM's undef would not replay
-            self._slots[key] = llvm.reserve(self._prologue, zero.type)
-            self._prologue.store(zero, self._slots[key])
+            unset = llvm.constant(self._unset, TYPE_BITS[key[0].type])
+            self._slots[key] = llvm.reserve(self._prologue, unset.type)
+            self._prologue.store(unset, self._slots[key])
         return self._slots[key]

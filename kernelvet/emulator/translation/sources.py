@@ -3,13 +3,14 @@
 from collections import defaultdict
 
 from kernelvet.compiler import headers
+from kernelvet.emulator.abi import Layout
 from kernelvet.emulator.manifest import Manifest
 from kernelvet.emulator.ptx.syntax import Location, Module
 from kernelvet.emulator.translation.table import unsupported
 
 Place = tuple[str, int, int]  # a file, a line and a column
 
-_MAX_SITES = 1 << 19  # the width of Access::site
+_MAX_SITES = 1 << Layout.SITE_BITS
 _LIBRARY_MARKS = ("__nv_nvrtc_builtin_header.h", "/triton/language/")
 
 

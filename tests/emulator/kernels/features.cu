@@ -145,3 +145,16 @@ KERNEL index_local_arrays(int* out, int index) {
   int before[3] = {1, 2, 3}, middle[3] = {4, 5, 6}, after[3] = {7, 8, 9};
   *out = before[index & 1] + middle[index] + after[index & 1];
 }
+
+KERNEL announce(int* out, int writers) {
+  __shared__ int value;
+  if (threadIdx.x < writers) value = writers;
+  __syncwarp();
+  out[threadIdx.x] = value;
+}
+
+KERNEL add_to_unset(const int* x, int* out, int count) {
+  int sum;
+  for (int i = 0; i < count; ++i) sum += x[i];
+  *out = sum;
+}

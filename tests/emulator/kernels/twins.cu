@@ -76,6 +76,27 @@ TWIN(writes_flag) {
   out[global_index()] = x[global_index()];
 }
 
+TWIN(announces_from_one_warp) {
+  __shared__ int start;
+  if (threadIdx.x < 32) start = blockIdx.x * 64;
+  faulty ? __syncwarp() : __syncthreads();
+  out[global_index()] = x[(start + threadIdx.x) % 256];
+}
+
+// Each thread has written the value itself, whatever the others do.
+TWIN(announces_from_every_thread) {
+  __shared__ int start;
+  if (!faulty || threadIdx.x < 2) start = blockIdx.x * 64;
+  __syncwarp();
+  out[global_index()] = x[(start + threadIdx.x) % 256];
+}
+
+TWIN(announces_from_one_block) {
+  if (!faulty || blockIdx.x == 0) state[0] = 1;
+  __syncwarp();
+  out[global_index()] = x[global_index()] * state[0];
+}
+
 TWIN(writes_neighbouring_bytes) {
   __shared__ unsigned char bytes[64];
   bytes[threadIdx.x >> faulty] = threadIdx.x;
