@@ -51,6 +51,9 @@ class Backend(ABC):
     def begin(self, build: str, trial: Trial) -> None:  # noqa: B027
         """Starts afresh. All earlier memory may be released."""
 
+    def operands_ready(self) -> None:  # noqa: B027
+        """A batch's operands are all allocated, and its launchers are about to run."""
+
     def adopt(self, native_address: int, nbytes: int) -> int:
         """The address at which kernels see memory that an array library allocated."""
         return native_address

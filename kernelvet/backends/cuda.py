@@ -24,10 +24,13 @@ _DELAY_CYCLES = 10**7  # about 5 ms
 
 
 class CudaBackend(Backend):
-    """Small buffers share one arena, which comes back to the host in one copy."""
+    """Small buffers share one arena, which goes to the GPU in one copy and comes back in another.
+
+    A copy between two launches would cost the process its turn on a GPU that others share.
+    """
 
     builds = (OPTIMISED, SIDE_STREAM)
-    cases_per_sync = 64
+    cases_per_sync = 128
 
     def __init__(self, place: Place) -> None:
         super().__init__(place)
@@ -40,10 +43,12 @@ class CudaBackend(Backend):
         self._host_address = self._host_arena.ctypes.data
         self._sparse = SparseMapper(place.index)
         self._used = 0
+        self._is_launching = False
         self._side_stream = cupy.cuda.Stream(non_blocking=True)
 
     def begin(self, build: str, trial: Trial) -> None:
         self._used = 0
+        self._is_launching = False
         self._sparse.release()
         self.stream = self._side_stream.ptr if build == SIDE_STREAM else 0
         if self.stream:
@@ -61,8 +66,13 @@ class CudaBackend(Backend):
         held = self._host_arena[start : self._used]
         held[:] = image
         address = self._device_address + start
-        self._copy(address, self._host_address + start, image.size)
+        if self._is_launching:  # a launcher's scratch memory
+            self._copy(address, self._host_address + start, image.size)
         return Memory(address, lambda: held)
+
+    def operands_ready(self) -> None:
+        self._is_launching = True
+        self._copy(self._device_address, self._host_address, self._used)
 
     def _allocate_apart(self, image: Array) -> Memory:
         try:

@@ -29,7 +29,7 @@ _ENGINE = Path(kernelvet.__file__).parent
 
 @dataclass
 class Attempt:
-    """Started at once; `collect` completes it after the back end has finished."""
+    """Laid out, then called; `collect` completes it after the back end has finished."""
 
     stage: Stage | None = None
     status: Status = Status.PASSED
@@ -54,17 +54,21 @@ class Attempt:
                 self.got = tuple(map(self.stage.framework.to_numpy, arrays))
 
 
-def start(op: Op, backend: Backend, job: Job) -> Attempt:
+def lay_out(op: Op, backend: Backend, job: Job) -> Attempt:
     if any(dtype_name(view.dtype) not in backend.dtypes for view in job.case.views()):
         return Attempt(status=Status.DECLINED)
-    attempt = Attempt()
     framework = framework_named(op.framework) if op.framework else None
     limited = backend.place.device_type == EMULATOR.device_type and not job.thorough
+    limit = job.thread_limit if limited else math.inf
     try:
-        limit = job.thread_limit if limited else math.inf
-        attempt.stage = stage = Stage(backend, job.case, job.expectation.values, limit, framework)
+        return Attempt(Stage(backend, job.case, job.expectation.values, limit, framework))
     except TooLarge:
         return Attempt(status=Status.TOO_LARGE)
+
+
+def call_launcher(op: Op, job: Job, attempt: Attempt) -> None:
+    if (stage := attempt.stage) is None:
+        return
     refusal = job.expectation.refusal
     call = prepare(op, job, stage)
     current.case = stage
@@ -99,7 +103,6 @@ def start(op: Op, backend: Backend, job: Job) -> Attempt:
             attempt.status = Status.TOO_LARGE
     finally:
         current.case = None
-    return attempt
 
 
 def _is_out_of_memory(error: BaseException) -> bool:

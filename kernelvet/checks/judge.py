@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kernelvet.backends import watchdog
 from kernelvet.backends.base import SIDE_STREAM, Backend
-from kernelvet.checks.attempt import Attempt, start
+from kernelvet.checks.attempt import Attempt, call_launcher, lay_out
 from kernelvet.checks.compare import compare_outputs
 from kernelvet.checks.dry_run import dry_run
 from kernelvet.checks.hazards import blame
@@ -118,10 +118,11 @@ class Judge:
 
     def _run(self, jobs: Sequence[Job], build: str, trial: Trial) -> list[Attempt]:
         self._backend.begin(build, trial)
-        attempts = []
-        for job in jobs:
+        attempts = [lay_out(self._op, self._backend, job) for job in jobs]
+        self._backend.operands_ready()
+        for job, attempt in zip(jobs, attempts, strict=True):
             watchdog.arm(self._timeout)
-            attempts.append(start(self._op, self._backend, job))
+            call_launcher(self._op, job, attempt)
         self._backend.finish()
         watchdog.arm(0)
         for attempt in attempts:
