@@ -1,8 +1,9 @@
 """Loading and launching kernels on a GPU, with as little host time as Python allows."""
 
 import ctypes
+import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cupy
@@ -14,6 +15,7 @@ from kernelvet.compiler.parameters import ArgumentPacker
 from kernelvet.model.launch import Launch, Source, refuse_launch
 
 _MAX_PARAMETER_BYTES = 32764
+_POINTER_BYTES = 8
 _PARAMETER_POINTER, _PARAMETER_SIZE, _END = 1, 2, 0  # CU_LAUNCH_PARAM_*
 _REFUSALS = (1, 701)  # CUDA_ERROR_INVALID_VALUE, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
 
@@ -27,22 +29,28 @@ class _Function:
     most_shared_bytes: int
 
 
-class _ThreadState(threading.local):
-    """cuLaunchKernel's `extra` argument, laid out once for each thread."""
+class _ParameterBlock:
+    """cuLaunchKernel's `extra` argument, and the bytes that it points to."""
 
+    def __init__(self, capacity: int) -> None:
+        buffer = ctypes.create_string_buffer(capacity + -capacity % _POINTER_BYTES)
+        self.bytes = memoryview(buffer).cast("B")
+        self._size = ctypes.c_size_t()
+        size_address = ctypes.addressof(self._size)
+        fields = (_PARAMETER_POINTER, ctypes.addressof(buffer), _PARAMETER_SIZE, size_address, _END)
+        self._fields = (ctypes.c_size_t * len(fields))(*fields)
+        self.extra = 0
+
+    def hold(self, content: bytes) -> None:
+        self._size.value = length = len(content)
+        self.bytes[:length] = content
+        self.extra = ctypes.addressof(self._fields) if length else 0
+
+
+class _ThreadState(threading.local):
     def __init__(self) -> None:
         runtime.free(0)  # makes the runtime's context current here, which the driver needs
-        buffer = ctypes.create_string_buffer(_MAX_PARAMETER_BYTES)
-        self.block = memoryview(buffer).cast("B")
-        self.size = ctypes.c_size_t()
-        self._extra = (ctypes.c_size_t * 5)(
-            _PARAMETER_POINTER,
-            ctypes.addressof(buffer),
-            _PARAMETER_SIZE,
-            ctypes.addressof(self.size),
-            _END,
-        )
-        self.extra = ctypes.addressof(self._extra)
+        self.parameters = _ParameterBlock(_MAX_PARAMETER_BYTES)
 
 
 _thread = _ThreadState()
@@ -52,19 +60,15 @@ def launch_on_gpu(launch: Launch, arguments: Sequence[object], device: int, stre
     if runtime.getDevice() != device:
         with cupy.cuda.Device(device):
             return launch_on_gpu(launch, arguments, device, stream)
-    thread = _thread
-    size = thread.size
+    parameters = _thread.parameters
     function = launch.loaded.get(device)
     if function is None:
         with watchdog.paused():
             function = launch.loaded[device] = _load(launch.source, device)
-    block = function.pack(arguments)
-    size.value = length = len(block)
-    thread.block[:length] = block
-    extra = thread.extra if length else 0
+    parameters.hold(function.pack(arguments))
     try:
         geometry = (*launch.grid, *launch.block, launch.shared_bytes)
-        driver.launchKernel(function.handle, *geometry, stream, 0, extra)
+        driver.launchKernel(function.handle, *geometry, stream, 0, parameters.extra)
     except driver.CUDADriverError as error:
         if error.status not in _REFUSALS:
             raise
@@ -75,6 +79,39 @@ def launch_on_gpu(launch: Launch, arguments: Sequence[object], device: int, stre
             f"{function.most_shared_bytes} bytes",
         )
     return None
+
+
+def relauncher(
+    launch: Launch,
+    arguments: Sequence[object],
+    pointers: Sequence[tuple[int, int, int]],
+    device: int,
+) -> Callable[[Sequence[int], int], None]:
+    """For a launch that this thread has just made: a function of new addresses and a stream.
+
+    Each of `pointers` is an argument's position, its address's, and the bytes to add.
+    """
+    function = launch.loaded[device]
+    content = function.pack(arguments)
+    parameters = _ParameterBlock(len(content))
+    parameters.hold(content)
+    words = parameters.bytes.cast("Q")
+    starts = [extent.start // _POINTER_BYTES for extent in function.pack.extents]
+    patches = [(starts[slot], position, offset) for slot, position, offset in pointers]
+    geometry = (*launch.grid, *launch.block, launch.shared_bytes)
+    start = functools.partial(driver.launchKernel, function.handle, *geometry)
+    is_only_device = runtime.getDeviceCount() == 1
+
+    def relaunch(addresses: Sequence[int], stream: int) -> None:
+        for word, position, offset in patches:
+            words[word] = addresses[position] + offset
+        if is_only_device or runtime.getDevice() == device:
+            start(stream, 0, parameters.extra)
+        else:
+            with cupy.cuda.Device(device):
+                start(stream, 0, parameters.extra)
+
+    return relaunch
 
 
 def _load(source: Source, device: int) -> _Function:

@@ -2,13 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from kernelvet.frameworks import library_of
-from kernelvet.launching.recording import MOST_RECORDINGS, Recording, identify
+from kernelvet.launching.recording import Trace, repeating
 from kernelvet.launching.workspaces import enter
 from kernelvet.model.layout import Layout
 from kernelvet.model.tensor import Tensor
@@ -33,13 +33,10 @@ def array_function(
         names = list(parameters)
         typed = [n for n, p in parameters.items() if "Tensor" in str(p.annotation) and n != "out"]
         untyped = [n for n, p in parameters.items() if p.annotation is p.empty and n != "out"]
-        recordings: dict[object, Recording] = {}
 
-        @functools.wraps(launcher)
-        def call(*positional: Any, **arguments: Any) -> Any:
-            expected_count = len(arguments) + len(positional)
-            arguments.update(zip(names, positional, strict=False))
-            if len(arguments) != expected_count:
+        def run(positional: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, Trace | None]:
+            arguments = dict(zip(names, positional, strict=False), **named)
+            if len(arguments) != len(named) + len(positional):
                 raise TypeError(f"{launcher.__name__}() got too many arguments, or one twice")
             out = arguments.pop("out", None)
             arrays = {name: arguments[name] for name in typed if name in arguments}
@@ -49,28 +46,16 @@ def array_function(
                     arrays[name] = value
             if not arrays:
                 raise TypeError(f"{launcher.__name__}() needs an array")
-            first = next(iter(arrays.values()))
-            if type(first) is Tensor:
+            if type(next(iter(arrays.values()))) is Tensor:
                 _check_outputs(result(**arguments), out)
                 launcher(**arguments, out=out)
-                return out
-            several = isinstance(out, tuple | list)
-            if several:
-                arrays |= {f"out[{n}]": array for n, array in enumerate(out)}
-            elif out is not None:
-                arrays["out"] = out
-            known = identify(arrays, arguments) if repeatable and not several else None
-            if known and (recording := recordings.get(known[0])):
-                repeated = recording.repeat(first, out, known[1])
-                if repeated is not None:
-                    return repeated
-            out, recording = _call_on_arrays(launcher, result, arguments, arrays, out, bool(known))
-            if known and recording:
-                if len(recordings) == MOST_RECORDINGS:
-                    recordings.clear()
-                recordings[known[0]] = recording
-            return out
+                return out, None
+            return _call_on_arrays(launcher, result, arguments, arrays, out)
 
+        def every_time(*positional: Any, **named: Any) -> Any:
+            return run(positional, named)[0]
+
+        call = functools.wraps(launcher)(repeating(run, names) if repeatable else every_time)
         shown = [p.replace(default=None) if n == "out" else p for n, p in parameters.items()]
         if names[-1] == "out" or parameters["out"].kind == inspect.Parameter.KEYWORD_ONLY:
             call.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
@@ -85,9 +70,12 @@ def _call_on_arrays(
     arguments: dict[str, Any],
     arrays: dict[str, Any],
     out: Any,
-    record: bool,
-) -> tuple[Any, Recording | None]:
+) -> tuple[Any, Trace | None]:
     several, is_new = isinstance(out, tuple | list), out is None
+    if several:
+        arrays |= {f"out[{n}]": array for n, array in enumerate(out)}
+    elif not is_new:
+        arrays["out"] = out
     workspace, tensors = enter(arrays)
     target: Any = tensors.pop("out", None)
     if several:
@@ -104,9 +92,7 @@ def _call_on_arrays(
     launches, workspace.launches = workspace.launches, []  # they refer back to it, and hold memory
     if several:
         return tuple(map(workspace.hand_back, out)), None
-    operands = [*tensors.values(), target]
-    recording = Recording.of(workspace.library, operands, launches, is_new) if record else None
-    return workspace.hand_back(out), recording
+    return workspace.hand_back(out), Trace(workspace.library, tensors, target, is_new, launches)
 
 
 def _check_outputs(wanted: Any, out: Any) -> None:

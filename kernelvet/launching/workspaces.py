@@ -2,7 +2,8 @@
 
 import functools
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ class CallWorkspace:
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
         self.launches.append((launch, arguments))
         device = self._place.index
-        gpu_launcher()(launch, arguments, device, self.library.current_stream(device))
+        stream = self.library.current_stream(device)
+        gpu_launching().launch_on_gpu(launch, arguments, device, stream)
 
     def allocate(self, name: str, shape: tuple[int, ...], dtype: DType) -> tuple[Any, Tensor]:
         array = self.library.empty(shape, dtype, self._like)
@@ -62,10 +64,11 @@ class CallWorkspace:
 
 
 @functools.cache
-def gpu_launcher() -> Callable[[Launch, Sequence[object], int, int], None]:
-    from kernelvet.backends.cuda_launch import launch_on_gpu
+def gpu_launching() -> ModuleType:
+    """Imported late, because it imports CuPy."""
+    from kernelvet.backends import cuda_launch
 
-    return launch_on_gpu
+    return cuda_launch
 
 
 class _ThreadEmulator(threading.local):

@@ -47,8 +47,10 @@ class Op:
         for attribute in ("__name__", "__doc__"):
             object.__setattr__(self, attribute, getattr(self.function, attribute, None))
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.function(*args, **kwargs)
+    @property
+    def __call__(self) -> Callable[..., Any]:
+        """Hands over the function itself: passing the arguments on would slow each library call."""
+        return self.function
 
     def __repr__(self) -> str:
         return f"<kernelvet op {getattr(self.function, '__name__', self.function)}>"
