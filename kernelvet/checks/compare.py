@@ -32,17 +32,14 @@ def compare_outputs(
         compared = [_compare(op, job, position, array) for position, array in enumerate(got)]
         for position, (wrong, expected) in enumerate(compared):
             if wrong.any():
-                name = output_name(position, len(got))
+                name = numbered("out", position, len(got))
                 finding = _describe(job, name, kind, got[position], expected, wrong)
                 return finding, tuple(np.broadcast_to(w, e.shape) for w, e in compared)
     return None, ()
 
 
-def output_name(position: int, count: int) -> str:
-    return numbered("out", position, count)
-
-
 _NONE_WRONG = np.array(False)
+_MOST_COPIED_BYTES = 2**16  # up to here, comparing copies is the quicker way
 _FLOAT32 = np.dtype(np.float32)
 
 
@@ -56,7 +53,7 @@ def _compare(op: Op, job: Job, position: int, got: Array) -> tuple[Array, Array]
     rounded = expected.astype(got.dtype, copy=False)
     if not job.case.outputs and not _may_round_to(op, job, position, got.dtype):
         return np.asarray((got != expected) & ((got == got) | (expected == expected))), expected
-    if got.tobytes() == rounded.tobytes():
+    if _identical(got, rounded):
         return _NONE_WRONG, rounded
     if isinstance(op.compare, Close):
         return _not_close(op, op.compare, job, position, got, rounded), rounded
@@ -108,7 +105,14 @@ def _words(array: Array) -> Array:
 
 
 def _differs(got: Array, expected: Array) -> Array:
-    return np.asarray((_words(got) != _words(expected)).any(axis=-1))
+    unequal = _words(got) != _words(expected)
+    return np.asarray(unequal[..., 0] if unequal.shape[-1] == 1 else unequal.any(axis=-1))
+
+
+def _identical(got: Array, expected: Array) -> bool:
+    if got.nbytes <= _MOST_COPIED_BYTES:
+        return got.tobytes() == expected.tobytes()
+    return not _differs(got, expected).any()
 
 
 def _holds_poison(job: Job, got: Array) -> Array:
@@ -121,12 +125,12 @@ def _describe(
 ) -> Finding:
     untouched = wrong & _holds_poison(job, got)
     # One wrong byte in 256 equals the poison by chance, and one wrong half in 65,536.
-    unwritten = (
-        untouched.sum() * 16**got.itemsize > wrong.sum() if got.itemsize <= 2 else untouched.any()
-    )
+    chance = np.count_nonzero(wrong) / 16**got.itemsize if got.itemsize <= 2 else 0
+    unwritten = np.count_nonzero(untouched) > chance
     failed = untouched if unwritten else wrong
     index = tuple(map(int, np.unravel_index(np.argmax(failed), got.shape)))
-    count = f"{failed.sum():,} of {got.size:,} elements" if got.size > 1 else "its one element"
+    count = f"{np.count_nonzero(failed):,} of {got.size:,} elements"
+    count = count if got.size > 1 else "its one element"
     if unwritten:
         return Finding(Kind.UNWRITTEN_OUTPUT, f"{name}{list(index)} was never written ({count})")
     values = got[index], expected[index]

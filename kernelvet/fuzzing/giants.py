@@ -17,7 +17,7 @@ from kernelvet.strategies.choices import Aim, RecordedChoices
 LIMITS = (2**32, 2**31, 2**30)  # the largest first: it is past the others too
 _DRAWS = 200
 # Host bytes for each byte of an operand, in both processes; "close" also widens every element.
-_COPIES, _WIDENED_BYTES = 7, 40
+_COPIES, _WIDENED_BYTES = 6, 40
 
 
 def free_host_bytes() -> int:

@@ -7,12 +7,12 @@ import gc
 import os
 import resource
 import signal
+import socket
 import sys
 import time
 import traceback
 from collections.abc import Iterator
 from dataclasses import replace
-from multiprocessing.connection import Connection
 
 from kernelvet.backends import watchdog
 from kernelvet.backends.base import DeviceLost
@@ -20,6 +20,7 @@ from kernelvet.backends.devices import open_backend
 from kernelvet.checks.judge import Judge
 from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.isolation import targets
+from kernelvet.isolation.channel import Channel
 from kernelvet.isolation.protocol import DONE, READY, CompilePtx, RunJobs, TakeFeedback
 from kernelvet.model.errors import CannotCheck, CompileError, NeedsKernels
 from kernelvet.model.finding import Kind
@@ -99,23 +100,23 @@ def _answers(request: RunJobs | TakeFeedback | CompilePtx) -> Iterator[object]:
     yield DONE
 
 
-def serve(connection: Connection) -> None:
+def serve(channel: Channel) -> None:
     while True:
-        request = connection.recv()
+        request = channel.receive()
         try:
             for answer in _answers(request):
-                connection.send(answer)
+                channel.send(answer)
         except DeviceLost as error:
-            connection.send(error)
+            channel.send(error)
             return
         except CannotCheck as error:
-            connection.send(
+            channel.send(
                 NeedsKernels(*error.args)
                 if isinstance(error, NeedsKernels)
                 else CannotCheck(str(error))
             )
         except Exception:
-            connection.send(CannotCheck(f"kernelvet itself failed:\n{traceback.format_exc()}"))
+            channel.send(CannotCheck(f"kernelvet itself failed:\n{traceback.format_exc()}"))
         finally:
             watchdog.arm(0)
             sys.stdout.flush()
@@ -129,7 +130,7 @@ def main() -> None:
     gc.freeze()  # the collector would walk all the imported modules, many times a second
     try:
         with inside_a_test():
-            serve(Connection(int(sys.argv[1])))
+            serve(Channel(socket.socket(fileno=int(sys.argv[1]))))
     except (EOFError, ConnectionError):
         pass
     os._exit(0)  # a lost device can hang or crash the libraries' exit handlers

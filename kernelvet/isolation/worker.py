@@ -5,14 +5,15 @@ import linecache
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 from dataclasses import replace
-from multiprocessing import Pipe
 from typing import Any, Self
 
 from kernelvet.backends.base import DeviceLost
+from kernelvet.isolation.channel import Channel
 from kernelvet.isolation.protocol import CHILD_VARIABLE, DONE, CompilePtx, RunJobs, TakeFeedback
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.feedback import Feedback
@@ -31,7 +32,8 @@ class _Child:
             raise CannotCheck(
                 'a worker imports this file: put kv.check under `if __name__ == "__main__":`'
             )
-        self.connection, theirs = Pipe()
+        ours, theirs = socket.socketpair()
+        self.channel = Channel(ours)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
         self._process = subprocess.Popen(
@@ -46,10 +48,10 @@ class _Child:
 
     def receive(self) -> Any:
         """Raises EOFError once it is dead, even if a process that it forked holds the socket."""
-        while not self.connection.poll(0.5):
-            if self._process.poll() is not None and not self.connection.poll():
+        while not self.channel.poll(0.5):
+            if self._process.poll() is not None and not self.channel.poll():
                 raise EOFError
-        return self.connection.recv()
+        return self.channel.receive()
 
     def end(self, grace: float = 0) -> tuple[int, str]:
         """Its exit status, and the end of its standard error."""
@@ -57,7 +59,7 @@ class _Child:
             self._process.wait(grace)
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
-        self.connection.close()
+        self.channel.close()
         with self._errors as errors:
             errors.seek(max(0, errors.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES))
             return self._process.wait(), errors.read().decode(errors="replace")
@@ -130,7 +132,7 @@ class Worker:
     def _send(self, request: object) -> None:
         self._child = self._child or _Child()
         with contextlib.suppress(ConnectionError):  # receiving then tells how it died
-            self._child.connection.send(request)
+            self._child.channel.send(request)
 
     def _read(self, request: RunJobs, verdicts: list[Verdict]) -> None:
         try:

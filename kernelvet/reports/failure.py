@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from kernelvet.backends.base import DEBUG
-from kernelvet.checks.compare import expected_output, output_name
-from kernelvet.model.case import View
+from kernelvet.checks.compare import expected_output
+from kernelvet.model.case import View, numbered
 from kernelvet.model.dtypes import Array, is_inexact
 from kernelvet.model.result import Failure
 from kernelvet.reports.reproducer import short_path
@@ -52,7 +52,7 @@ def replay_command(failure: Failure) -> str | None:
 def _operands(failure: Failure) -> Iterator[str]:
     job, got = failure.job, failure.verdict.got
     case, expectation = job.case, job.expectation
-    width = max(map(len, [*case.inputs, output_name(0, len(expectation.results))]))
+    width = max(map(len, [*case.inputs, numbered("out", 0, len(expectation.results))]))
     owners: dict[int, str] = {}
 
     def tensor(name: str, view: View) -> str:
@@ -69,21 +69,18 @@ def _operands(failure: Failure) -> Iterator[str]:
     if job.dry:
         yield from (tensor(name, view) for name, view in case.named_outputs().items())
     for position, result in enumerate(expectation.results):
-        name = output_name(position, len(expectation.results))
+        name = numbered("out", position, len(expectation.results))
         if case.outputs:
             dtype = case.outputs[position].dtype
             yield tensor(name, case.outputs[position])
         else:
             dtype = got[position].dtype if position < len(got) else expectation.dtypes[position]
             yield f"{name:{width}}  {dtype} {result.shape}  returned"
-        with np.errstate(all="ignore"):
-            shown = _values("expected ", expected_output(job, position).astype(dtype))
-        if shown:
-            yield (
-                " " * (width - 1)
-                + shown
-                + (_values("got ", got[position]) if position < len(got) else "")
-            )
+        if 0 < result.size <= _MOST_SHOWN:
+            with np.errstate(all="ignore"):
+                expected = _values("expected ", expected_output(job, position).astype(dtype))
+            actual = _values("got ", got[position]) if position < len(got) else ""
+            yield " " * (width - 1) + expected + actual
 
 
 def _brief(value: object) -> str:
@@ -103,10 +100,12 @@ def _values(label: str, values: Array) -> str:
 def _where_wrong(failure: Failure) -> Iterator[str]:
     masks = failure.verdict.wrong
     for position, mask in enumerate(masks):
-        if mask.size <= 2 or not 1 < mask.sum() < mask.size:
+        if mask.size <= 2 or not 1 < np.count_nonzero(mask) < mask.size:
             continue
-        box = ", ".join(f"{where.min()}:{where.max() + 1}" for where in mask.nonzero())
-        yield f"The wrong elements lie within {output_name(position, len(masks))}[{box}]"
+        axes = set(range(mask.ndim))
+        shadows = [np.ravel(mask.any(tuple(axes - {axis}))) for axis in range(mask.ndim)]
+        box = ", ".join(f"{hit.argmax()}:{len(hit) - hit[::-1].argmax()}" for hit in shadows)
+        yield f"The wrong elements lie within {numbered('out', position, len(masks))}[{box}]"
         plane = np.atleast_2d(mask.squeeze())
         if plane.ndim == 2 and len(plane) <= _MAP_ROWS and plane.shape[1] <= _MAP_COLUMNS:
             yield from ("  " + "".join(".x"[wrong] for wrong in row) for row in plane.tolist())
