@@ -31,7 +31,7 @@ _FIRST_FAR_ON_A_GPU, _FAR_ON_A_GPU_EVERY = 30, 40
 _USUAL_THREADS, _RARE_THREADS, _RARE_THREADS_EVERY = 2**16, 2**20, 11
 _SLOW_LARGE_SECONDS = 0.1  # a reference this slow on large cases is spared the huge ones
 _GIVE_UP_AFTER = 1000  # draws in a row that gave nothing new
-_MOST_REMEMBERED = 2**18
+_MOST_REMEMBERED = 2**15
 _SEEDS = st.binary(min_size=8, max_size=8)
 
 
