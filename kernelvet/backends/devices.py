@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 
 from kernelvet.backends.base import Backend
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.place import CPU, Place
+from kernelvet.model.place import CPU, Place, gpu_place
 
 ENTRY_POINT_GROUP = "kernelvet.backends"
 
@@ -57,7 +57,7 @@ def parse_place(text: str) -> Place:
             f"cannot use cuda:{index}: this machine has {found} CUDA GPU. "
             "The emulator needs none: --place emulator"
         )
-    return Place("cuda", "cuda", index)
+    return gpu_place(index)
 
 
 def open_backend(place: Place) -> Backend:

@@ -1,6 +1,5 @@
 """What kernelvet needs of an array library."""
 
-import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -103,11 +102,6 @@ def our_own(doing: str) -> Iterator[None]:
 def host_bytes(address: int, nbytes: int) -> Array:
     interface = {"data": (address, False), "shape": (nbytes,), "typestr": "|u1", "version": 3}
     return np.asarray(SimpleNamespace(__array_interface__=interface))
-
-
-@functools.cache
-def gpu_place(index: int) -> Place:
-    return Place("cuda", "cuda", index)
 
 
 def element_strides(byte_strides: Sequence[int], address: int, itemsize: int) -> tuple[int, ...]:

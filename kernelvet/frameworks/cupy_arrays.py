@@ -8,10 +8,10 @@ from typing import Any
 import cupy
 from cupy.cuda import get_current_stream, runtime
 
-from kernelvet.frameworks.base import PHASE_BYTES, Callers, Checkable, element_strides, gpu_place
+from kernelvet.frameworks.base import PHASE_BYTES, Callers, Checkable, element_strides
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.layout import Layout
-from kernelvet.model.place import Place
+from kernelvet.model.place import Place, gpu_place
 from kernelvet.model.tensor import Tensor
 
 

@@ -9,7 +9,7 @@ import paddle
 
 from kernelvet.frameworks.base import Checkable, host_bytes
 from kernelvet.model.dtypes import Array, DType, as_dtype, dtype_name
-from kernelvet.model.layout import Layout, reach
+from kernelvet.model.layout import Layout
 from kernelvet.model.place import Place
 
 
@@ -42,7 +42,7 @@ class PaddleArrays(Checkable):
 
     def locate(self, array: Any) -> tuple[int, int, int]:
         address = array.data_ptr()
-        return address, address, reach(array.shape, array.strides)[1] * array.element_size()
+        return address, address - array.offset, array._holder_size()
 
     def running(self, place: Place, stream: int, poison: int) -> AbstractContextManager[object]:
         if stream:  # Paddle keeps its own stream, so the inputs must be there before it starts

@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from kernelvet.frameworks.base import (
-    PHASE_BYTES,
-    Callers,
-    Checkable,
-    gpu_place,
-    host_bytes,
-    our_own,
-)
+from kernelvet.frameworks.base import PHASE_BYTES, Callers, Checkable, host_bytes, our_own
 from kernelvet.model.dtypes import ALL_DTYPES, Array, DType, as_dtype
 from kernelvet.model.layout import Layout
-from kernelvet.model.place import CPU, Place
+from kernelvet.model.place import CPU, Place, gpu_place
 from kernelvet.model.tensor import Tensor
 
 _FROM_TORCH = {getattr(torch, name): as_dtype(name) for name in ALL_DTYPES}
 _TO_TORCH = {ours: theirs for theirs, ours in _FROM_TORCH.items()}
-_ALLOCATORS = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
+_ALLOCATORS = (
+    torch.empty,
+    torch.empty_like,
+    torch.empty_strided,
+    torch.Tensor.new_empty,
+    torch.Tensor.new_empty_strided,
+)
 
 
 class _PoisonEmpty(torch.overrides.TorchFunctionMode):  # type: ignore[misc]

@@ -1,5 +1,6 @@
 """Where a tensor lives and a kernel runs."""
 
+import functools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,3 +19,8 @@ class Place:
 
 CPU = Place("cpu", "cpu")
 EMULATOR = Place("custom", "emulator")
+
+
+@functools.cache
+def gpu_place(index: int) -> Place:
+    return Place("cuda", "cuda", index)

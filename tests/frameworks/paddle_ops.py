@@ -1,8 +1,12 @@
 """Ops on Paddle's own tensors, right and wrong."""
 
+from pathlib import Path
+
 import paddle
 
 import kernelvet as kv
+
+TWICE = kv.Kernel(Path(__file__).with_name("doubling.cu"), "twice")
 
 
 def declare(reference, dtypes="float32", **options):
@@ -23,6 +27,14 @@ def contiguous(x):
 @declare(lambda x: x, WITHOUT_VIEWS)
 def contiguous_of_a_type_that_paddle_lacks(x):
     return x.contiguous()
+
+
+@kv.op(reference=lambda x: 2 * x, inputs={"x": kv.tensors("4")}, framework="paddle")
+def double_a_part_and_then_the_whole(x):
+    out = paddle.empty([4])
+    for part in (out[:2], out):
+        TWICE(1, 4, (x, part, len(part), *x.strides))
+    return out
 
 
 @squares
