@@ -1,6 +1,5 @@
 """Validating a launcher's launches for a case that is given no memory."""
 
-import itertools
 from collections.abc import Sequence
 
 from kernelvet.checks.invoke import bind
@@ -15,20 +14,40 @@ from kernelvet.model.op import Op
 from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
 
+# Made-up addresses, far from any number, so that one is known even inside a struct.
+_FIRST_ADDRESS = 0x5EED << 47
+_SPACING = 4 * MAX_BUFFER_BYTES
 
-class _NoMemory:
-    def __init__(self, place: Place, first_free_buffer: int) -> None:
+
+class NoMemory:
+    """A workspace whose tensors have addresses, and nothing behind them."""
+
+    def __init__(self, place: Place, job: Job) -> None:
         self.sources: list[Source] = []
-        self._place = place
-        self._free_buffers = itertools.count(first_free_buffer)
+        self.buffers = len(job.case.buffers)
+        self._place, self._job = place, job
 
-    def tensor(self, view: View) -> Tensor:
+    def call(self, op: Op) -> None:
+        views = self._job.case.tensors | self._job.case.named_outputs()
+        current.case = self
+        try:
+            bind(op, self._job, lambda name: self._tensor(views[name]))()
+        finally:
+            current.case = None
+
+    def locate(self, address: int) -> tuple[int, int] | None:
+        """The buffer that an address is in or near, and how many bytes into it."""
+        buffer, within = divmod(address - _FIRST_ADDRESS + _SPACING // 2, _SPACING)
+        return (buffer, within - _SPACING // 2) if 0 <= buffer < self.buffers else None
+
+    def _tensor(self, view: View) -> Tensor:
         layout = view.layout
-        ptr = (view.buffer + 1) * MAX_BUFFER_BYTES + layout.offset * view.dtype.itemsize
+        ptr = _FIRST_ADDRESS + view.buffer * _SPACING + layout.offset * view.dtype.itemsize
         return Tensor(layout.shape, layout.strides, view.dtype, ptr, self._place, None, self)
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
-        return self.tensor(View(next(self._free_buffers), dtype, Layout.contiguous(shape)))
+        self.buffers += 1
+        return self._tensor(View(self.buffers - 1, dtype, Layout.contiguous(shape)))
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
         self.sources.append(launch.source)  # to get this far, its grid and block were valid
@@ -47,16 +66,11 @@ def planned_kernels(op: Op, place: Place, job: Job) -> list[Source]:
 
 
 def _plan(op: Op, place: Place, job: Job) -> tuple[list[Source], Finding | None]:
-    case = job.case
-    views = case.tensors | case.named_outputs()
-    current.case = workspace = _NoMemory(place, len(case.buffers))
-    call = bind(op, job, lambda name: workspace.tensor(views[name]))
+    workspace = NoMemory(place, job)
     try:
-        call()
+        workspace.call(op)
     except KernelFault as fault:
         return workspace.sources, fault.finding
     except Exception:  # it may have reached for the memory, so it is not blamed
         pass
-    finally:
-        current.case = None
     return workspace.sources, None

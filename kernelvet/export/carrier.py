@@ -8,6 +8,7 @@ import itertools
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from importlib.util import resolve_name
+from keyword import iskeyword
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -24,7 +25,16 @@ from kernelvet.model.errors import CannotCheck
 from kernelvet.model.op import Op
 
 # The parts of kernelvet that stand on their own.
-_CARRIED = ("references", "ops", "export.snippets", "model.fill", "model.dtypes")
+_CARRIED = (
+    "references",
+    "ops",
+    "export.snippets",
+    "model.dtypes",
+    "model.fill",
+    "model.layout",
+    "model.place",
+    "model.tensor",
+)
 
 
 class Carrier:
@@ -54,15 +64,23 @@ class Carrier:
     def expression(self, value: Any) -> str:
         return literal(value, self._object)
 
+    def call(self, function: Any, arguments: Iterable[Any], keywords: Mapping[str, Any]) -> str:
+        named = [
+            f"{name}={self.expression(value)}"
+            if name.isidentifier() and not iskeyword(name)
+            else f"**{self.expression({name: value})}"
+            for name, value in keywords.items()
+        ]
+        listed = ", ".join([*map(self.expression, arguments), *named])
+        return f"{self.expression(function)}({listed})"
+
     def _object(self, value: Any) -> str:
         if isinstance(value, Op):
             return self._object(value.function)
         if type(value) in self.spellers:
             return self.spellers[type(value)](value)
         if isinstance(value, functools.partial):
-            arguments = f"*{self.expression((value.func, *value.args))}"
-            keywords = f"**{self.expression(value.keywords)}"
-            return f"{self.library('functools')}.partial({arguments}, {keywords})"
+            return self.call(functools.partial, (value.func, *value.args), value.keywords)
         if isinstance(value, Path):
             return f"{self.library('pathlib')}.Path({str(value)!r})"
         if isinstance(value, ModuleType) and is_installed(value.__name__):

@@ -9,10 +9,12 @@ from kernelvet.checks.stage import output_poison
 from kernelvet.export import snippets
 from kernelvet.export.carrier import Carrier
 from kernelvet.export.dialects import Dialect
-from kernelvet.export.literals import array_literal, dtype_literal
+from kernelvet.export.literals import Code, array_literal, dtype_literal
 from kernelvet.model.case import Case, View
 from kernelvet.model.dtypes import dtype_name
 from kernelvet.model.fill import Fill
+from kernelvet.model.place import gpu_place
+from kernelvet.model.tensor import Tensor
 
 MOST_LISTED = 256
 _WIDEST_ELEMENT = 16
@@ -91,6 +93,13 @@ class Memory:
             offset=_offset(view),
             byte_offset=_offset(view) * size,
         )
+
+    def tensor(self, name: str) -> str:
+        """As a kv.Kernel launcher takes it."""
+        view, call = self.views[name], self._carrier.call
+        ptr = Code(f"memory{view.buffer}.data.ptr + {_offset(view) * view.dtype.itemsize}")
+        place = Code(call(gpu_place, [0], {}))
+        return call(Tensor, [view.layout.shape, view.layout.strides, view.dtype, ptr, place], {})
 
     def snapshot(self) -> Iterator[str]:
         return (f"before{n} = host{n}.copy()" for n in self.buffers)

@@ -1,39 +1,34 @@
 """What a launcher does for one case, written down with nothing run."""
 
-import multiprocessing
 import signal
 from collections.abc import Iterator, Sequence
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
+from kernelvet.checks.dry_run import NoMemory
 from kernelvet.checks.expectation import describe_error
 from kernelvet.checks.guarded import GUARD
-from kernelvet.checks.invoke import bind
+from kernelvet.compiler.forking import in_a_fork
 from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.compiler.parameters import ArgumentPacker, Parameter
 from kernelvet.export.kernels import Kernels, type_code
 from kernelvet.export.literals import Code, literal
-from kernelvet.isolation import targets
-from kernelvet.launching import current, kernel
-from kernelvet.model.case import MAX_BUFFER_BYTES
+from kernelvet.launching import kernel
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Job
 from kernelvet.model.launch import Launch, Source
-from kernelvet.model.layout import Layout
-from kernelvet.model.place import Place
+from kernelvet.model.op import Op
+from kernelvet.model.place import gpu_place
 from kernelvet.model.settings import DEFAULT_TIMEOUT
-from kernelvet.model.target import Target
 from kernelvet.model.tensor import Tensor
-from kernelvet.strategies.engine import inside_a_test
 
-# Made-up addresses, far from any number, so that one is known even inside a struct.
-_FIRST_ADDRESS = 0x5EED << 47
-_SPACING = 4 * MAX_BUFFER_BYTES
+
+class LauncherFailed(Exception):
+    """It did not run to its end, so its launches do not tell the whole story."""
 
 
 @dataclass(frozen=True)
@@ -50,16 +45,12 @@ class _Scratch:
     content: bytes | None  # empty for zeros
 
 
-@dataclass
-class Recording:
-    """A workspace. Buffer n is `memory{n}` in the script."""
+class Recording(NoMemory):
+    """Buffer n is `memory{n}` in the script."""
 
-    buffers: int
-    steps: list[_Launched | _Scratch] = field(default_factory=list)
-
-    def tensor(self, buffer: int, dtype: DType, layout: Layout) -> Tensor:
-        ptr = _FIRST_ADDRESS + buffer * _SPACING + GUARD + layout.offset * dtype.itemsize
-        return Tensor(layout.shape, layout.strides, dtype, ptr, Place("cuda", "cuda"), None, self)
+    def __init__(self, job: Job) -> None:
+        super().__init__(gpu_place(0), job)
+        self.steps: list[_Launched | _Scratch] = []
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
         parameters = compile_ptx(launch.source).parameters
@@ -70,10 +61,9 @@ class Recording:
         self.steps.append(_Launched(launch.source, geometry, packed))
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
-        tensor = self.tensor(self.buffers, dtype, Layout.contiguous(shape))
+        tensor = super().scratch(shape, dtype, values)
         content = None if values is None else values.tobytes().rstrip(b"\0")
-        self.steps.append(_Scratch(self.buffers, tensor.size * dtype.itemsize, content))
-        self.buffers += 1
+        self.steps.append(_Scratch(self.buffers - 1, tensor.size * dtype.itemsize, content))
         return tensor
 
     def lines(self, kernels: Kernels, poison: int) -> Iterator[str]:
@@ -98,10 +88,8 @@ class Recording:
         return (type(value) is int and self._address(value)) or literal(value)
 
     def _address(self, number: int) -> str | None:
-        buffer = (number - _FIRST_ADDRESS + _SPACING // 2) // _SPACING
-        if not 0 <= buffer < self.buffers:
-            return None
-        return f"memory{buffer}.data.ptr + {number - _FIRST_ADDRESS - buffer * _SPACING}"
+        found = self.locate(number)
+        return found and f"memory{found[0]}.data.ptr + {GUARD + found[1]}"
 
     def _bytes(self, content: bytes) -> str:
         parts, done = [], 0
@@ -116,38 +104,28 @@ def _plain(content: bytes) -> str:
     return f"bytes.fromhex({content.hex(' ', -8)!r})" if content else ""
 
 
-def record(target: Target, job: Job) -> Recording:
+def record(op: Op, job: Job) -> Recording:
     """In a process of its own, since the launcher is code under test."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        try:
-            return pool.submit(_record, target, job).result()
-        except BrokenProcessPool:
-            raise _not_a_kernels_fault("crashed or hung") from None
+    try:
+        return in_a_fork(lambda: _record(op, job))
+    except ChildProcessError:
+        raise LauncherFailed("crashed or hung") from None
 
 
-def _record(target: Target, job: Job) -> Recording:
+def _record(op: Op, job: Job) -> Recording:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(round(3 * DEFAULT_TIMEOUT))
-    case = job.case
-    views = case.tensors | case.named_outputs()
-    current.case = recording = Recording(len(case.buffers))
-
-    def operand(name: str) -> Tensor:
-        return recording.tensor(views[name].buffer, views[name].dtype, views[name].layout)
-
-    def unchecked(name: str, *geometry: Any) -> tuple[Any, ...]:
-        """It is for the script to be refused an invalid launch."""
-        return tuple(np.asarray(sizes).tolist() for sizes in geometry)
-
+    recording = Recording(job)
     try:
-        with mock.patch.object(kernel, "checked_geometry", unchecked), inside_a_test():
-            bind(targets.load(target), job, operand)()
+        with mock.patch.object(kernel, "checked_geometry", _unchecked):
+            recording.call(op)
     except CannotCheck:
         raise
     except (Exception, SystemExit) as error:
-        raise _not_a_kernels_fault(f"raised {describe_error(error)}") from None
+        raise LauncherFailed(f"raised {describe_error(error)}") from None
     return recording
 
 
-def _not_a_kernels_fault(what: str) -> CannotCheck:
-    return CannotCheck(f"a script holds only the kernel launches, and the launcher itself {what}")
+def _unchecked(name: str, *geometry: Any) -> tuple[Any, ...]:
+    """It is for the script to be refused an invalid launch."""
+    return tuple(np.asarray(sizes).tolist() for sizes in geometry)

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 
@@ -10,13 +10,14 @@ import numpy as np
 
 from kernelvet.checks.gradient import differentiated
 from kernelvet.checks.invoke import arguments_of, bind
+from kernelvet.export import snippets
 from kernelvet.export.carrier import Carrier
 from kernelvet.export.dialects import DIALECTS
 from kernelvet.export.kernels import Kernels
-from kernelvet.export.literals import Code, comment, literal
+from kernelvet.export.literals import Code, comment, dtype_literal, literal
 from kernelvet.export.memory import Memory
-from kernelvet.export.recording import record
-from kernelvet.export.verdicts import Verdicts, keywords
+from kernelvet.export.recording import LauncherFailed, record
+from kernelvet.export.verdicts import Verdicts
 from kernelvet.isolation import targets
 from kernelvet.launching.kernel import Kernel
 from kernelvet.model.case import INCOMING, numbered
@@ -71,6 +72,11 @@ class _Script:
             carrier.spellers[cupy.RawKernel] = lambda kernel: (
                 f"cupy.RawKernel{literal((kernel.code, kernel.name, kernel.options))}"
             )
+        if language := sys.modules.get("triton.language"):
+            carrier.spellers[language.constexpr] = lambda constant: (
+                f"{carrier.library('triton.language', 'tl')}"
+                f".constexpr({carrier.expression(constant.value)})"
+            )
         carrier.library("numpy", "np")
         carrier.library(self._library, "np" if self._library == "numpy" else None)
         self._memory = Memory(job.case, carrier, self._dialect)
@@ -107,8 +113,6 @@ class _Script:
             lines.append(f"An emulator found this, and it may not show on a GPU: it {why}.")
         elif re.search(r"\bread the gap\b", stored.message):
             lines.append("This stray read may not show on a GPU, unless it changes the result.")
-        if not self._op.framework:
-            lines.append("The launches below are those that the launcher made for this case.")
         if self._job.case.is_far_flung:
             lines.append(f"Its views span {sum(self._job.case.buffers) / 2**30:.2g} GiB.")
         return comment("\n".join(lines))
@@ -145,31 +149,45 @@ class _Script:
             yield from self._verdicts.require(position, *self._got(position))
 
     def _call(self) -> Iterator[str]:
-        op, job, carry = self._op, self._job, self._carrier.expression
+        op, job = self._op, self._job
 
         def operand(name: str) -> Code:
             return Code(f"tensors[{name!r}]")
 
         if not op.framework:
-            yield from record(self._target, job).lines(self._kernels, job.case.poison ^ 2)
+            yield from self._launches()
         elif op.backward == AUTOGRAD and job.case.is_backward:
             arguments = arguments_of(op, job, operand)
             incoming = arguments.pop(INCOMING)
             yield f"leaves = {literal([operand(n) for n in differentiated(op, job.case.inputs)])}"
             yield f"incoming = {literal(list(incoming) if type(incoming) is tuple else [incoming])}"
-            call = f"{carry(op.function)}({keywords(arguments)})"
+            call = self._carrier.call(op.function, (), arguments)
             yield from (line.format(call=call) for line in self._dialect.autograd)
         else:
-            bound = bind(op, job, operand)
-            function = op.backward if job.case.is_backward else op.function
-            yield f"returned = {carry(function)}({keywords(bound.keywords)})"
+            yield f"returned = {self._bound_call(operand)}"
             if not job.case.outputs:
                 yield "returned = returned if isinstance(returned, (tuple, list)) else [returned]"
+
+    def _launches(self) -> Iterator[str]:
+        try:
+            recording = record(self._op, self._job)
+        except LauncherFailed as failure:
+            try:
+                yield self._bound_call(self._memory.tensor)
+            except CannotCheck as error:
+                raise CannotCheck(f"the launcher itself {failure}, and {error}") from None
+        else:
+            yield "# The launches that the launcher made for this case."
+            yield from [*recording.lines(self._kernels, self._job.case.poison ^ 2)] or ["pass"]
+
+    def _bound_call(self, operand: Callable[[str], str]) -> str:
+        bound = bind(self._op, self._job, lambda name: Code(operand(name)))
+        return self._carrier.call(bound.func, bound.args, bound.keywords)
 
     def _refusal(self) -> Iterator[str]:
         expectation = self._job.expectation
         yield "try:"
-        yield from (f"    {line}" for line in [*self._call()] or ["pass"])
+        yield from (f"    {line}" for line in self._call())
         yield f"except {self._carrier.expression(self._op.raises[expectation.refusal_position])}:"
         yield "    return"
         yield f"raise SystemExit({f'accepted, where the reference raises {expectation.refusal}'!r})"
@@ -203,4 +221,6 @@ class _Script:
             dtype = min([dtype, *floats], key=lambda each: each.itemsize)
         is_bfloat16 = dtype_name(dtype) == "bfloat16"
         template = self._dialect.bfloat16_to_numpy if is_bfloat16 else self._dialect.to_numpy
-        return template.format(array=f"returned[{position}]"), dtype
+        got = template.format(array=f"returned[{position}]")
+        at_least = self._carrier.expression(snippets.at_least)
+        return f"{at_least}({got}, {dtype_literal(dtype)})", dtype

@@ -16,6 +16,11 @@ def elements(memory: Array, dtype: Any, shape: Any, strides: Any, offset: int) -
     return np.ndarray(shape, dtype, memory, offset * size, [size * s for s in strides])
 
 
+def at_least(got: Array, dtype: Any) -> Array:
+    """So that a result of too narrow a type is not compared at its own precision."""
+    return got.astype(np.promote_types(got.dtype, dtype))
+
+
 def as_bits(array: Array) -> Array:
     return np.ascontiguousarray(array).view(f"V{array.itemsize}").reshape(array.shape)
 
@@ -80,7 +85,8 @@ def cuda_kernel(
         if isinstance(value, bytes | np.void):
             return np.frombuffer(np.asarray(value).tobytes(), dtype)
         value = value.data.ptr if isinstance(value, cupy.ndarray) else value
-        return np.array([value.data_ptr() if hasattr(value, "data_ptr") else value or 0], dtype)
+        value = value.data_ptr() if hasattr(value, "data_ptr") else getattr(value, "ptr", value)
+        return np.array([0 if value is None else value], dtype)
 
     def launch(grid: Any, block: Any, args: Sequence[Any], shared_mem: int = 0) -> None:
         grid, block = (tuple(np.atleast_1d(sizes).tolist()) for sizes in (grid, block))
@@ -90,4 +96,8 @@ def cuda_kernel(
         packed = tuple(argument(*pair) for pair in zip(args, types, strict=True))
         kernel(grid, block, packed, shared_mem=shared_mem)
 
+    def bind(grid: Any, block: Any, shared_mem: int = 0) -> Callable[..., None]:
+        return lambda *args: launch(grid, block, args, shared_mem)
+
+    vars(launch)["bind"] = bind
     return launch

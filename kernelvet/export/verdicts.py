@@ -4,7 +4,6 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from keyword import iskeyword
 
 import numpy as np
 
@@ -40,7 +39,7 @@ class Verdicts:
             name: Code(self._for_reference(name, value)) if isinstance(value, View) else value
             for name, value in job.case.inputs.items()
         }
-        call = f"{self.carrier.expression(self.op.reference)}({keywords(inputs)})"
+        call = self.carrier.call(self.op.reference, (), inputs)
         yield f"wanted = {call}" if job.expectation.is_tuple else f"wanted = [{call}]"
         for position, (name, view) in enumerate(job.case.named_outputs().items()):
             if view.fill is not None:
@@ -123,13 +122,3 @@ def _tolerance(error_bound: ErrorBound, reported: tuple[int, ...] | None) -> Ite
 def _rounded_up(number: float) -> float:
     """Only just: a shrunk case is often barely wrong."""
     return float(f"{1.0005 * number:.4g}")
-
-
-def keywords(arguments: dict[str, object]) -> str:
-    """As a call's arguments."""
-    return ", ".join(
-        f"{name}={literal(value)}"
-        if name.isidentifier() and not iskeyword(name)
-        else f"**{literal({name: value})}"
-        for name, value in arguments.items()
-    )

@@ -87,6 +87,11 @@ def raising_its_attribute(x, text, cut):
     return x
 
 
+@declare(lambda x: x, kv.tensors("n", values=np.float32([0.1])))
+def returning_too_narrow_a_type(x):
+    return x if mended() else x.astype(np.float16)
+
+
 def scaled(factor, x):
     return x * factor
 
@@ -138,3 +143,13 @@ def kernel_never_reached(x, out):
         launch(x, out)
     if x.size > 2:
         raise RuntimeError("too long")
+
+
+TWICE = kv.Kernel(Path(__file__).parents[1] / "frameworks" / "doubling.cu", "twice")
+
+
+@kv.op(reference=lambda x: 2 * x, inputs={"x": kv.tensors("3")}, out="contiguous", index_bits=32)
+def launcher_refusing_to_go_backwards(x: kv.Tensor, out: kv.Tensor):
+    if x.strides[0] < 0 and not mended():
+        raise ValueError(f"a {x.dtype} stride of {x.strides[0]} on {x.place}")
+    TWICE.bind(1, x.size)(x.view(x.shape, x.strides), out, x.size, *x.strides)

@@ -18,6 +18,9 @@ WITHOUT_KERNELVET = (
     "import runpy, sys; sys.modules['kernelvet'] = sys.modules['tests'] = None;"
     "runpy.run_path(sys.argv[1], run_name='__main__')"
 )
+ON_A_STAND_IN_GPU = (
+    "from kernelvet.triton.stand_in import stand_in_gpu\nwith stand_in_gpu(): " + WITHOUT_KERNELVET
+)
 
 
 @pytest.fixture
@@ -56,6 +59,7 @@ def run(tmp_path):
         ("in_place_and_judged_by_a_function", "out[0] is 1.0, not 2.0"),
         ("accepting_too_much", "where the reference raises ValueError"),
         ("raising_its_attribute", "RuntimeError"),
+        ("returning_too_narrow_a_type", "out[0] is 0.0999"),
         ("from_a_closure", "out[0] is 3.0, not 2.0"),
         ("with_half_a_gradient", "the gradient of x[0] is 1.0, not 2.0"),
     ],
@@ -88,6 +92,16 @@ def test_a_script_speaks_each_library(library, name, place, complaint, export, r
     assert complaint in run(export(op, place)).stderr
 
 
+def test_a_triton_script_fails_until_the_kernel_is_mended(export, run):
+    pytest.importorskip("triton")
+    faulty = import_module("tests.triton_kernels.declared").add_no_stride
+    script = export(faulty, "emulator")
+    interpret = partial(run, runner=("-c", ON_A_STAND_IN_GPU), TRITON_INTERPRET="1")
+    assert "elements are wrong" in interpret(script).stderr
+    mended = script.replace("NO_STRIDE = tl.constexpr(2)", "NO_STRIDE = tl.constexpr(-1)")
+    assert interpret(mended).stdout == "The fault did not show.\n"
+
+
 def test_a_kernels_script_holds_its_headers_and_relocates_its_pointers(export):
     script = export(exported_ops.kernel_with_the_wrong_sign, "emulator")
     texts = [n.value for n in ast.walk(ast.parse(script)) if isinstance(n, ast.Constant)]
@@ -112,6 +126,12 @@ def test_a_kernels_script_fails_until_the_kernel_is_mended(export, run_kernels):
 def test_an_invalid_launch_fails_its_script(export, run_kernels):
     script = export(exported_ops.kernel_with_an_empty_grid, "emulator")
     assert "is launched with grid (0,)" in run_kernels(script).stderr
+
+
+def test_a_launcher_that_raises_goes_into_its_script(export, run_kernels):
+    script = export(exported_ops.launcher_refusing_to_go_backwards, "emulator")
+    assert "ValueError: a float32 stride of -1 on cuda:0" in run_kernels(script).stderr
+    assert run_kernels(script, MENDED="1").stdout == "The fault did not show.\n"
 
 
 def test_a_script_says_that_a_race_may_not_show(export):
