@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 import kernelvet as kv
+from kernelvet.ops.fast_division import divider, pack_indices
 from kernelvet.ops.strided_copy import copy
-from kernelvet.ops.strided_copy.axes import CHUNK, ceil_div
+from kernelvet.ops.strided_copy.axes import CHUNK, ceil_div, round_up
 
 THREADS = 256
+TILE_WIDTH = 32
 MAX_GRID_YZ = 65535
 PLANS_KEPT = 1024
 
@@ -30,13 +32,14 @@ class Plan:
     grid: Dim3
     block: Dim3
     constants: tuple[bytes | int, ...]
+    shared_bytes: int = 0
 
     def __call__(self, *tensors: kv.Tensor | None) -> None:
         self._launch(*tensors, *self.constants)
 
     @cached_property
     def _launch(self) -> Callable[..., None]:
-        return _kernel(self.source, self.kernel).bind(self.grid, self.block)
+        return _kernel(self.source, self.kernel).bind(self.grid, self.block, self.shared_bytes)
 
 
 @cache
@@ -56,6 +59,28 @@ def grid_and_block(
     depth = min(z, threads // (width * height), 64)
     rows, layers = (min(ceil_div(n, per), MAX_GRID_YZ) for n, per in ((y, height), (z, depth)))
     return (ceil_div(x, width), rows, layers), (width, height, depth)
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """The host's half of include/tiles.cuh."""
+
+    grid: Dim3
+    block: Dim3
+    height: int
+    struct: bytes
+
+    @classmethod
+    def over(cls, columns: int, lines: int, *, threads: int, depth: int, turns: int) -> "Tiles":
+        """A thread takes `depth` lines at a time, up to `turns` times."""
+        steps = ceil_div(lines, depth)
+        widest = max(TILE_WIDTH, threads // steps)
+        # Neighbouring tiles should not share a sector.
+        width = min(columns, round_up(ceil_div(columns, ceil_div(columns, widest)), 8), threads)
+        across, rows = ceil_div(columns, width), min(threads // width, steps)
+        height = rows * depth * min(turns, ceil_div(steps, rows))
+        grid = across * ceil_div(lines, height), 1, 1
+        return cls(grid, (width, rows, 1), height, pack_indices([*divider(across), height]))
 
 
 def layout_of(x: kv.Tensor) -> kv.Layout:

@@ -13,17 +13,23 @@ using float32 = float;
 using float64 = double;
 
 template <typename T, int Width>
-union Pack {
+struct Pack {
   using Whole = Word<sizeof(T) * Width>;
 
-  Whole whole;
   T at[Width];
 
   static __device__ __forceinline__ Pack load(const T* from) {
-    return {*reinterpret_cast<const Whole*>(from)};
+    const Whole whole = *reinterpret_cast<const Whole*>(from);
+    Pack pack;
+    memcpy(&pack, &whole, sizeof whole);
+    return pack;
   }
 
-  __device__ __forceinline__ void store(T* to) const { *reinterpret_cast<Whole*>(to) = whole; }
+  __device__ __forceinline__ void store(T* to) const {
+    Whole whole;
+    memcpy(&whole, this, sizeof whole);
+    *reinterpret_cast<Whole*>(to) = whole;
+  }
 };
 
 // clang-format off

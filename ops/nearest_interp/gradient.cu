@@ -16,24 +16,25 @@ __device__ __forceinline__ Index first_copy(const Geometry<Index>& geometry,
   return o;
 }
 
-// Adds a corner of the window, at most two by two, in each plane. Its loads are in flight at once.
+// Adds a corner of the window, at most two by two, in each plane. A term past the window's edge
+// loads its neighbour again and counts as zero: loads with no condition are in flight at once.
 template <int Fold, typename T, int Width, int Depth, typename Index>
 __device__ __forceinline__ void add_corner(Sums<T, Width> (&sums)[Depth], const T* grad,
                                            const Index (&planes)[Depth], Index corner,
-                                           const Geometry<Index>& geometry, Index rows,
-                                           Index columns) {
+                                           const Geometry<Index>& geometry, bool is_tall,
+                                           bool is_wide) {
   constexpr int kColumns = 2 / Fold;
   using Terms = Pack<T, Width * Fold>;
-  Terms terms[2 * kColumns][Depth] = {};
+  const Index rows[] = {corner, is_tall ? corner + geometry.axis[kH].read_stride : corner};
+  const Index columns[] = {0, is_wide ? geometry.axis[kW].read_stride : 0};
+  Terms terms[2 * kColumns][Depth];
   for (int n = 0; n < 2 * kColumns; ++n) {
-    const Index h = n / kColumns, w = n % kColumns;
-    const Index at = corner + h * geometry.axis[kH].read_stride + w * geometry.axis[kW].read_stride;
-    if (n == 0 || (h < rows && w < columns)) {
-      for (int p = 0; p < Depth; ++p) terms[n][p] = Terms::load(grad + as_signed(planes[p] + at));
-    }
+    const Index at = rows[n / kColumns] + columns[n % kColumns];
+    for (int p = 0; p < Depth; ++p) terms[n][p] = Terms::load(grad + as_signed(planes[p] + at));
   }
   for (int n = 0; n < 2 * kColumns; ++n) {
-    for (int p = 0; p < Depth; ++p) sums[p].add(terms[n][p]);
+    const bool counts = (is_tall || n < kColumns) && (is_wide || n % kColumns == 0);
+    for (int p = 0; p < Depth; ++p) sums[p].add(counts ? terms[n][p] : Terms{});
   }
 }
 
@@ -41,8 +42,9 @@ __device__ __forceinline__ void add_corner(Sums<T, Width> (&sums)[Depth], const 
 // neighbours are channels; or with Fold = 2, the columns of a row that was exactly doubled. There
 // are no atomics. A plane past the end repeats the last one.
 template <typename T, int Width, int Fold, int Depth, typename Index>
-__global__ void nearest_sum(const T* __restrict__ grad, T* __restrict__ dx,
-                            const __grid_constant__ Geometry<Index> geometry) {
+__global__ void __launch_bounds__(256, 4)
+    nearest_sum(const T* __restrict__ grad, T* __restrict__ dx,
+                const __grid_constant__ Geometry<Index> geometry) {
   if (thread_x() >= geometry.x_count) return;
   const auto& axes = geometry.axis;
   auto [rest, packed] = axes[kPacked].written.divide(thread_x() * Width);
@@ -76,8 +78,8 @@ __global__ void nearest_sum(const T* __restrict__ grad, T* __restrict__ dx,
           for (Index w = 0; w < window[kW]; w += 2) {
             const Index corner =
                 d * axes[kD].read_stride + h * axes[kH].read_stride + w * axes[kW].read_stride;
-            add_corner<Fold>(sums, grad, planes_from, corner, geometry, window[kH] - h,
-                             window[kW] - w);
+            add_corner<Fold>(sums, grad, planes_from, corner, geometry, h + 1 < window[kH],
+                             w + 1 < window[kW]);
           }
         }
       }

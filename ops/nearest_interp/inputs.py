@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import kernelvet as kv
 from kernelvet.references.nearest_interp import checked_resize
-from kernelvet.strategies import one_in, resizes, with_mistakes
+from kernelvet.strategies import data_formats, one_in, resizes, with_mistakes
 
 _MISTAKES: list[dict[str, Any]] = [
     {"size": None, "scale": None},
@@ -27,8 +27,17 @@ def forward_inputs(draw: st.DrawFn) -> dict[str, Any]:
 
 
 @st.composite
+def _small_volumes(draw: st.DrawFn) -> tuple[tuple[int, ...], dict[str, Any]]:
+    """Windows that are long on every axis, in a tensor so small that any stride may be huge."""
+    channels, data_format = draw(st.integers(1, 2)), draw(data_formats())
+    shape = (1, channels, 1, 1, 1) if data_format == "NCHW" else (1, 1, 1, 1, channels)
+    size = tuple(draw(st.integers(3, 4)) for _ in range(3))
+    return shape, {"size": size, "scale": None, "mode": "floor", "data_format": data_format}
+
+
+@st.composite
 def gradient_inputs(draw: st.DrawFn) -> dict[str, Any]:
-    shape, arguments = draw(resizes())
+    shape, arguments = draw(_small_volumes() if draw(one_in(4)) else resizes())
     # The packed kernels need both sides aligned, which is rare if each is left to chance.
     layouts, align = ("contiguous", 16) if draw(one_in(3)) else ("any", None)
     grad = kv.tensors(checked_resize(shape, **arguments).after, kv.FLOAT_DTYPES, layouts, align)

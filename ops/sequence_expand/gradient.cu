@@ -1,7 +1,7 @@
 #include "rows.cuh"
 
 // A thread owns Width neighbouring elements of dx, and adds up their copies in order, Batch at a
-// time.
+// time. Grid x runs over the words of a row, and y over the rows.
 template <typename T, int Width, int Batch>
 __global__ void sum_copies(const char* __restrict__ grad, char* __restrict__ dx,
                            const int64* __restrict__ table, const __grid_constant__ Rows rows) {

@@ -10,8 +10,8 @@ import numpy as np
 
 import kernelvet as kv
 from kernelvet.ops.fast_division import pack_indices
-from kernelvet.ops.launching import PLANS_KEPT, Plan, grid_and_block
-from kernelvet.ops.strided_copy.axes import CHUNK, Axis, alignment, ceil_div, simplify
+from kernelvet.ops.launching import PLANS_KEPT, Plan, Tiles, grid_and_block
+from kernelvet.ops.strided_copy.axes import CHUNK, Axis, alignment, simplify
 from kernelvet.ops.strided_copy.launch import axes_fields
 from kernelvet.references.arguments import Array
 from kernelvet.references.sequence_expand import Expansion
@@ -20,8 +20,6 @@ FORWARD = Path(__file__).with_name("forward.cu")
 GRADIENT = Path(__file__).with_name("gradient.cu")
 
 MAX_RANK = 32  # kMaxRank
-THREADS = 64  # small blocks leave sooner, as rows take different times to find
-WORDS = 4  # that a thread copies
 BATCH = 8  # copies that a thread of the gradient loads at once
 
 
@@ -44,8 +42,10 @@ def _hint_shift(rows: int, sequences: int) -> int:
 @lru_cache(PLANS_KEPT)
 def plan_forward(x: kv.Layout, out: kv.Layout, itemsize: int, sequences: int) -> Plan:
     rows = _Rows.between(x, out, itemsize, sequences, words=(16, 8, 4, 2, 1))
-    grid, block = grid_and_block(ceil_div(rows.words, WORDS), out.shape[0], threads=THREADS)
-    return Plan(FORWARD, f"expand_rows<{rows.word}, {WORDS}>", grid, block, (rows.struct,))
+    depth = 2 if rows.word == CHUNK else 4
+    tiles = Tiles.over(rows.words, out.shape[0], threads=128, depth=depth, turns=2)
+    name, constants = f"expand_rows<{rows.word}, {depth}>", (rows.struct, tiles.struct)
+    return Plan(FORWARD, name, tiles.grid, tiles.block, constants, 8 * tiles.height)
 
 
 @lru_cache(PLANS_KEPT)

@@ -1,5 +1,4 @@
 // What the forward and gradient kernels share. plan.py packs the struct and builds the table.
-// Grid x runs over the words of a row, and y over the rows that are written.
 #pragma once
 
 #include "../include/pack.cuh"
