@@ -93,6 +93,8 @@ def explain(report: Any, launch: LaunchRecord, views: Sequence[View], text: str 
         if report.event in (Event.STRAY_READ, Event.STRAY_WRITE, Event.READ_ONLY_WRITE):
             address += report.detail  # to the first byte that is at fault
         place = name_address(address, views, manifest, launch.shared_bytes, report.local_array)
+        if address != report.address:  # too wide a vector, or a pointer of the wrong type
+            place += f", in an access of {report.size} bytes"
     message = wording.format(
         report,
         place=place,

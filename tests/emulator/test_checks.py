@@ -99,6 +99,32 @@ def test_a_value_that_several_warps_write_is_news_to_the_rest(writers, debug):
     assert (finding and finding.kind) == ("race" if writers < 128 else None)
 
 
+@pytest.mark.parametrize("reader", [0, 70, 127])
+def test_a_total_that_is_read_while_atomics_add_to_it_is_a_race(reader):
+    program = program_of("features.cu", "count_threads", False)
+    assert verdict(program, 1, 128, out=blank(1), reader=reader, waits=1) is None
+    finding = verdict(program, 1, 128, out=blank(1), reader=reader, waits=0)
+    assert finding.kind == "race"
+    assert lines_of(finding) == [
+        "if (threadIdx.x == reader) *out = total;",
+        "atomicAdd(&total, 1);",
+    ]
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_hint_or_a_read_after_a_ticket_does_not_race_with_atomics(reverse, debug):
+    program = program_of("features.cu", "reads_beside_atomics", debug)
+    x, out = random_integers(256), blank(3)
+    assert not run(program, 4, 64, trial=Trial(reverse=reverse), x=x, out=out, state=zeroed(4))
+    assert out.array.tolist() == [x.max(), x.sum(), 256]
+
+
+def test_an_access_that_is_wider_than_its_tensor_gives_its_size():
+    program = program_of("features.cu", "add_to_unset", False)
+    finding = verdict(program, 1, 1, x=np.ones(1, np.int16), out=blank(1), count=1)
+    assert finding.message.endswith("read past the end of x[0], in an access of 4 bytes")
+
+
 def test_a_sum_that_was_never_cleared_is_wrong_in_the_debug_build():
     x, out = random_integers(4), blank(1)
     run(program_of("features.cu", "add_to_unset", True), 1, 1, x=x, out=out, count=4)

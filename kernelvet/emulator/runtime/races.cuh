@@ -39,7 +39,7 @@ COLD Access* split(Thread* thread, u64 address, Access* cells, u32 depth, u32 fr
 COLD void narrow_cells(Thread* thread, Line* line, u64 address, u32 bits) {
   line->writes = split(thread, address, line->writes, 1, line->cell_bits, bits);
   line->reads = split(thread, address, line->reads, 2, line->cell_bits, bits);
-  line->updates = split(thread, address, line->updates, 1, line->cell_bits, bits);
+  line->updates = split(thread, address, line->updates, 2, line->cell_bits, bits);
   line->cell_bits = bits;
 }
 
@@ -77,6 +77,23 @@ COLD void note_race(Thread* thread, u64 address, u32 size, const Access& read,
   if (symptom && symptom->address / LINE == address / LINE) name_other(*symptom, write);
 }
 
+// Whether the value read at this site only goes on to a result. See ptx/flow.py.
+HOT bool is_untested(u32 site) { return site & 1; }
+
+// Whether an unordered atomic changed the cell, and this read takes the value for a final one.
+COLD bool races_with_updates(const Touch& touch, Access* updates) {
+  if (touch.strength != PLAIN) updates[0].block = updates[1].block = 0;
+  if (!is_untested(touch.site)) return false;
+  LOOP for (u32 i = 0; i < 2; ++i) {
+    if (updates[i].effect == NEWS && !precedes(updates[i], touch.thread)) {
+      Access read = touch.record();
+      note_race(touch.thread, touch.address, touch.size, read, updates[i]);
+      return true;
+    }
+  }
+  return false;
+}
+
 // Of a write that does not precede the read. One that it repeats might, and those are not kept.
 HOT bool is_news_to(const Thread* reader, const Access& write) {
   if (write.effect == NEWS) return true;
@@ -92,7 +109,7 @@ HOT u64 track_read(const Touch& touch, bool recorded) {
   if (recorded) {
     fit_cells(touch, line->reads, 2);
   } else {
-    fit_cells(touch, line->updates, 1);
+    fit_cells(touch, line->updates, 2);
   }
   u64 racing = 0;
   LOOP for (u32 cell = touch.first_cell(), end = touch.end_cell(); cell < end; ++cell) {
@@ -109,7 +126,9 @@ HOT u64 track_read(const Touch& touch, bool recorded) {
       }
     }
     if (!recorded) continue;
-    if (touch.strength != PLAIN && line->updates) line->updates[cell].block = 0;
+    if (line->updates && races_with_updates(touch, &line->updates[2 * cell])) {
+      racing |= touch.cell_bytes(cell);
+    }
     // The first slot keeps the oldest read that is still unordered; the second, the latest.
     Access* reads = &line->reads[2 * cell];
     bool blank = touch.cell_bytes(cell) & ~line->initialised;
@@ -137,6 +156,21 @@ HOT void check_earlier_read(const Touch& touch, const Access& read) {
   }
 }
 
+// An atomic whose result is tested has seen all the earlier ones, as a ticket has.
+HOT void track_update(const Touch& touch, u32 cell, bool changed) {
+  Access* updates = &touch.line->updates[2 * cell];
+  if (!is_untested(touch.site)) {
+    updates[1].block = 0;
+  } else if (updates[0].effect == NEWS && !precedes(updates[0], touch.thread)) {
+    updates[1] = updates[0];
+  }
+  updates[0] = touch.record(changed ? NEWS : NO_NEWS);
+  if (!changed || !touch.line->reads) return;
+  LOOP for (u32 i = 2 * cell; i < 2 * cell + 2; ++i) {
+    if (is_untested(touch.line->reads[i].site)) check_earlier_read(touch, touch.line->reads[i]);
+  }
+}
+
 // For a write that leaves the bytes as `latest` did.
 COLD Effect effect_of_repeating(Thread* thread, const Access& latest) {
   Block* block = thread->block;
@@ -148,20 +182,20 @@ COLD Effect effect_of_repeating(Thread* thread, const Access& latest) {
 }
 
 // Records a write that alters the bytes in `changed`. Atomics have their own record, so that one
-// does not hide the plain write before it, and so that reads never race with them.
+// does not hide the plain write before it, and so that a hint never races with them.
 HOT void track_write(const Touch& touch, u64 changed) {
   Line* line = touch.line;
   Thread* thread = touch.thread;
   bool atomic = touch.strength == ATOMIC;
-  fit_cells(touch, atomic ? line->updates : line->writes, 1);
+  fit_cells(touch, atomic ? line->updates : line->writes, 1 + atomic);
   LOOP for (u32 cell = touch.first_cell(), end = touch.end_cell(); cell < end; ++cell) {
     u64 bytes = touch.cell_bytes(cell);
     if (changed & bytes) {
       if (line->writes) check_overwrite(touch, line->writes[cell]);
-      if (line->updates && !atomic) check_overwrite(touch, line->updates[cell]);
+      if (line->updates && !atomic) check_overwrite(touch, line->updates[2 * cell]);
     }
     if (atomic) {
-      line->updates[cell] = touch.record();
+      track_update(touch, cell, changed & bytes);
       continue;
     }
     Access& latest = line->writes[cell];

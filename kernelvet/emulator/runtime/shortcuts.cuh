@@ -50,6 +50,7 @@ HOT const u8* try_load(Thread* thread, u64 address, u32 site) {
   if (!line || touch.bytes() & ~line->initialised) return nullptr;
   if (!is_shared(address) && !(touch.bytes() & line->writable)) return spot.data;
   if (!line->reads || 1 << line->cell_bits != SIZE) return nullptr;
+  if (line->updates && is_untested(site)) return nullptr;
   u32 cell = address % LINE / SIZE;
   if (line->writes && !plainly_precedes(line->writes[cell], thread)) return nullptr;
   Access* reads = &line->reads[2 * cell];

@@ -76,8 +76,8 @@ struct Access {
 struct Line {
   u64 spanned, element, writable, initialised;
   Access* writes;
-  Access* reads;  // two a cell
-  Access* updates;
+  Access* reads;    // two a cell
+  Access* updates;  // two a cell: the latest atomic, and a change that it may not know of
   u32 launch;
   u32 views : 28;
   u32 cell_bits : 4;

@@ -68,12 +68,12 @@ class CheckedFunction(FunctionTranslator):
         place = self._place or self.called_from
         return super().where() + (f" ({place[0]}:{place[1]})" if place else "")
 
-    def site(self) -> Value:
+    def site(self, untested: bool = False) -> Value:
         """The user's latest line; in a library's function, the line that called it."""
         if not self._place and not self.function.is_entry and self.module.files:
             return self.target.args[-1]
         return llvm.constant(
-            self.unit.sources.site(self._place or ("", self.instruction.ptx_line, 0))
+            self.unit.sources.site(self._place or ("", self.instruction.ptx_line, 0), untested)
         )
 
     def runtime(self, name: str, *arguments: Value | int) -> Value:
@@ -202,14 +202,16 @@ class CheckedFunction(FunctionTranslator):
             else address
         )
 
-    def readable(self, address: Value, size: int, strength: int) -> Value:
+    def readable(self, address: Value, size: int, strength: int, untested: bool = False) -> Value:
         if strength == Strength.PLAIN:
-            data = self.runtime(f"load_{size}", address, self.site())
+            data = self.runtime(f"load_{size}", address, self.site(untested))
         else:
             data = self.runtime("load", address, size, self.site(), strength)
         return self.builder.inttoptr(data, llvm.POINTER)
 
-    def store(self, address: Value, values: list[Value], strength: int) -> None:
+    def store(
+        self, address: Value, values: list[Value], strength: int, untested: bool = False
+    ) -> None:
         builder = self.builder
         size = len(values) * values[0].type.width // 8
         if size == 16:
@@ -221,7 +223,7 @@ class CheckedFunction(FunctionTranslator):
         if strength == Strength.PLAIN:
             self.runtime(f"store_{size}", address, low, high, self.site())
         else:
-            site = builder.or_(self.site(), llvm.constant(strength << 32))
+            site = builder.or_(self.site(untested), llvm.constant(strength << 32))
             self.runtime("store", address, low, high, size, site)
 
     # Calls

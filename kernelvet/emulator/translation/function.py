@@ -85,6 +85,10 @@ class FunctionTranslator:
     def only_summed(self) -> set[str]:
         return flow.only_summed(self.body)
 
+    @functools.cached_property
+    def maybe_tested(self) -> set[str]:
+        return flow.maybe_tested(self.body)
+
     def where(self) -> str:
         return f"PTX line {self.instruction.ptx_line}"
 
@@ -265,11 +269,13 @@ class FunctionTranslator:
     def from_generic(self, address: Value, space: str) -> Value:
         return address
 
-    def readable(self, address: Value, size: int, strength: int) -> Value:
+    def readable(self, address: Value, size: int, strength: int, untested: bool = False) -> Value:
         """A host pointer to the bytes at a generic address."""
         return self.builder.inttoptr(address, llvm.POINTER)
 
-    def store(self, address: Value, values: list[Value], strength: int) -> None:
+    def store(
+        self, address: Value, values: list[Value], strength: int, untested: bool = False
+    ) -> None:
         store_all(self.builder, values, self.builder.inttoptr(address, llvm.POINTER))
 
     def call(self, callee: Function, words: Sequence[Value]) -> Value:

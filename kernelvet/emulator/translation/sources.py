@@ -10,7 +10,7 @@ from kernelvet.emulator.translation.table import unsupported
 
 Place = tuple[str, int, int]  # a file, a line and a column
 
-_MAX_SITES = 1 << Layout.SITE_BITS
+_MAX_SITES = 1 << Layout.SITE_BITS - 1
 _LIBRARY_MARKS = ("__nv_nvrtc_builtin_header.h", "/triton/language/")
 
 
@@ -34,11 +34,14 @@ class Sources:
             location = location.inlined_at
         return location and (self._user_files[location.file], location.line, location.column)
 
-    def site(self, place: Place) -> int:
-        """Unrolled and duplicated copies of an instruction are one site."""
+    def site(self, place: Place, untested: bool = False) -> int:
+        """Unrolled and duplicated copies of an instruction are one site.
+
+        A place has two. The odd one is for an access whose value nothing tests.
+        """
         if len(self._sites) == _MAX_SITES:
             raise unsupported(f"more than {_MAX_SITES} accesses to memory in one kernel")
-        return self._sites.setdefault(place, len(self._sites))
+        return 2 * self._sites.setdefault(place, len(self._sites)) + untested
 
     def new_counter(self) -> int:
         self._counter_count += 1
@@ -54,7 +57,7 @@ class Sources:
         return self._counter_count - 2
 
     def describe(self, manifest: Manifest) -> None:
-        manifest.sites = [place[:2] for place in self._sites]
+        manifest.sites = [place[:2] for place in self._sites for _ in range(2)]
         manifest.counter_count = self._counter_count
         manifest.counted_lines = [(*line, sorted(c)) for line, c in self._line_counters.items()]
         manifest.counted_branches = self._branches

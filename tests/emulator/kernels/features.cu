@@ -153,6 +153,28 @@ KERNEL announce(int* out, int writers) {
   out[threadIdx.x] = value;
 }
 
+KERNEL count_threads(int* out, int reader, int waits) {
+  __shared__ int total;
+  if (threadIdx.x == 0) total = 0;
+  __syncthreads();
+  atomicAdd(&total, 1);
+  if (waits) __syncthreads();
+  if (threadIdx.x == reader) *out = total;
+}
+
+// Right: each plain read of a value that atomics change is a hint, or comes after a ticket.
+KERNEL reads_beside_atomics(const int* x, int* out, int* state) {
+  __shared__ int best;
+  if (threadIdx.x == 0) best = state[0];
+  __syncthreads();
+  if (x[global_index()] > best) atomicMax(state, x[global_index()]);
+  atomicMax(state + 3, state[0]);
+  atomicAdd(state + 1, x[global_index()]);
+  __threadfence();
+  if (atomicAdd(state + 2, 1) != gridDim.x * blockDim.x - 1) return;
+  for (int i = 0; i < 3; ++i) out[i] = state[i];
+}
+
 KERNEL add_to_unset(const int* x, int* out, int count) {
   int sum;
   for (int i = 0; i < count; ++i) sum += x[i];

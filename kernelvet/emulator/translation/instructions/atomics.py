@@ -29,7 +29,8 @@ def update(code: CheckedFunction, operation: Operation) -> None:
         new = code.builder.select(in_space(code, address, "shared"), *sums)
     else:
         new = _combine(code, kind, operation.type, old, values)
-    code.store(address, [new], Strength.ATOMIC)
+    untested = not (returns and texts[0] in code.maybe_tested)
+    code.store(address, [new], Strength.ATOMIC, untested)
     if returns:
         code.write(texts[0], old)
 

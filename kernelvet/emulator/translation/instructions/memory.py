@@ -81,7 +81,8 @@ def load(code: FunctionTranslator, operation: Operation) -> None:
     elif ~code.instruction.used_bytes % (1 << size):
         pointer = _used_bytes(code, code.address(source, operation.space), size, strength)
     else:
-        pointer = code.readable(code.address(source, operation.space), size, strength)
+        untested = code.maybe_tested.isdisjoint(registers)
+        pointer = code.readable(code.address(source, operation.space), size, strength, untested)
     for i, register in enumerate(registers):
         value = llvm.load(builder, pointer, i * width, operation.bits)
         code.write(register, value, signed=operation.type[0] == "s")
