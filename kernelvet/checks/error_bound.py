@@ -14,7 +14,7 @@ import numpy as np
 from kernelvet.checks import nudges
 from kernelvet.checks.expectation import as_arrays, call_reference, widen
 from kernelvet.checks.nudges import Values
-from kernelvet.model.case import numbered
+from kernelvet.model.case import View, numbered
 from kernelvet.model.dtypes import Array, DType, as_dtype, float_info, is_inexact
 from kernelvet.model.fill import splitmix64
 from kernelvet.model.job import Job
@@ -25,6 +25,7 @@ _OUTPUT_EPSILONS = 1.5  # three roundings to the output's type
 _FORMULA_EPSILONS = 16  # a few operations, each a few units in the last place off
 _NARROW_EPSILONS = 4  # of a declared `precision`
 _THRESHOLD_EPSILONS = 64
+_SHIFT_EPSILONS = 4
 _MARGIN = 2  # a nudge samples the error; it does not bound it
 _LARGEST_STEP = 2.0**-7
 _SMALL_INTEGER = 4
@@ -109,10 +110,29 @@ class ErrorBound:
     def _integer_terms(self) -> Iterator[Array | float]:
         """Only a threshold within reach of rounding moves an integer result."""
         yield 0
-        step = max(_THRESHOLD_EPSILONS * self.arithmetic.epsilon, self.arithmetic.formula_step)
+        arithmetic, operands = self.arithmetic, nudges.floats(self._wide)
+        step = max(_THRESHOLD_EPSILONS * arithmetic.epsilon, arithmetic.formula_step)
         settled = self.expected.astype(self._output)
-        for values in nudges.nudged_keeping_ties(self._wide, step):
-            yield np.where(self._rerun(values).astype(self._output) == settled, 0, np.inf)
+
+        def moved(values: Values) -> Array:
+            return np.asarray(self._rerun(values).astype(self._output) != settled)
+
+        reach = {name: step * _finite(abs(array)) for name, array in operands.items()}
+        for values in nudges.nudged_keeping_ties(self._wide, reach):
+            yield np.where(moved(values), np.inf, 0)
+        if not operands:
+            return
+        # The x - low of a histogram rounds away the last bits of a small x. But a threshold at
+        # zero itself is within no rounding's reach.
+        is_sharp = moved(nudges.off_zero(self._wide, 1)) | moved(nudges.off_zero(self._wide, -1))
+        for name, array in operands.items():
+            size = nudges.range_size(self._op, name, array)
+            reach[name] = reach[name] + _SHIFT_EPSILONS * arithmetic.epsilon * size
+        for values in nudges.nudged_keeping_ties(self._wide, reach):
+            yield np.where(moved(values) & ~is_sharp, np.inf, 0)
+        reach = {name: far * (operands[name] != 0) for name, far in reach.items()}
+        for values in nudges.nudged_keeping_ties(self._wide, reach) if is_sharp.any() else ():
+            yield np.where(moved(values), np.inf, 0)
 
     def _float_terms(self) -> Iterator[Array | float]:
         arithmetic = self.arithmetic
@@ -136,6 +156,7 @@ class ErrorBound:
             # Overflow and cancellation inside a formula show only when it runs in float32.
             yield 2 * _MARGIN * self._distance(nudges.in_float32(self._wide))
         yield from self._cancellations()
+        yield from self._conversions()
         sums_many = self._reached_by_few_inputs()
         if arithmetic.drift > _LARGEST_STEP:
             yield np.where(sums_many, room * arithmetic.drift / _LARGEST_STEP, 0)
@@ -166,6 +187,16 @@ class ErrorBound:
                 distance = abs(self._rerun(uneven, crop=True) - self._rerun(even, crop=True))
                 yield np.minimum(_finite(distance), step**0.5 * largest_term)  # but not a jump
 
+    def _conversions(self) -> Iterator[Array]:
+        """Integers and attributes are rounded too, as in the angle position * frequency."""
+        step = self.arithmetic.formula_step
+        for name, value in {**self._job.case.inputs, **self._wide}.items():
+            is_integers = isinstance(value, np.ndarray) and value.dtype.kind in "iu"
+            for by in (step, -step) if is_integers or type(value) in (int, float) else ():
+                # Both to one side, so that the jump of a mask such as i < length drops out.
+                near, far = ({**self._wide, name: value * (1 + n * by)} for n in (1, 2))
+                yield _MARGIN * _finite(abs(self._rerun(far) - self._rerun(near)))
+
     def _usual_size(self) -> float:
         """The upper quartile: an FFT or a scan spreads its error over all of its results."""
         sample = np.sort(self._size.reshape(-1)[:: self._size.size // _SAMPLE | 1])
@@ -194,8 +225,11 @@ class ErrorBound:
     def _rerun(self, values: Values, crop: bool = False) -> Array:
         """The reference's result on other values; unmoved where it will not take them."""
         job = self._job
+        inputs = {
+            n: v if isinstance(v, View) else values.get(n, v) for n, v in job.case.inputs.items()
+        }
         try:
-            result = as_arrays(call_reference(self._op, job.case.inputs, values))[self._position]
+            result = as_arrays(call_reference(self._op, inputs, values))[self._position]
         except Exception:
             return self.expected
         if crop and result.ndim == self.expected.ndim:

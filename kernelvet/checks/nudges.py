@@ -9,6 +9,7 @@ import numpy as np
 from kernelvet.model.dtypes import Array, is_inexact
 from kernelvet.model.fill import splitmix64
 from kernelvet.model.op import Op
+from kernelvet.strategies.value import MODERATE
 
 Values: TypeAlias = Mapping[str, Array]
 
@@ -16,6 +17,7 @@ _RANDOM_NUDGES = 8
 _SPARE_ELEMENTS = 2**18
 _SMALL = 2.0**-8
 _MINUTE = 2.0**-30
+_NEGLIGIBLE = 2.0**-200
 
 
 def floats(values: Values) -> dict[str, Array]:
@@ -47,17 +49,31 @@ def nudged(wide: Values, step: float) -> Iterator[Values]:
         yield {**wide, name: array * (1 - step)}
 
 
-def nudged_keeping_ties(wide: Values, step: float) -> Iterator[Values]:
-    """Equal values stay equal: no rounding parts them, so how a tie is broken still matters."""
-    operands = floats(wide)
-    for seed in range(_RANDOM_NUDGES if operands else 0):
+def nudged_keeping_ties(wide: Values, reach: Values) -> Iterator[Values]:
+    """With each float moved by about its `reach`.
+
+    Equal values stay equal: no rounding parts them, so how a tie is broken still matters.
+    """
+    for seed in range(_RANDOM_NUDGES if reach else 0):
         multiplier = splitmix64(seed, 1)[0] | np.uint64(1)
         changes = {}
-        for name, array in operands.items():
-            bits = np.array(abs(array), ndmin=1).view(np.uint64)
-            changes[name] = step * _signed((bits ^ bits >> 32) * multiplier).reshape(array.shape)
+        for name, far in reach.items():
+            bits = np.array(abs(wide[name]), ndmin=1).view(np.uint64)
+            by = _signed((bits ^ bits >> 32) * multiplier).reshape(wide[name].shape)
+            changes[name] = by * np.where(wide[name].real < 0, -far, far)
         for sign in (1, -1):
-            yield {**wide, **{name: wide[name] * (1 + sign * by) for name, by in changes.items()}}
+            yield {**wide, **{name: wide[name] + sign * by for name, by in changes.items()}}
+
+
+def off_zero(wide: Values, sign: int) -> Values:
+    """With each float zero replaced by a number too small for any other threshold."""
+    return {**wide, **{n: np.where(a == 0, sign * _NEGLIGIBLE, a) for n, a in floats(wide).items()}}
+
+
+def range_size(op: Op, name: str, drawn: Array) -> float:
+    """The magnitude of the ends of the range that an operand is drawn from."""
+    ends = _as_declared(op, name, np.array([-MODERATE, MODERATE], float), drawn)
+    return largest(ends)
 
 
 def in_float32(wide: Values) -> Values:

@@ -152,3 +152,36 @@ def test_an_override_gives_room_and_no_more(override):
 def test_a_function_may_judge_each_element():
     wrong = finding(same, floats(5, -1), lambda got, expected: got >= expected, x=floats(1, 2))
     assert wrong.message.startswith("out[1] is -1.0")
+
+
+def test_a_bin_may_be_missed_by_what_subtracting_its_origin_rounds_away():
+    def bin_of(x):
+        return np.floor((x + 100) / 100).astype(int)
+
+    assert finding(bin_of, [1], x=floats(-1e-6)) is None
+    assert finding(bin_of, [1], x=floats(-1e-2))
+    assert finding(lambda x: x > 1e-14, [True], x=floats(0)) is None
+
+
+def test_a_threshold_at_zero_is_exact():
+    assert finding(lambda x: x > 0, [True], x=floats(0))
+    assert finding(lambda x: (x >= 0).sum(), 1, x=floats(0, 5))
+
+
+def test_a_product_with_an_integer_rounds_too():
+    def turned(x, position):
+        return x * np.sin(position * 0.7)
+
+    x, position = floats(1), np.int32([3503])
+    in_float32 = np.sin(np.float32(position) * np.float32(0.7))
+    assert abs(in_float32 - turned(x, position)) > 1e-5
+    assert finding(turned, in_float32, x=x, position=position) is None
+    assert finding(turned, np.float32(turned(x, position + 1)), x=x, position=position)
+
+
+def test_a_length_gives_no_room_for_one_more_term():
+    def masked_sum(x, length):
+        return (x * (np.arange(len(x)) < length)).sum()
+
+    x = floats(0.3, 0.5, 0.7)
+    assert finding(masked_sum, x.sum(), x=x, length=np.array(2))
