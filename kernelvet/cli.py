@@ -16,6 +16,7 @@ from kernelvet.model.settings import (
     FOUND,
     INTERRUPTED,
     PASSED,
+    REPRODUCER_SUFFIX,
     parse_duration,
 )
 
@@ -87,7 +88,7 @@ def check(names: tuple[str, ...], lcov: Path | None, **options: Any) -> None:
         from kernelvet.search.check import check
 
         parse_place(options["place"])
-        found = [t for name in names or targets.built_in_ops() for t in targets.find_targets(name)]
+        found = targets.find_all(names)
         status, results = _report(
             (target.name, partial(check, target, worker=worker, **options)) for target in found
         )
@@ -97,18 +98,19 @@ def check(names: tuple[str, ...], lcov: Path | None, **options: Any) -> None:
 
 
 @main.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.argument("paths", nargs=-1, required=True, type=Path, metavar="FILE|FOLDER...")
 @click.option("--place", metavar=_PLACES, help="By default, where the fault was found.")
 @_timeout
-def replay(files: tuple[str, ...], **options: Any) -> None:
+def replay(paths: tuple[Path, ...], **options: Any) -> None:
     """Run the cases in reproducer files again. Exits with 1 if any still fails."""
     from kernelvet.isolation.worker import Worker
 
+    files = [file for path in paths for file in _reproducers_at(path)]
     with Worker() as worker:
         from kernelvet.search.replay import replay
 
         status, _ = _report(
-            (Path(file).name, partial(replay, file, worker=worker, **options)) for file in files
+            (file.name, partial(replay, file, worker=worker, **options)) for file in files
         )
     click.get_current_context().exit(status)
 
@@ -192,6 +194,13 @@ def ops() -> None:
     click.get_current_context().exit(FOUND if problems else PASSED)
 
 
+def _reproducers_at(path: Path) -> list[Path]:
+    files = sorted(path.rglob(f"*{REPRODUCER_SUFFIX}")) if path.is_dir() else [path]
+    if not files:
+        raise CannotCheck(f"{path} holds no *{REPRODUCER_SUFFIX} file")
+    return files
+
+
 def _report(runs: Iterable[tuple[str, Callable[[], "Result"]]]) -> tuple[int, list["Result"]]:
     """One op that cannot be checked does not stop the others, and never looks like a pass."""
     from kernelvet.reports.summary import describe_result
@@ -200,8 +209,10 @@ def _report(runs: Iterable[tuple[str, Callable[[], "Result"]]]) -> tuple[int, li
     for name, run in runs:
         try:
             result = run()
-        except CannotCheck as error:
-            click.echo(f"{name}: could not check: {error}", err=True)
+        except Exception as error:
+            is_known = isinstance(error, CannotCheck)
+            reason = error if is_known else f"kernelvet itself failed:\n{traceback.format_exc()}"
+            click.echo(f"{name}: could not check: {reason}", err=True)
             status = COULD_NOT_CHECK
             continue
         heading, newline, rest = describe_result(result).partition("\n")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from kernelvet.model.errors import CannotCheck
+from kernelvet.model.errors import CannotCheck, RuledOut
 from kernelvet.model.settings import (
     DEFAULT_FOLDER,
     DEFAULT_TIMEOUT,
@@ -118,6 +118,8 @@ class _Item(pytest.Item):
         try:
             timeout = self.config.option.kv_timeout
             result = self.result(worker=self.config.stash[_WORKER], timeout=timeout)
+        except RuledOut as error:
+            raise pytest.skip.Exception(str(error)) from None
         except CannotCheck as error:
             raise pytest.fail.Exception(f"could not check: {error}", pytrace=False) from None
         if result.failures:

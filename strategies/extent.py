@@ -1,5 +1,6 @@
 """Extents and shapes, aimed at the sizes where kernels break, inside a budget of elements."""
 
+import bisect
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -44,7 +45,7 @@ class ExtentSpace:
     """The extents that some shape patterns leave open."""
 
     patterns: Sequence[Sequence[int | str]]
-    bounds: Mapping[str, range]  # those of ELLIPSIS hold for each of its axes
+    bounds: Mapping[str, Sequence[int]]  # those of ELLIPSIS hold for each of its axes
     ranks: range | None = None  # of the ellipsis
 
     @cached_property
@@ -61,10 +62,10 @@ class ExtentSpace:
     def _slots(self) -> list[str]:
         return [f"{ELLIPSIS}{slot}" for slot in range(self._ranks[-1])]
 
-    def _allowed(self, name: str) -> range:
+    def _allowed(self, name: str) -> Sequence[int]:
         return self.bounds.get(ELLIPSIS if name.startswith(ELLIPSIS) else name, ANY_EXTENT)
 
-    def _positive(self, name: str) -> range:
+    def _positive(self, name: str) -> Sequence[int]:
         allowed = self._allowed(name)
         return allowed if allowed[0] or len(allowed) == 1 else allowed[1:]
 
@@ -101,6 +102,8 @@ class ExtentSpace:
         for position, name in enumerate(names):
             positive = self._positive(name)
             room = min(_room(name, *product, extents) for product in products if name in product[0])
+            if not any(name in held for held, _ in products[1:]):  # only a function sees it
+                room = min(room, max(aim.budget, 4 * extents[name]))
             room = max(1, min(room, positive[-1]))
             compared = [constant for constant in aim.constants if 1 < constant <= room]
             earlier = [extents[other] for other in names[:position] if extents[other] <= room]
@@ -115,9 +118,11 @@ class ExtentSpace:
                 wanted = random.choice(earlier)
             else:
                 wanted = _near_an_edge(random, room, aim.tidy)
+            if not isinstance(positive, range) and random.random() < 0.7:  # each has its own path
+                wanted = random.choice([n for n in positive if n <= aim.budget] or positive[:1])
             wanted = max(wanted, extents[name])
-            group[name] = max(0, min(wanted - positive[0], positive[-1]) // positive.step)
-            extents[name] = positive[min(group[name], len(positive) - 1)] or 1
+            group[name] = _position(positive, wanted)
+            extents[name] = positive[group[name]] or 1
         if names and random.random() < _EMPTY_SHARE:
             group[f"{names[0]} empty"] = 1
         return group
@@ -136,6 +141,13 @@ class ExtentSpace:
             (names, max(most, 4 * math.prod(least[n] ** k for n, k in names.items())))
             for names, most in products
         ]
+
+
+def _position(allowed: Sequence[int], wanted: int) -> int:
+    """Of the greatest extent that is not above the one wanted, or of the least."""
+    if isinstance(allowed, range):
+        return min(max(wanted - allowed[0], 0) // allowed.step, len(allowed) - 1)
+    return max(bisect.bisect(allowed, wanted) - 1, 0)
 
 
 def _room(name: str, names: Counter[str], most: int, extents: dict[str, int]) -> int:

@@ -20,7 +20,7 @@ from kernelvet.strategies.choices import (
     from_choices,
 )
 
-_VECTOR_BYTES = 16
+VECTOR_BYTES = 16
 _MOST_COMPARED_SPAN = 2**18
 _MOST_STRETCH = 12  # steps and pads stop once the span is this many times the element count
 
@@ -139,7 +139,7 @@ class LayoutSpace:
                 if pitch == 1 or random.random() < 0.3:
                     group[f"{axis} step"] = random.choice((1, 1, 2, 3))
                 elif tidy:
-                    unit = max(1, _VECTOR_BYTES // self.itemsize)
+                    unit = max(1, VECTOR_BYTES // self.itemsize)
                     group[f"{axis} pad"] = -pitch % unit or unit
                 else:
                     group[f"{axis} pad"] = random.choice((1, 1, 2, 3, random.randint(1, 17)))
@@ -180,7 +180,7 @@ class LayoutSpace:
         most = min(MAX_BUFFER_BYTES // 8 // self.itemsize, 2 ** (self.index_bits - 1))
         stride = limit if limit * steps < most and random.random() < 0.5 else limit // steps
         group[f"{moving[position]} pad"] = stride + (
-            _VECTOR_BYTES - stride % _VECTOR_BYTES if tidy else random.randint(1, 9)
+            VECTOR_BYTES - stride % VECTOR_BYTES if tidy else random.randint(1, 9)
         )
         del group[f"{moving[position]} stride"]
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from kernelvet.model.layout import Layout, dense_strides
-
-_VECTOR_BYTES = 16
+from kernelvet.strategies.layout import VECTOR_BYTES
 
 
 def layout_traits(layout: Layout, itemsize: int) -> Iterator[str]:
@@ -26,7 +25,7 @@ def layout_traits(layout: Layout, itemsize: int) -> Iterator[str]:
         "zero stride": 0 in moving,
         "self-overlapping": distinct.size > distinct.span,
         "odd stride on a size-1 axis": contiguous and any(s != dense for _, s, dense in axes),
-        "base not on 16 bytes": layout.offset * itemsize % _VECTOR_BYTES != 0,
+        "base not on 16 bytes": layout.offset * itemsize % VECTOR_BYTES != 0,
         "span past 2^31": layout.span > 2**31,
         "span past 2^32": layout.span > 2**32,
     }

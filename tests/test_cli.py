@@ -10,6 +10,12 @@ CHECK = ("check", "test_twice.py", "--place", "emulator", "--cases", "60", "--se
 UNCHECKABLE = {
     "compile error": ("twice.cu", "2 * x[", "2 * y[", 'twice.cu(5): error: identifier "y"'),
     "unknown kernel": ("twice.cu", "void twice", "void thrice", "no __global__ function 'twice'"),
+    "host code": (
+        "twice.cu",
+        "}\n",
+        "}\nvoid go() { cudaFree(0); }",
+        "#ifndef __CUDACC_RTC__",
+    ),
     "missing source": ("test_twice.py", '"twice.cu"', '"gone.cu"', "gone.cu: No such file"),
     "unsupported instruction": (
         "twice.cu",
@@ -65,6 +71,9 @@ def test_a_broken_project_exits_with_2(project, change):
     ("arguments", "cause"),
     [
         (("check", "gone.py"), "no such Python file"),
+        (("check", "twice.cu"), "Name the files that declare ops"),
+        (("check", "test_twice.py:twice"), "needs two colons"),
+        (("replay", "."), "holds no *.repro.json"),
         (("check", "strided_cpy"), "Did you mean strided_copy?"),
         (("check", "test_twice.py::thrice"), "unknown op 'thrice' in test_twice.py"),
         (("check", "--place", f"cuda:{gpu_count()}"), "CUDA GPU"),
@@ -95,6 +104,30 @@ def test_a_pass_shows_and_writes_coverage(project):
     records = (project.folder / "kernel.info").read_text().splitlines()
     assert {f"SF:{project.folder / 'twice.cu'}", "DA:6,0", "end_of_record"} <= set(records)
     assert any(record.startswith("BRDA:5,") and record.endswith(",0") for record in records)
+
+
+def test_a_pass_names_a_kernel_that_never_ran(project):
+    project.with_twice().edit("test_twice.py", "@kv.op", 'RARE = kv.Kernel("", "rare")\n@kv.op')
+    project.edit("test_twice.py", "KERNEL((", "(RARE if x.size < 0 else KERNEL)((")
+    assert "Never launched: rare." in project.kernelvet(*CHECK).stdout
+
+
+def test_a_pass_that_ran_out_of_time_says_so(project):
+    assert "says little" in project.with_twice().kernelvet(*CHECK[:4], "--time=0.001").stdout
+
+
+def test_a_near_miss_names_the_precision_that_allows_it(project):
+    project.with_twice().edit("twice.cu", "2 * x[", "2.001f * x[")
+    assert 'kv.close(precision="tf32")' in project.kernelvet(*CHECK).stdout
+    project.edit("twice.cu", "2.001f", "2.5f")
+    assert "kv.close" not in project.kernelvet(*CHECK).stdout
+
+
+def test_a_path_need_not_fit_the_locale(project):
+    (project.folder / "é").mkdir()
+    inner = type(project)(project.folder / "é").with_twice()
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "twice: passed 60" in inner.kernelvet(*CHECK, env=ascii_only).stdout
 
 
 def test_a_seed_repeats_the_search(project):

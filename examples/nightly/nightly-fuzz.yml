@@ -1,4 +1,4 @@
-# Copy to .github/workflows/, and set the install command and the target.
+# Copy to .github/workflows/, and change the two lines that are marked.
 name: nightly fuzz
 on:
   schedule:
@@ -15,13 +15,13 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install .
+      - run: pip install -r requirements.txt # CHANGE: whatever installs kernelvet and your code
       - uses: actions/cache/restore@v4
         with:
           path: failures/corpus
           key: kernelvet-corpus-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: kernelvet-corpus-
-      - run: kernelvet fuzz --time 5h -n auto --out failures
+      - run: kernelvet fuzz tests/test_kernels.py --time 5h -n auto # CHANGE: your ops' files
       # A night with a finding fails the step above, and its corpus is worth keeping too.
       - if: always()
         uses: actions/cache/save@v4

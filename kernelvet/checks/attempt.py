@@ -24,6 +24,7 @@ from kernelvet.model.job import Job, Status
 from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
 
+_TINY_ELEMENTS = 64
 _ENGINE = Path(kernelvet.__file__).parent
 
 
@@ -87,7 +88,7 @@ def call_launcher(op: Op, job: Job, attempt: Attempt) -> None:
     except (Exception, SystemExit) as error:
         if refusal and isinstance(error, op.raises[job.expectation.refusal_position]):
             attempt.status = Status.REFUSED
-        elif stage.too_large or _is_out_of_memory(error):
+        elif stage.too_large or (_is_out_of_memory(error) and _may_run_out(job, stage)):
             attempt.status = Status.TOO_LARGE
         else:
             triton.refuse_if_unnoticed(op, error, stage)
@@ -111,6 +112,12 @@ def _is_out_of_memory(error: BaseException) -> bool:
         or "OutOfMemory" in type(error).__name__
         or "can't allocate memory" in str(error)
     )
+
+
+def _may_run_out(job: Job, stage: Stage) -> bool:
+    """On a tiny case, only a wrong size exhausts the host. Others may have filled a GPU."""
+    case = job.case
+    return case.size > _TINY_ELEMENTS or case.is_far_flung or stage.backend.place.kind == "cuda"
 
 
 def _raised_at(error: BaseException) -> tuple[SourceLine, ...]:

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelvet.checks.error_bound import ErrorBound, within
-from kernelvet.checks.error_bound import expected_output as expected_output
+from kernelvet.checks.error_bound import ErrorBound, expected_output, within
 from kernelvet.checks.expectation import describe_error
 from kernelvet.checks.gradient import wrong_gradients
 from kernelvet.checks.stage import output_poison
@@ -27,7 +26,8 @@ def compare_outputs(
     results = job.expectation.results
     if [a.shape for a in got] != [a.shape for a in results]:
         shapes = [" and ".join(str(a.shape) for a in arrays) for arrays in (got, results)]
-        return Finding(kind, "the op returned shape {}, not {}".format(*shapes)), ()
+        hint = ". For several results the reference must return a tuple" * (len(results) < len(got))
+        return Finding(kind, "the op returned shape {}, not {}".format(*shapes) + hint), ()
     with np.errstate(all="ignore"):
         compared = [_compare(op, job, position, array) for position, array in enumerate(got)]
         for position, (wrong, expected) in enumerate(compared):
@@ -52,7 +52,10 @@ def _compare(op: Op, job: Job, position: int, got: Array) -> tuple[Array, Array]
         return ~np.broadcast_to(_ask(op.compare, got, expected), got.shape), expected
     rounded = expected.astype(got.dtype, copy=False)
     if not job.case.outputs and not _may_round_to(op, job, position, got.dtype):
-        return np.asarray((got != expected) & ((got == got) | (expected == expected))), expected
+        differs = (got != expected) & ((got == got) | (expected == expected))
+        if expected.dtype.kind in "iu":  # comparing with a float would round it
+            differs |= got.real.astype(expected.dtype) != expected
+        return np.asarray(differs), expected
     if _identical(got, rounded):
         return _NONE_WRONG, rounded
     if isinstance(op.compare, Close):
@@ -95,6 +98,20 @@ def _ask(compare: Callable[[Any, Any], Any], got: Array, expected: Array) -> Arr
     except Exception as error:
         raise CannotCheck(f"the compare function raised {describe_error(error)}") from None
     return np.asarray(True if answer is None else answer, bool)
+
+
+def never_objects(compare: Callable[[Any, Any], Any], job: Job) -> bool:
+    """Whether it answers None even for poison, as one does that forgets to return its answer."""
+    for expected in job.expectation.results:
+        for byte in (0xFF, 0x7B, 0):
+            poison = np.full(expected.nbytes, byte, np.uint8).view(expected.dtype)
+            try:
+                with np.errstate(all="ignore"):
+                    if compare(poison.reshape(expected.shape), expected.copy()) is not None:
+                        return False
+            except Exception:
+                return False
+    return bool(job.expectation.results)
 
 
 def _words(array: Array) -> Array:

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from kernelvet.backends.base import Backend
+from kernelvet.checks.expectation import describe_error
 from kernelvet.checks.guarded import GUARD, GuardedBuffer
 from kernelvet.frameworks.base import Checkable, our_own
 from kernelvet.model.case import Case, View
-from kernelvet.model.dtypes import Array, DType
-from kernelvet.model.finding import Finding
+from kernelvet.model.dtypes import WIDEST_ELEMENT, Array, DType
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.finding import Finding, KernelFault
 from kernelvet.model.launch import Launch
 from kernelvet.model.layout import Layout
 from kernelvet.model.tensor import Tensor
-
-_WIDEST_ELEMENT = 16
 
 
 def _is_array(argument: object) -> bool:
@@ -26,6 +26,10 @@ def _is_array(argument: object) -> bool:
 def output_poison(case: Case) -> int:
     """Unlike the inputs' poison, so that copying one guard band to another still shows."""
     return case.poison ^ 1
+
+
+def scratch_poison(case: Case) -> int:
+    return case.poison ^ 2
 
 
 class Stage:
@@ -42,12 +46,12 @@ class Stage:
         self._arrays: dict[GuardedBuffer, Any] = {}
         self._adopted: dict[int, tuple[int, object]] = {}
         self.launches = self.most_blocks = self.threads = 0
-        self.configurations: list[object] = []
+        self.configurations: list[tuple[object, ...]] = []
         self.has_debug_build = False
         self.is_exact = True  # false once a kernel ran in a more general form than it would in use
         self.settings: list[str] = []  # what we chose on the op's behalf, to be told with a finding
         self._thread_limit = thread_limit
-        self._scratch_poison = case.poison ^ 2
+        self._scratch_poison = scratch_poison(case)
         self._buffers: list[GuardedBuffer] = []
         self.tensors: dict[str, Tensor] = {}
         outputs = case.named_outputs()
@@ -78,7 +82,7 @@ class Stage:
         buffer = tensor.owner
         assert isinstance(buffer, GuardedBuffer)
         if buffer not in self._arrays:  # one for each buffer, so that the library sees aliases
-            nbytes = (buffer.nbytes // _WIDEST_ELEMENT + 1) * _WIDEST_ELEMENT
+            nbytes = (buffer.nbytes // WIDEST_ELEMENT + 1) * WIDEST_ELEMENT
             self._arrays[buffer] = self.framework.over(tensor.place, buffer.native_start, nbytes)
         return self.framework.view(self._arrays[buffer], tensor.dtype, buffer.views[name].layout)
 
@@ -116,7 +120,13 @@ class Stage:
         if not self.too_large:
             if self.framework is not None:
                 arguments = [self.address_of(a) if _is_array(a) else a for a in arguments]
-            self.backend.launch(launch, arguments)
+            try:
+                self.backend.launch(launch, arguments)
+            except (KernelFault, CannotCheck, MemoryError):
+                raise
+            except Exception as error:  # the back end's own failure is no finding
+                reason = f"{self.backend.place} could not launch {launch.source.name}"
+                raise CannotCheck(f"{reason}: {describe_error(error)}") from error
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
         name = f"scratch{len(self._writable) - len(self._outputs)}"

@@ -21,6 +21,13 @@ from kernelvet.model.launch import Source as Source
 
 EMULATED_ARCH = "80"
 _LOG_LINES = 12
+_SIGNS_OF_HOST_CODE = re.compile(
+    r"<<<|\bcuda[A-Z]\w+\(|\bint main\(|torch/|ATen/|c10/|pybind11|thrust/"
+)
+_HOST_CODE_HINT = (
+    "Only device code can be compiled. Put host code, and the headers that only it needs, between "
+    "`#ifndef __CUDACC_RTC__` and `#endif`: nvcc still builds the file as before."
+)
 _in_nvrtc = threading.Lock()  # a fork would inherit another thread's locks there, for ever held
 
 
@@ -116,10 +123,10 @@ def _run_nvrtc(text: str, file: str, name: str, options: Sequence[str], product:
 
     probe = f"&kernelvet_probe::signature<decltype(kernelvet_probe::describe(&{name}))>"
     expressions = [name.encode(), probe.encode()]
-    flags = [o.encode() for o in (*options, *(f"-I{f}" for f in headers.nvidia_folders()))]
+    flags = [_bytes(o) for o in (*options, *(f"-I{f}" for f in headers.nvidia_folders()))]
     _, program = nvrtc.nvrtcCreateProgram(
         text.encode(),
-        file.encode(),
+        _bytes(file),
         len(headers.STAND_INS),
         [content.encode() for content in headers.STAND_INS.values()],
         [header.encode() for header in headers.STAND_INS],
@@ -137,6 +144,10 @@ def _run_nvrtc(text: str, file: str, name: str, options: Sequence[str], product:
         nvrtc.nvrtcDestroyProgram(program)
 
 
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")  # a path need not be UTF-8
+
+
 def _explain(log: str, file: str, name: str) -> str:
     messages = [part.rstrip() for part in re.split(r"\n\s*\n", log)]
     errors = [message for message in messages if "error" in message.partition("\n")[0]] or messages
@@ -144,4 +155,5 @@ def _explain(log: str, file: str, name: str) -> str:
         reason = errors[0].partition("\n")[0].partition("error: ")[2]
         return f"{file} has no __global__ function {name!r}: {reason}"
     shown = "\n".join(error for error in errors if not error.startswith("__nv_name_map"))
-    return f"{name} does not compile:\n" + "\n".join(shown.splitlines()[:_LOG_LINES])
+    hint = [_HOST_CODE_HINT] if _SIGNS_OF_HOST_CODE.search(shown) else []
+    return "\n".join([f"{name} does not compile:", *shown.splitlines()[:_LOG_LINES], *hint])

@@ -121,7 +121,7 @@ class ArgumentPacker:
                     struct.pack(f"<{code}", convert(argument))
                 except _MISFITS:
                     given = _describe(argument)
-                    return f"argument {position} of {self._name} is {parameter}, and got {given}"
+                    return f"{self._name} takes {parameter} as args[{position}], and got {given}"
         return f"{self._name} takes {len(self._parameters)} arguments, and got {len(arguments)}"
 
 

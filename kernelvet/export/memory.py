@@ -11,13 +11,12 @@ from kernelvet.export.carrier import Carrier
 from kernelvet.export.dialects import Dialect
 from kernelvet.export.literals import Code, array_literal, dtype_literal
 from kernelvet.model.case import Case, View
-from kernelvet.model.dtypes import dtype_name
+from kernelvet.model.dtypes import WIDEST_ELEMENT, dtype_name
 from kernelvet.model.fill import Fill
 from kernelvet.model.place import gpu_place
 from kernelvet.model.tensor import Tensor
 
 MOST_LISTED = 256
-_WIDEST_ELEMENT = 16
 
 
 class Memory:
@@ -31,7 +30,7 @@ class Memory:
     def build(self) -> Iterator[str]:
         case = self._case
         for n in self.buffers:
-            size = -(-case.buffers[n] // _WIDEST_ELEMENT) * _WIDEST_ELEMENT + 2 * GUARD
+            size = -(-case.buffers[n] // WIDEST_ELEMENT) * WIDEST_ELEMENT + 2 * GUARD
             poison = (
                 output_poison(case) if any(v.buffer == n for v in case.outputs) else case.poison
             )

@@ -10,6 +10,7 @@ import numpy as np
 
 from kernelvet.checks.gradient import differentiated
 from kernelvet.checks.invoke import arguments_of, bind
+from kernelvet.checks.stage import scratch_poison
 from kernelvet.export import snippets
 from kernelvet.export.carrier import Carrier
 from kernelvet.export.dialects import DIALECTS
@@ -178,7 +179,7 @@ class _Script:
                 raise CannotCheck(f"the launcher itself {failure}, and {error}") from None
         else:
             yield "# The launches that the launcher made for this case."
-            yield from [*recording.lines(self._kernels, self._job.case.poison ^ 2)] or ["pass"]
+            yield from [*recording.lines(self._kernels, scratch_poison(self._job.case))] or ["pass"]
 
     def _bound_call(self, operand: Callable[[str], str]) -> str:
         bound = bind(self._op, self._job, lambda name: Code(operand(name)))

@@ -1,7 +1,6 @@
 """`kernelvet fuzz` and `kernelvet merge`. Each returns its exit status."""
 
 import os
-import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from kernelvet.fuzzing.orders import Orders
 from kernelvet.fuzzing.terminal import Progress, summary
 from kernelvet.isolation import targets
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, INTERRUPTED, PASSED
+from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, INTERRUPTED, PASSED, seed_or_fresh
 from kernelvet.model.target import Target
 
 _LEAST_SECONDS_FOR_GIANTS = 30
@@ -28,12 +27,11 @@ def fuzz(
     out: Path,
     timeout: float,
 ) -> int:
-    found = [t for name in names or targets.built_in_ops() for t in targets.find_targets(name)]
-    ops = list(dict.fromkeys(map(_path_from_here, found)))
+    ops = [_path_from_here(target) for target in targets.find_all(names)]
     if not remote:
         parse_place(place)
     workers = [f"--tx={spec}" for spec in ["popen"] * _local_count(local, remote) + list(remote)]
-    seed = secrets.randbelow(10**9) if seed is None else seed
+    seed = seed_or_fresh(seed)
     interrupted = False
     with Progress(seconds) as progress:
         folder = Folder(out, progress.say)

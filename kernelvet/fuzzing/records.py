@@ -1,13 +1,23 @@
 """What a fuzz run learns, as plain records: they cross between machines, and are results.json."""
 
 import dataclasses
+import math
 from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
+from kernelvet.model.case import Case
+from kernelvet.model.dtypes import dtype_name
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import SourceLine
-from kernelvet.model.job import Status
+from kernelvet.model.job import Status, Verdict
+from kernelvet.search.evidence import lacking
+from kernelvet.strategies.traits import layout_traits
+
+Emit: TypeAlias = Callable[[str, dict[str, Any]], None]  # an event, and its content
+
+_SAMPLE_EVERY = 17
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,19 @@ class Tally:
     branches: Counter[str] = field(default_factory=Counter)  # "file:line:ordinal:taken"
     errors: Counter[str] = field(default_factory=Counter)  # why it could not be checked
     notes: Counter[str] = field(default_factory=Counter)
+    evidence: Counter[str] = field(default_factory=Counter)  # 0 under each complaint that stands
+
+    def count(self, case: Case, verdict: Verdict) -> None:
+        if verdict.status != Status.TOO_LARGE:
+            self.launches += verdict.launches
+        if verdict.status not in (Status.PASSED, Status.FAILED):
+            self.uncounted[verdict.status.label] += 1
+            return
+        self.cases += 1
+        self.empty += case.is_empty
+        self.failed += verdict.status == Status.FAILED
+        if self.cases % _SAMPLE_EVERY == 1:
+            self.generated.update(set(_traits(case)))
 
     def add(self, other: "Tally") -> None:
         for name, value in vars(other).items():
@@ -64,6 +87,15 @@ class Tally:
             file, line, ordinal, taken = key.rsplit(":", 3)
             feedback.branches[SourceLine(file, int(line)), int(ordinal), taken == "1"] = count
         return feedback
+
+
+def _traits(case: Case) -> Iterator[str]:
+    yield "cases: sampled"
+    yield f"elements: up to {16 ** math.ceil(max(case.size - 1, 1).bit_length() / 4):,}"
+    for view in case.views():
+        yield f"rank: {len(view.layout.shape)}"
+        yield f"dtype: {dtype_name(view.dtype)}"
+        yield from (f"layout: {trait}" for trait in layout_traits(view.layout, view.dtype.itemsize))
 
 
 @dataclass
@@ -91,7 +123,7 @@ class Results:
             ]
         skipped = tally.uncounted.keys() & {Status.TOO_LARGE.label, Status.DECLINED.label}
         only_empty = skipped and tally.cases == tally.empty
-        return ["no valid case ran"] if only_empty or not tally.cases else []
+        return ["no valid case ran"] if only_empty or not tally.cases else lacking(tally.evidence)
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -11,9 +11,9 @@ import pytest
 
 from kernelvet.backends.devices import gpu_count
 from kernelvet.fuzzing import giants
-from kernelvet.fuzzing.campaign import Campaign, Emit
+from kernelvet.fuzzing.campaign import Campaign
 from kernelvet.fuzzing.orders import KEY, SHIFTS, Orders
-from kernelvet.fuzzing.records import Tally
+from kernelvet.fuzzing.records import Emit, Tally
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck

@@ -10,9 +10,11 @@ from rich.live import Live
 from rich.text import Text
 
 from kernelvet.fuzzing.records import Results
+from kernelvet.model.job import Status
 from kernelvet.reports.coverage import describe_coverage
 
 _SECONDS_BETWEEN_LOG_LINES = 60
+_DRY_RUN = Status.DRY_RUN.label
 
 
 class Progress:
@@ -67,7 +69,9 @@ def summary(results: Results) -> Iterator[str]:
             "could not check" if problems else "passed"
         )
         where = ", ".join(tally.places) or "no place"
-        yield f"{op}: {verdict}; {tally.cases:,} cases on {where}, {tally.launches:,} launches"
+        counts = [f"{tally.cases:,} cases on {where}", f"{tally.launches:,} launches"]
+        counts += [f"{n:,} more {why}" for why, n in tally.uncounted.items() if why != _DRY_RUN]
+        yield f"{op}: {verdict}; {', '.join(counts)}"
         details = [*problems, *(fault.file for fault in faults), *tally.notes]
         yield from (f"  {line}" for line in (*details, *describe_coverage(tally.feedback())))
     seeds = ", ".join(map(str, results.seeds))

@@ -12,10 +12,11 @@ import sys
 import time
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from kernelvet.backends import watchdog
-from kernelvet.backends.base import DeviceLost
+from kernelvet.backends.base import Backend, DeviceLost
 from kernelvet.backends.devices import open_backend
 from kernelvet.checks.judge import Judge
 from kernelvet.compiler.nvrtc import compile_ptx
@@ -76,9 +77,15 @@ def _answers(request: RunJobs | TakeFeedback | CompilePtx) -> Iterator[object]:
     if isinstance(request, TakeFeedback):
         yield backend.take_feedback()
         return
-    op = targets.load(request.target)
+    op = targets.load(request.target)  # outside a test, where its module may use @given
     backend.substitute(request.mutants)
     yield READY
+    with inside_a_test():
+        yield from _verdicts(op, backend, request)
+    yield DONE
+
+
+def _verdicts(op: Op, backend: Backend, request: RunJobs) -> Iterator[list[Verdict]]:
     count, rehearsed = _rehearse(op, request) or (len(request.jobs), None)
     verdicts, sent = [], time.monotonic()
     try:
@@ -97,7 +104,6 @@ def _answers(request: RunJobs | TakeFeedback | CompilePtx) -> Iterator[object]:
         yield verdicts
         raise
     yield verdicts
-    yield DONE
 
 
 def serve(channel: Channel) -> None:
@@ -128,11 +134,8 @@ def main() -> None:
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.SIGALRM, all_threads=False, chain=True)
     gc.freeze()  # the collector would walk all the imported modules, many times a second
-    try:
-        with inside_a_test():
-            serve(Channel(socket.socket(fileno=int(sys.argv[1]))))
-    except (EOFError, ConnectionError):
-        pass
+    with suppress(EOFError, ConnectionError):
+        serve(Channel(socket.socket(fileno=int(sys.argv[1]))))
     os._exit(0)  # a lost device can hang or crash the libraries' exit handlers
 
 

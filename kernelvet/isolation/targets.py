@@ -7,6 +7,7 @@ import os
 import sys
 import traceback
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -14,6 +15,7 @@ from kernelvet import triton
 from kernelvet.checks.expectation import describe_error
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.op import Op
+from kernelvet.model.settings import REPRODUCER_SUFFIX
 from kernelvet.model.target import Target
 
 _BUILT_IN = "kernelvet.ops"
@@ -32,9 +34,19 @@ def built_in_ops() -> dict[str, Op]:
     return dict(sorted(ops_in(importlib.import_module(_BUILT_IN)).items()))
 
 
+def find_all(names: Sequence[str]) -> list[Target]:
+    """Each once. No names means every built-in op."""
+    found = (target for name in names or built_in_ops() for target in find_targets(name))
+    return list(dict.fromkeys(found))
+
+
 def find_targets(text: str) -> list[Target]:
     """For a built-in op's name, `file.py` or `file.py::op`."""
     path, separator, name = text.partition("::")
+    if ".py:" in path:
+        raise CannotCheck(f"{text} needs two colons, as in file.py::op")
+    if Path(path).exists() and not path.endswith(".py") and text not in built_in_ops():
+        raise CannotCheck(f"{path} is not a .py file. {_what_to_name(Path(path))}")
     if separator or path.endswith(".py") or "/" in path:
         file = Path(path).absolute()
         names = [name] if separator else list(ops_in(_import_file(file)))
@@ -45,6 +57,13 @@ def find_targets(text: str) -> list[Target]:
         targets = [Target(text)]
     load(targets[0])
     return targets
+
+
+def _what_to_name(path: Path) -> str:
+    if path.name.endswith(REPRODUCER_SUFFIX):
+        return "For a reproducer, use `kernelvet replay`"
+    example = f", as in {path}/*.py" if path.is_dir() else ""
+    return f"Name the files that declare ops with @kv.op{example}"
 
 
 def load(target: Target) -> Op:

@@ -12,6 +12,7 @@ DType: TypeAlias = np.dtype[Any]
 
 FLOAT_DTYPES = ("float32", "float16", "bfloat16", "float64")
 _INTEGERS = tuple(f"{sign}int{bits}" for bits in (32, 8, 16, 64) for sign in ("", "u"))
+WIDEST_ELEMENT = 16  # bytes
 ALL_DTYPES = (*FLOAT_DTYPES, *_INTEGERS, "bool", "complex64", "complex128")
 
 _BY_NAME: dict[str, DType] = {name: np.dtype(name) for name in ALL_DTYPES}

@@ -13,5 +13,9 @@ class TooLarge(CannotCheck):
     """One case needs more than this place has. A search counts it and goes on."""
 
 
+class RuledOut(CannotCheck):
+    """A stored case is outside what its op now declares. pytest skips it."""
+
+
 class NeedsKernels(CannotCheck):
     """An op on `cpu` launched a kernel. If the place was left to us, the emulator takes over."""

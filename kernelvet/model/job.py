@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any
 
 from kernelvet.model.case import Case
 from kernelvet.model.dtypes import Array, DType
@@ -56,6 +57,6 @@ class Verdict:
     build: str | None = None
     launches: int = 0
     most_blocks: int = 0
-    configurations: tuple[object, ...] = ()  # each launch's kernel and rough geometry
+    configurations: tuple[tuple[Any, ...], ...] = ()  # each launch's name and rough geometry
     got: tuple[Array, ...] = ()  # the outputs of a failed case that ran to its end
     wrong: tuple[Array, ...] = ()  # for each output, which elements failed the comparison

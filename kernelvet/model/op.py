@@ -28,14 +28,14 @@ class Op:
     function: Callable[..., Any]
     reference: Callable[..., Any]
     inputs: Inputs
-    dims: Mapping[str, range]
+    dims: Mapping[str, Sequence[int]]
     out: tuple[TensorSpec, ...]  # one for each output, or one for all
     compare: Compare
     index_bits: int
     raises: tuple[type[Exception], ...]
     framework: str | None
     may_overlap: tuple[str, ...]
-    in_place: str | None
+    in_place: tuple[str, ...]  # the input that each output may replace
     accumulates: bool
     backward: str | Callable[..., Any] | None
     wrt: tuple[str, ...]
@@ -76,7 +76,7 @@ def op(
     raises: type[Exception] | tuple[type[Exception], ...] = (),
     framework: str | None = None,
     may_overlap: str | Sequence[str] = (),
-    in_place: str | None = None,
+    in_place: str | Sequence[str] | None = None,
     accumulates: bool = False,
     backward: str | Callable[..., Any] | None = None,
     wrt: str | Sequence[str] = (),
@@ -106,7 +106,7 @@ def op(
             raises=raises if isinstance(raises, tuple) else (raises,),
             framework=framework,
             may_overlap=_names(may_overlap),
-            in_place=in_place,
+            in_place=_names(in_place or ()),
             accumulates=accumulates,
             backward=backward,
             wrt=_names(wrt),
@@ -142,7 +142,7 @@ def _check_names(op: Op) -> None:
         inspect.signature(op.function).bind(**op.inputs, **({"out": 0} if op.takes_out else {}))
     except TypeError as error:
         raise TypeError(f"{op} cannot take the inputs {list(op.inputs)}: {error}") from None
-    for name in (*op.may_overlap, *filter(None, [op.in_place])):
+    for name in (*op.may_overlap, *op.in_place):
         if name not in op.inputs:
             raise ValueError(f"{op} has no input {name!r} for its output to share memory with")
     try:

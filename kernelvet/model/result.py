@@ -38,6 +38,7 @@ class Result:
     empty: int = 0  # of the cases
     multi_block: int = 0
     launches: int = 0
+    kernels: set[str] = field(default_factory=set)  # the names of those that ran
     seconds: float = 0.0
     failures: list[Failure] = field(default_factory=list)
     feedback: Feedback = field(default_factory=Feedback)
@@ -61,6 +62,7 @@ class Result:
         self.statuses[verdict.status] += 1
         if verdict.status != Status.TOO_LARGE:
             self.launches += verdict.launches
+            self.kernels.update(name for name, *_ in verdict.configurations)
         if verdict.status in (Status.PASSED, Status.FAILED):
             self.empty += job.case.is_empty
             self.multi_block += verdict.most_blocks > 1

@@ -1,5 +1,6 @@
 """Defaults and spellings that the command line and the pytest plugin share."""
 
+import random
 import re
 
 PASSED, FOUND, COULD_NOT_CHECK, INTERRUPTED = 0, 1, 2, 130  # exit statuses
@@ -10,6 +11,10 @@ REPRODUCER_SUFFIX = ".repro.json"
 
 _UNITS = {"h": 3600, "min": 60, "ms": 0.001, "m": 60, "s": 1, "": 1}
 _PART = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(_UNITS)}) ?")
+
+
+def seed_or_fresh(seed: int | None) -> int:
+    return random.SystemRandom().randrange(10**9) if seed is None else seed
 
 
 def parse_duration(text: object) -> float:

@@ -1,7 +1,7 @@
 """What a kernel accepts: the specs of its tensors, and bounds on their extents."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -15,7 +15,7 @@ MAX_ALIGN = 4096
 UNBOUNDED = 2**62
 
 Values: TypeAlias = str | tuple[float, float] | Array
-Bounds: TypeAlias = tuple[int | None, int | None] | range | int
+Bounds: TypeAlias = tuple[int | None, int | None] | range | int | Set[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,11 +89,20 @@ def _pattern(shape: str | Sequence[Any]) -> tuple[int | str, ...]:
     return tuple(pattern)
 
 
-def allowed_extents(name: str, bounds: Bounds) -> range:
+def allowed_extents(name: str, bounds: Bounds) -> Sequence[int]:
+    """In ascending order."""
+    allowed: Sequence[int]
     if isinstance(bounds, range):
         allowed = bounds if bounds.step > 0 else bounds[::-1]
     elif isinstance(bounds, int):
         allowed = range(bounds, bounds + 1)
+    elif isinstance(bounds, Set):
+        allowed = tuple(sorted(map(operator.index, bounds)))
+    elif len(bounds) != 2:
+        raise ValueError(
+            f"the bounds {bounds!r} of {name!r} are not (low, high): for a choice of extents, "
+            "give a set, as in {64, 128}"
+        )
     else:
         low, high = bounds
         allowed = range(low or 0, UNBOUNDED if high is None else operator.index(high) + 1)

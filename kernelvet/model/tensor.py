@@ -20,7 +20,7 @@ class Workspace(Protocol):
         """A contiguous tensor, holding `values`, or all zeros for a 0-d zero, or nothing yet."""
 
 
-@dataclass(slots=True)  # not frozen: freezing would cost a microsecond on each library call
+@dataclass(slots=True, repr=False)  # freezing would cost a microsecond on each library call
 class Tensor:
     """A strided view. As a kernel argument it is `ptr`. Make another view with `view`."""
 
@@ -29,8 +29,8 @@ class Tensor:
     dtype: DType
     ptr: int  # the address of element 0
     place: Place
-    owner: object = field(default=None, repr=False, compare=False)  # keeps the memory alive
-    workspace: Workspace | None = field(default=None, repr=False, compare=False)
+    owner: object = field(default=None, compare=False)  # keeps the memory alive
+    workspace: Workspace | None = field(default=None, compare=False)
 
     @property
     def ndim(self) -> int:
@@ -39,6 +39,9 @@ class Tensor:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def __repr__(self) -> str:
+        return f"<{self.dtype} tensor {self.shape}, strides {self.strides}, on {self.place}>"
 
     def view(self, shape: tuple[int, ...], strides: tuple[int, ...], offset: int = 0) -> "Tensor":
         """The same memory seen another way, starting `offset` elements from element 0."""

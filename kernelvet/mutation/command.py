@@ -12,19 +12,19 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from kernelvet.isolation import targets
 from kernelvet.model.errors import CannotCheck
+from kernelvet.model.files import short_path
 from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, PASSED
 from kernelvet.mutation.operators import Fault
 from kernelvet.mutation.run import Mutation, mutate
 from kernelvet.mutation.sources import Mutant
 from kernelvet.mutation.trial import Fate, Outcome
-from kernelvet.reports.reproducer import short_path
 
 
 def run(names: Sequence[str], processes: str, **options: Any) -> int:
     if processes != "auto" and not (processes.isdecimal() and int(processes)):
         raise CannotCheck(f"-n {processes} is not `auto` or a positive number")
     count = len(os.sched_getaffinity(0)) if processes == "auto" else int(processes)
-    found = [t for name in names or targets.built_in_ops() for t in targets.find_targets(name)]
+    found = targets.find_all(names)
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     hidden = not console.is_terminal
@@ -34,9 +34,7 @@ def run(names: Sequence[str], processes: str, **options: Any) -> int:
         def advance(outcome: Outcome, total: int) -> None:
             progress.update(task, description="Mutants", total=total, advance=1)
 
-        mutation = mutate(
-            list(dict.fromkeys(found)), processes=count, on_outcome=advance, **options
-        )
+        mutation = mutate(found, processes=count, on_outcome=advance, **options)
     click.echo("\n".join(describe(mutation)))
     survivors = mutation.with_fate(Fate.SURVIVED)
     if mutation.with_fate(Fate.UNCHECKED) or not (survivors or mutation.with_fate(Fate.KILLED)):

@@ -1,7 +1,6 @@
 """From ops to the fate of each of their mutants."""
 
 import queue
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -13,7 +12,7 @@ from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.place import EMULATOR
-from kernelvet.model.settings import DEFAULT_TIMEOUT
+from kernelvet.model.settings import DEFAULT_TIMEOUT, seed_or_fresh
 from kernelvet.model.target import Target
 from kernelvet.mutation.operators import Fault, edits
 from kernelvet.mutation.sources import KernelFiles, Mutant
@@ -47,7 +46,7 @@ def mutate(
     on_outcome: Callable[[Outcome, int], None] = lambda outcome, total: None,
 ) -> Mutation:
     """A mutant is killed if a case of any of the ops fails. `only` holds FILE or FILE:LINE."""
-    chosen_seed = secrets.randbelow(10**9) if seed is None else seed
+    chosen_seed = seed_or_fresh(seed)
     with ExitStack() as stack:
         workers = [stack.enter_context(Worker()) for _ in range(processes)]
         suite: list[Probe] = []

@@ -9,12 +9,12 @@ from pathlib import Path
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Job, Status
 from kernelvet.model.launch import Source
-from kernelvet.model.result import Result
 from kernelvet.model.target import Target
 from kernelvet.mutation.sources import Line
 from kernelvet.search.constants import launcher_constants, worth_trying
 from kernelvet.search.drawing import CaseMaker
-from kernelvet.search.runner import Runner, never_launched
+from kernelvet.search.evidence import Evidence
+from kernelvet.search.runner import Runner
 from kernelvet.search.stream import CaseStream
 
 _MOST_DRAWS_A_CASE = 20
@@ -35,13 +35,13 @@ def probes(runner: Runner, cases: int, seed: int) -> Iterator[Probe]:
     op, worker, place = runner.op, runner.worker, runner.place
     stream = CaseStream(CaseMaker(op, op.index_bits), seed)
     constants = launcher_constants(op.function)
-    result = Result(runner.target, place)
+    evidence = Evidence(runner)
     resolve = functools.cache(lambda file: Path(file).resolve())
     worker.take_feedback(place)
     jobs = (drawn.job for drawn in stream if not drawn.job.dry)
     following = next(jobs, None)
     for _ in range(_MOST_DRAWS_A_CASE * cases):
-        if result.cases == cases or following is None:
+        if evidence.cases == cases or following is None:
             break
         started = time.monotonic()
         runner.submit([following])  # alone, so that the feedback is its own
@@ -53,12 +53,11 @@ def probes(runner: Runner, cases: int, seed: int) -> Iterator[Probe]:
                 f"{runner.target.name} fails with no mutation ({finding.kind}: {finding.message}). "
                 f"Start with `kernelvet check {runner.target.path}`"
             )
-        result.count(job, verdict)
+        evidence.add(job, verdict)
         feedback = worker.take_feedback(place)
         constants |= feedback.compared
         stream.constants = worth_trying(constants)
         if verdict.status == Status.PASSED and feedback.kernels:
             lines = frozenset((resolve(at.file), at.line) for at, n in feedback.lines.items() if n)
             yield Probe(runner.target, job, frozenset(feedback.kernels), lines, seconds)
-    if not result.launches:
-        raise never_launched(place, result.cases)
+    evidence.require_all()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelvet.model.feedback import Feedback
-from kernelvet.reports.reproducer import short_path
+from kernelvet.model.files import short_path
 
 
 @dataclass(frozen=True)

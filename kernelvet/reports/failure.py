@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from kernelvet.backends.base import DEBUG
-from kernelvet.checks.compare import expected_output
+from kernelvet.checks.error_bound import expected_output
 from kernelvet.model.case import View, numbered
 from kernelvet.model.dtypes import Array, is_inexact
+from kernelvet.model.files import short_path
 from kernelvet.model.result import Failure
-from kernelvet.reports.reproducer import short_path
 
-_MOST_SHOWN = 12
+_MOST_SHOWN, _MOST_SUMMARISED = 12, 2**16
 _MAP_ROWS, _MAP_COLUMNS = 12, 72
 
 
@@ -28,7 +28,8 @@ def describe_failure(failure: Failure) -> str:
     if failure.case_number is not None:
         heading += f", case {failure.case_number}, shrunk in {failure.shrink_runs} runs"
     cause = finding.message.splitlines()
-    cause += [f"  {short_path(at.file, Path.cwd())}:{at.line}   {at.text}" for at in finding.lines]
+    quoted = (f"  {short_path(at.file, Path.cwd())}:{at.line}   {at.text}" for at in finding.lines)
+    cause += dict.fromkeys(quoted)
     cures = f"Passes when {', or when '.join(failure.cures)}." if failure.cures else None
     paragraphs = [
         list(_operands(failure)),
@@ -89,10 +90,13 @@ def _brief(value: object) -> str:
 
 
 def _values(label: str, values: Array) -> str:
-    if not 0 < values.size <= _MOST_SHOWN:
+    if not 0 < values.size <= _MOST_SUMMARISED:
         return ""
     if values.dtype.kind == "V" and is_inexact(values.dtype):
         values = values.astype(np.float32)
+    if values.size > _MOST_SHOWN:
+        least, most = np.sort(values, axis=None)[[0, -1]]
+        return f"   all {least!s}" if str(least) == str(most) else f"   from {least!s} to {most!s}"
     text = np.array2string(values, sys.maxsize, separator=", ", floatmode="unique")
     return f"   {label}" + re.sub(r"(?<=\[) | (?=[],])", "", " ".join(text.split()))
 

@@ -13,7 +13,7 @@ from kernelvet.model import tagged
 from kernelvet.model.case import Case, View
 from kernelvet.model.dtypes import dtype_name
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.files import write_atomically
+from kernelvet.model.files import short_path, write_atomically
 from kernelvet.model.fill import Fill
 from kernelvet.model.result import Failure
 from kernelvet.model.settings import REPRODUCER_SUFFIX
@@ -80,11 +80,6 @@ def render(failure: Failure) -> tuple[str, str]:
     stem = re.sub(r"\W", "_", failure.target.name)
     name = f"{stem}-{finding.kind}-{hashlib.sha256(identity).hexdigest()[:8]}{REPRODUCER_SUFFIX}"
     return name, _layout(document, depth=2) + "\n"
-
-
-def short_path(file: str, root: Path) -> str:
-    path = Path(file)
-    return str(path.relative_to(root)) if path.is_relative_to(root) else path.name
 
 
 def _view(view: View) -> dict[str, Any]:

@@ -14,24 +14,26 @@ from kernelvet.strategies.choices import Aim, Group
 def alias_output(
     draft: Draft, inputs: Mapping[str, Any], outputs: tuple[View, ...]
 ) -> tuple[Mapping[str, Any], tuple[View, ...]]:
-    """The inputs and outputs again, with the first output moved where the choices say so."""
+    """The inputs and outputs again, with outputs moved where the choices say so."""
     op = draft.op
-    if op.in_place and not op.takes_out:
-        return inputs, (replace(_tensor(inputs, op.in_place), fill=None),)
-    if not (op.in_place or op.may_overlap) or op.accumulates:
+    replaced = tuple(replace(_tensor(inputs, name), fill=None) for name in op.in_place)
+    if replaced and not op.takes_out:
+        return inputs, replaced
+    if not (replaced or op.may_overlap) or op.accumulates:
         return inputs, outputs
     group = draft.choices.group("aliasing", _propose)
-    out, others = outputs[0], outputs[1:]
-    space = draft.slots[out.buffer].space
 
-    def could_be_out(source: View) -> bool:
-        layout = source.layout
+    def could_be(out: View, source: View) -> bool:
+        layout, space = source.layout, draft.slots[out.buffer].space
         return layout.shape == out.layout.shape and layout.is_nested() and space.allows(layout)
 
-    if op.in_place and group["same"]:
-        source = _tensor(inputs, op.in_place)
-        if source.dtype == out.dtype and could_be_out(source):
-            return inputs, (replace(source, fill=None), *others)
+    if group["same"]:
+        pairs = zip(outputs, replaced, strict=False)
+        moved = [x if x.dtype == out.dtype and could_be(out, x) else out for out, x in pairs]
+        if any(view.buffer != out.buffer for view, out in zip(moved, outputs, strict=False)):
+            return inputs, (*moved, *outputs[len(moved) :])
+    out, others = outputs[0], outputs[1:]
+    space = draft.slots[out.buffer].space
     if not (op.may_overlap and group["overlap"]):
         return inputs, outputs
     name = op.may_overlap[(group["overlap"] - 1) % len(op.may_overlap)]
@@ -40,7 +42,7 @@ def alias_output(
     if source.dtype.itemsize != itemsize:
         return inputs, outputs
     # A window that slides over the input is the overlap that users write, as in x[1:] = x[:-1].
-    if not group["own layout"] and could_be_out(source):
+    if not group["own layout"] and could_be(out, source):
         out = replace(out, layout=source.layout)
     strides = sorted({abs(stride) for stride in source.layout.strides} | {1})
     unit = max(space.align or 1, draft.slots[source.buffer].space.align or 1, itemsize) // itemsize

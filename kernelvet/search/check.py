@@ -1,7 +1,6 @@
 """Searching an op for a fault. pytest and the command line are fronts on this."""
 
 import os
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -10,26 +9,20 @@ from pathlib import Path
 
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
-from kernelvet.model.errors import CannotCheck, CompileError
-from kernelvet.model.finding import Uncompiled
+from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Status, Verdict
 from kernelvet.model.op import Op
 from kernelvet.model.place import Place
 from kernelvet.model.result import Failure, Result
-from kernelvet.model.settings import DEFAULT_FOLDER, DEFAULT_TIMEOUT
+from kernelvet.model.settings import DEFAULT_FOLDER, DEFAULT_TIMEOUT, seed_or_fresh
 from kernelvet.model.target import Target
 from kernelvet.reports import reproducer
-from kernelvet.search.budget import Budget
-from kernelvet.search.constants import launcher_constants, worth_trying
+from kernelvet.search.budget import LEAST_CASES, Budget
+from kernelvet.search.constants import launcher_constants, launcher_kernels, worth_trying
 from kernelvet.search.drawing import CaseMaker, Drawn
+from kernelvet.search.evidence import Evidence
 from kernelvet.search.pipeline import Pipeline
-from kernelvet.search.runner import (
-    CASES_TO_AWAIT_A_LAUNCH,
-    UNLAUNCHED,
-    Runner,
-    never_launched,
-    on_a_place,
-)
+from kernelvet.search.runner import Runner, on_a_place
 from kernelvet.search.stream import CaseStream
 from kernelvet.search.triage import triage
 
@@ -52,7 +45,7 @@ def check(
     """
     target = op if isinstance(op, Target) else targets.target_of(op)
     declared = targets.load(target)
-    chosen_seed = secrets.randbelow(10**9) if seed is None else seed
+    chosen_seed = seed_or_fresh(seed)
     with nullcontext(worker) if worker else Worker() as active:
 
         def work(where: Place) -> Result:
@@ -77,6 +70,9 @@ def _check(runner: Runner, budget: Budget, seed: int, folder: Path) -> Result:
         result.notes.append(f"The search could not go on: {error}")
     finally:
         result.feedback.merge(runner.worker.take_feedback(runner.place))
+    idle = launcher_kernels(runner.op.function) - result.kernels
+    if idle and not result.failures:
+        result.notes.append(f"Never launched: {', '.join(sorted(idle))}.")
     result.seconds = time.monotonic() - started
     return result
 
@@ -89,34 +85,31 @@ def _search(
         result.notes.append(
             f"Not tried: negative strides, which {runner.op.framework} cannot express."
         )
-    failing: tuple[Drawn, Failure] | None = None
-    for drawn, verdict in _verdicts(runner, stream, budget, result):
-        if verdict.finding and failing is None:
-            failing = drawn, Failure(runner.target, drawn.job, verdict, result.cases)
-        if failing is None:
-            continue
-        # Whether a launcher skipped its launch for this case, or never launches at all.
-        undecided = runner.needs_launch and not result.launches
-        undecided &= failing[1].finding.kind in UNLAUNCHED
-        undecided |= isinstance(failing[1].finding, Uncompiled) and not result.launches
-        if not undecided:
-            result.failures.append(_shrink_and_save(runner, stream, *failing, folder))
+    evidence = Evidence(runner)
+    for ran in _verdicts(runner, stream, budget, result):
+        for drawn, verdict, number in evidence.findings(*ran):
+            found = Failure(runner.target, drawn.job, verdict, number)
+            result.failures.append(_shrink_and_save(runner, stream, drawn, found, folder))
             return
-        if result.cases > CASES_TO_AWAIT_A_LAUNCH:
-            break
-    if failing and isinstance(failing[1].finding, Uncompiled):
-        raise CompileError(failing[1].finding.located)
     skipped = result.statuses[Status.TOO_LARGE] + result.statuses[Status.DECLINED]
-    if not result.cases or (skipped and result.cases == result.empty and not failing):
+    if not result.cases or (
+        skipped and result.cases == result.empty and not result.statuses[Status.FAILED]
+    ):
         reasons = {status.label: n for status, n in result.statuses.items()}
         if result.empty:
             reasons["empty"] = reasons.pop(Status.PASSED.label)
         counts = ", ".join(f"{n:,} {why}" for why, n in (reasons | stream.dropped).items())
         raise CannotCheck(f"no valid case ran ({counts})")
-    if runner.needs_launch and not result.launches:
-        raise never_launched(runner.place, result.cases)
-    if budget.cases_left(result) > 0 and not result.failures:
+    if result.failures:  # the first search's finding is the verdict
+        return
+    evidence.require_all()
+    if budget.cases_left(result) > 0:
         result.notes.append("The search ended early: it was finding no more valid, distinct cases.")
+    elif result.cases < min(budget.cases, LEAST_CASES):
+        result.notes.append(
+            f"The time ran out before {LEAST_CASES} cases, so this pass says little. "
+            "Compiling counts towards it, but only on the first run."
+        )
 
 
 def _verdicts(

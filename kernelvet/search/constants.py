@@ -1,10 +1,12 @@
-"""Integers that a launcher mentions, as likely edges of its own."""
+"""What a launcher mentions: its kernels, and integers that are likely edges of its own."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from inspect import unwrap
 from types import CodeType, FunctionType
 from typing import Any
+
+from kernelvet.launching.kernel import Kernel
 
 _LEAST, _GREATEST = 2, 2**22
 
@@ -15,24 +17,29 @@ def worth_trying(constants: Iterable[int]) -> tuple[int, ...]:
 
 
 def launcher_constants(launcher: Callable[..., Any]) -> set[int]:
-    """From its code, and from the functions of its own package that it calls."""
+    return {value for value in _mentioned_by(launcher) if type(value) is int}
+
+
+def launcher_kernels(launcher: Callable[..., Any]) -> set[str]:
+    return {value.source.name for value in _mentioned_by(launcher) if isinstance(value, Kernel)}
+
+
+def _mentioned_by(launcher: Callable[..., Any]) -> Iterator[object]:
+    """In its code, and in the functions of its own package that it calls."""
     start = unwrap(launcher)
     if not isinstance(start, FunctionType):
-        return set()
+        return
     package = getattr(sys.modules.get(start.__module__), "__package__", None) or start.__module__
-    constants: set[int] = set()
     pending, seen = [start], {start}
     while pending:
         function = pending.pop()
         for value in _mentioned(function.__code__, function.__globals__):
-            if type(value) is int:
-                constants.add(value)
+            yield value
             callee = unwrap(value) if callable(value) else None
             is_own = str(getattr(callee, "__module__", "")).startswith(package)
             if isinstance(callee, FunctionType) and is_own and callee not in seen:
                 seen.add(callee)
                 pending.append(callee)
-    return constants
 
 
 def _mentioned(code: CodeType, namespace: dict[str, Any]) -> Iterator[object]:

@@ -123,13 +123,38 @@ class CaseMaker:
             specs = {}
             for name, spec in inputs.items():
                 if _is_function(spec):
-                    spec = spec({**extents.named, ELLIPSIS: tuple(extents.ellipsis.values())})
-                specs[name] = draw(spec) if isinstance(spec, SearchStrategy) else spec
+                    spec = _call_on_dims(spec, name, extents)
+                specs[name] = drawn = draw(spec) if isinstance(spec, SearchStrategy) else spec
+                if drawn is not inputs[name] and self._learn_pattern(drawn):
+                    extents = self._declared.draw(choices, "extents")
             return specs, extents
         except (UnsatisfiedAssumption, CannotCheck):
             raise
         except Exception as error:
             raise CannotCheck(f"drawing the inputs raised {describe_error(error)}") from error
+
+    def _learn_pattern(self, spec: Any) -> bool:
+        """Takes in the names of a tensor that a function or a strategy made. True if any is new.
+
+        They are at their least in this case, and share the size budget in later ones.
+        """
+        assert self._declared is not None
+        shape = spec.shape if isinstance(spec, TensorSpec) else None
+        names = tuple(word for word in shape or () if isinstance(word, str))
+        if not names or names in self._declared.patterns:
+            return False
+        self._declared = ExtentSpace([*self._declared.patterns, names], self.op.dims)
+        return True
+
+
+def _call_on_dims(function: Callable[[dict[str, Any]], Any], name: str, extents: Extents) -> Any:
+    try:
+        return function({**extents.named, ELLIPSIS: tuple(extents.ellipsis.values())})
+    except KeyError as error:
+        raise CannotCheck(
+            f"the function for the input {name!r} raised {describe_error(error)}. The dims are "
+            f"{', '.join(extents.named) or 'none'}: name any other in dims="
+        ) from None
 
 
 def _input(draft: Draft, name: str, spec: Any, extents: Extents) -> Any:
@@ -149,6 +174,9 @@ def _outputs(
 ) -> tuple[View, ...]:
     op = draft.op
     if not op.takes_out:
+        count = len(expectation.results)
+        if op.in_place and count != len(op.in_place) and not expectation.refusal:
+            raise CannotCheck(f"in_place={op.in_place}, and the reference gives {count} results")
         return ()
     wanted = [(r.shape, d) for r, d in zip(expectation.results, expectation.dtypes, strict=True)]
     if expectation.refusal:  # the op must raise before it looks, so any output will do

@@ -1,17 +1,19 @@
 """What matters in a failing case."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kernelvet.checks.compare import compare_outputs
 from kernelvet.model.case import Case, View
-from kernelvet.model.dtypes import float_info, is_inexact
+from kernelvet.model.dtypes import DType, dtype_name, is_inexact
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding, Kind
 from kernelvet.model.job import Job, Status, Verdict
 from kernelvet.model.layout import Layout
 from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
+from kernelvet.model.tolerance import Close, close
 from kernelvet.search.runner import Runner
 
 
@@ -46,11 +48,35 @@ def remarks(runner: Runner, job: Job, finding: Finding) -> Iterator[str]:
             yield f"On the emulator, {emulated.finding.message} ({Path(at.file).name}:{at.line})."
     if not case.fits_index(32):
         yield "This needs more than 32-bit indices. If the kernel need not, declare index_bits=32."
-    floats = [view.dtype for view in case.tensors.values() if is_inexact(view.dtype)]
-    for name, view in case.named_outputs().items():
-        inferred = floats and is_inexact(view.dtype) and runner.op.out[0].dtypes is None
-        if inferred and float_info(view.dtype).bits > max(float_info(d).bits for d in floats):
-            yield f"{name} is {view.dtype} as the reference's result is. out= can change that."
+    if finding.kind in (Kind.WRONG_VALUE, Kind.UNWRITTEN_OUTPUT) and not runner.op.out[0].dtypes:
+        for name, view in case.named_outputs().items():
+            if _is_wider_than_the_inputs(view.dtype, case):
+                yield f"{name} is {view.dtype} as the reference's result is. out= can change that."
+
+
+def _is_wider_than_the_inputs(dtype: DType, case: Case) -> bool:
+    """As numpy's sums and indices often are."""
+    alike = [v.dtype for v in case.tensors.values() if is_inexact(v.dtype) == is_inexact(dtype)]
+    return dtype.itemsize > max((other.itemsize for other in alike), default=4)
+
+
+def precision_hint(op: Op, failures: Sequence[tuple[Job, Verdict]]) -> Iterator[str]:
+    """The finest declared precision, if any, under which all these results are right."""
+    if not isinstance(op.compare, Close):
+        return
+    if not all(v.finding and v.finding.kind == Kind.WRONG_VALUE and v.wrong for _, v in failures):
+        return
+    views = failures[0][0].case.views()
+    halves = {dtype_name(view.dtype) for view in views} & {"float16", "bfloat16"}
+    for precision in sorted(halves, reverse=True) or ["tf32"]:
+        looser = replace(op.compare, step_epsilon=close(precision=precision).step_epsilon)
+        tolerant = replace(op, compare=looser)
+        if not any(compare_outputs(tolerant, job, verdict.got)[0] for job, verdict in failures):
+            yield (
+                f"The error is as small as {precision} rounding. If the kernel is meant to round "
+                f'so along the way, declare compare=kv.close(precision="{precision}").'
+            )
+            return
 
 
 def _simpler_cases(case: Case, op: Op) -> Iterator[tuple[str, Case]]:

@@ -15,7 +15,7 @@ from kernelvet.checks.gradient import expect_gradients, forward_inputs
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.case import Case
-from kernelvet.model.errors import CannotCheck
+from kernelvet.model.errors import CannotCheck, RuledOut
 from kernelvet.model.job import Job, Status, Verdict
 from kernelvet.model.op import Op
 from kernelvet.model.place import Place
@@ -24,6 +24,7 @@ from kernelvet.model.settings import DEFAULT_TIMEOUT
 from kernelvet.model.target import Target
 from kernelvet.reports import reproducer
 from kernelvet.search.drawing import job_for
+from kernelvet.search.promises import broken_promises
 from kernelvet.search.runner import Runner, on_a_place
 from kernelvet.strategies.engine import inside_a_test
 
@@ -79,13 +80,15 @@ def stored_target(op: str, file: Path) -> Target:
             return Target(name, source)
     raise CannotCheck(
         f"{file.name} names {path}, which is not a file under the current folder. "
-        "Replay it from the project's root"
+        "Replay it from the folder where that path starts"
     )
 
 
 def stored_job(op: Op, case: Case) -> Job:
     if case.is_backward and op.backward is None:
         raise CannotCheck("the case is of a gradient, and the op now declares no backward=")
+    if broken := next(broken_promises(op, case), None):
+        raise RuledOut(f"the op's declaration rules this case out: {broken}. Delete the file")
     try:
         inspect.signature(op.function).bind(
             **forward_inputs(case.inputs), **({"out": 0} if op.takes_out else {})
@@ -98,8 +101,7 @@ def stored_job(op: Op, case: Case) -> Job:
         raise CannotCheck("the reference now declines this case with assume()") from None
     stored = [view.layout.shape for view in case.outputs]
     wanted = [result.shape for result in expectation.results]
-    if (stored or ((op.takes_out or op.in_place) and not case.is_backward)) and (
-        not stored or (stored != wanted and not expectation.refusal)
-    ):
+    needs_outputs = (op.takes_out or op.in_place) and not case.is_backward
+    if (stored != wanted and not expectation.refusal) if stored else needs_outputs:
         raise CannotCheck(f"the case has outputs of shapes {stored}, and the reference {wanted}")
     return job_for(case, expectation)

@@ -9,21 +9,12 @@ from kernelvet.frameworks import framework_named
 from kernelvet.isolation.protocol import RunJobs
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck, NeedsKernels
-from kernelvet.model.finding import Kind
 from kernelvet.model.job import Job, Verdict
 from kernelvet.model.op import Op
 from kernelvet.model.place import CPU, EMULATOR, Place
 from kernelvet.model.target import Target
 
 T = TypeVar("T")
-
-# A launcher that never launches gets no verdict; one that skips a launch gets one of these.
-UNLAUNCHED = (Kind.UNWRITTEN_OUTPUT, Kind.WRONG_VALUE)
-CASES_TO_AWAIT_A_LAUNCH = 100
-
-
-def never_launched(place: Place, cases: int) -> CannotCheck:
-    return CannotCheck(f"no kernel was launched on {place} in {cases:,} cases")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from kernelvet.model.job import Job, Verdict
 from kernelvet.model.place import EMULATOR
 from kernelvet.model.result import Failure
 from kernelvet.search.drawing import Drawn
-from kernelvet.search.explain import cures, on_emulator, remarks
+from kernelvet.search.explain import cures, on_emulator, precision_hint, remarks
 from kernelvet.search.runner import Runner
 from kernelvet.search.shrinking import Shrinker
 from kernelvet.search.stream import CaseStream
@@ -73,6 +73,7 @@ def _triage(
         if verdict.finding is None:
             job, verdict = found.job, found.verdict
     assert verdict.finding is not None
+    notes += precision_hint(runner.op, [(found.job, found.verdict), (job, verdict)])
     may_rerun = not (job.dry or (is_fatal and runner.place.kind == "cuda"))
     return replace(
         found,

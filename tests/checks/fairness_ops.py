@@ -1,4 +1,5 @@
 import numpy as np
+from hypothesis import assume
 
 import kernelvet as kv
 
@@ -43,3 +44,34 @@ def too_large_unless_empty(x, out):
 @declare(framework=None)
 def broken_when_dense(x, out):
     (BROKEN if (x.strides, x.size) == ((1,), 1) else IDLE)((1,), (1,), (out,))
+
+
+@declare(compare=lambda got, expected: np.testing.assert_allclose(got, expected))
+def compared_by_assertion(x):
+    return x
+
+
+@declare(compare=lambda got, expected: None)
+def compared_without_an_answer(x):
+    return 3 * x
+
+
+@declare(backward=lambda x, grad_out: assume(False))
+def declines_each_gradient(x):
+    return x
+
+
+@kv.op(
+    reference=lambda x: x,
+    inputs={"x": kv.tensors("n", "int64", values="any")},
+    compare="bits",
+    framework="numpy",
+)
+def returns_doubles(x):
+    return x.astype(np.float64)
+
+
+@declare()
+def allocates_by_a_negative_stride(x):
+    np.empty(x.strides[0] % 2**60, np.uint8)
+    return x

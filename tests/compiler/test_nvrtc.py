@@ -106,12 +106,12 @@ def test_numbers_are_converted_to_the_declared_types(pack):
 @pytest.mark.parametrize(
     ("position", "value", "cause"),
     [
-        (1, 2**31, "argument 1 of k is int32, and got 2147483648"),
-        (1, 1.5, "is int32, and got 1.5"),
-        (2, -1, "is uint8, and got -1"),
-        (3, 2, "is bool, and got 2"),
-        (4, 1e9, "is float16"),
-        (5, bytes(12), "is a 16-byte struct, and got 12 bytes"),
+        (1, 2**31, "k takes int32 as args.1., and got 2147483648"),
+        (1, 1.5, "takes int32 as args.1., and got 1.5"),
+        (2, -1, "takes uint8 .* got -1"),
+        (3, 2, "takes bool .* got 2"),
+        (4, 1e9, "takes float16"),
+        (5, bytes(12), "takes a 16-byte struct .* got 12 bytes"),
         (6, 0, "takes 6 arguments, and got 7"),
     ],
 )

@@ -5,7 +5,7 @@ import pytest
 
 import kernelvet as kv
 from kernelvet.backends.host import HostBackend
-from kernelvet.checks.attempt import start
+from kernelvet.checks.attempt import call_launcher, lay_out
 from kernelvet.checks.expectation import expect as expectation_of
 from kernelvet.frameworks.numpy_arrays import ADAPTER
 from kernelvet.model.case import Case, View
@@ -47,7 +47,8 @@ def test_a_result_that_is_no_array_is_not_a_finding(expect):
 
 def start_on_the_host(op):
     inputs = {"x": View(0, np.dtype("float32"), kv.Layout((1,), (1,)), np.ones(1, "float32"))}
-    start(op, HostBackend(CPU), Job(Case(inputs, (), 0xFF), expectation_of(op, inputs)))
+    job = Job(Case(inputs, (), 0xFF), expectation_of(op, inputs))
+    call_launcher(op, job, lay_out(op, HostBackend(CPU), job))
 
 
 @pytest.mark.parametrize("step", ["over", "view", "running"])
