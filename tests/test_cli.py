@@ -184,7 +184,8 @@ def test_the_plugin_imports_nothing_heavy_into_an_unrelated_run(project):
             assert not {"numpy", "cupy", "llvmlite", "click"} & set(sys.modules)
         """,
     )
-    assert "1 passed" in project.run("pytest").stdout
+    alone = ("--disable-plugin-autoload", "-pkernelvet.pytest_plugin")
+    assert "1 passed" in project.run("pytest", *alone).stdout
 
 
 def test_a_late_xdist_worker_does_not_collect_a_new_reproducer(project):

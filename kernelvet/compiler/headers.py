@@ -36,7 +36,11 @@ def read_source(path: Path) -> str:
 def nvidia_folders() -> tuple[str, ...]:
     from cuda.pathfinder import find_nvidia_header_directory
 
-    return tuple(filter(None, map(find_nvidia_header_directory, ("cudart", "cccl"))))
+    folders = [*filter(None, map(find_nvidia_header_directory, ("cudart", "cccl")))]
+    # <mma.h> needs crt/. PyTorch's wheels bring the runtime's headers without it.
+    if not any(Path(folder, "crt").is_dir() for folder in folders):
+        folders += filter(None, [find_nvidia_header_directory("nvcc")])
+    return tuple(folders)
 
 
 def quoted_includes(text: str) -> list[str]:

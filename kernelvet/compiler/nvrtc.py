@@ -22,7 +22,7 @@ from kernelvet.model.launch import Source as Source
 EMULATED_ARCH = "80"
 _LOG_LINES = 12
 _SIGNS_OF_HOST_CODE = re.compile(
-    r"<<<|\bcuda[A-Z]\w+\(|\bint main\(|torch/|ATen/|c10/|pybind11|thrust/"
+    r"<<<|\bcuda[A-Z]\w+\(|\bint main\(|#include .(torch|ATen|c10|pybind11|thrust)/"
 )
 _HOST_CODE_HINT = (
     "Only device code can be compiled. Put host code, and the headers that only it needs, between "

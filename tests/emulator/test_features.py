@@ -169,7 +169,8 @@ def test_a_race_inside_cub_names_the_lines_that_called_it(debug):
     program = program_of("libraries.cu", "cub_sum", debug)
     finding = verdict(program, 1, 128, x=random_integers(256), out=blank(1), faulty=1)
     assert finding.kind == "race"
-    assert sorted(line[:7] for line in lines_of(finding)) == ["int sum", "sum += "]
+    # Which pair of accesses meets first depends on cub's version.
+    assert {"sum += "} <= {line[:7] for line in lines_of(finding)} <= {"int sum", "sum += "}
 
 
 def test_cooperative_groups(output_of):
