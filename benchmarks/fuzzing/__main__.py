@@ -71,6 +71,7 @@ def main() -> None:
     options = parser.parse_args()
     baseline = by_hand(options.place, options.seconds / 4)
     print(f"plain Hypothesis     {baseline:8,.0f} cases/s")
+    by_fuzzing(options.place, 1, 1)  # compiles
     for workers in options.workers:
         rate = by_fuzzing(options.place, options.seconds, workers)
         print(f"kernelvet fuzz -n {workers:<2} {rate:8,.0f} cases/s  {rate / baseline:.1f}x")

@@ -8,6 +8,7 @@ from pathlib import Path
 from hypothesis import reject
 
 from kernelvet.model.case import View
+from kernelvet.model.fill import Fill
 from kernelvet.model.tolerance import Close
 from kernelvet.search.drawing import Drawn
 from kernelvet.search.stream import LARGE, CaseStream
@@ -16,6 +17,7 @@ from kernelvet.strategies.choices import Aim, RecordedChoices
 
 LIMITS = (2**32, 2**31, 2**30)  # the largest first: it is past the others too
 _DRAWS = 200
+_LEAST_PAST = 64
 # Host bytes for each byte of an operand, in both processes; "close" also widens every element.
 _COPIES, _WIDENED_BYTES = 6, 40
 
@@ -25,6 +27,14 @@ def free_host_bytes() -> int:
     available = re.search(r"MemAvailable: +(\d+) kB", Path("/proc/meminfo").read_text())
     assert available is not None
     return int(available[1]) * 1024
+
+
+def _repeats(view: View) -> bool:
+    """Whether an index that wraps round would find the same value, as it can on a ramp."""
+    fill = view.fill
+    if not isinstance(fill, Fill) or fill.pattern in ("bits", "specials"):
+        return False
+    return fill.pattern == "ramp" or fill.low == fill.high
 
 
 def draw_giant(stream: CaseStream, limit: int) -> Drawn | None:
@@ -45,7 +55,8 @@ def draw_giant(stream: CaseStream, limit: int) -> Drawn | None:
 
     def admit(views: Sequence[View]) -> None:
         largest = max(views, key=lambda view: view.layout.size, default=None)
-        if largest is None or largest.layout.size <= limit:
+        # Of a few elements past the limit, each might hold its right value by chance.
+        if largest is None or largest.layout.size < limit + _LEAST_PAST or _repeats(largest):
             reject()
         operands = [(view.layout.span, view.dtype.itemsize) for view in views]
         operands.append((int(growth * largest.layout.size), largest.dtype.itemsize))

@@ -5,6 +5,8 @@ another. Only exactly rounded arithmetic is used, which no platform or numpy rel
 """
 
 import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +16,7 @@ from kernelvet.model.dtypes import Array, DType, bits_dtype, float_info, is_inex
 PATTERNS = ("ramp", "integers", "uniform", "ends", "bits", "specials")
 
 _CHUNK = 2**15  # elements made at a time: the 64-bit temporaries stay in the cache
+_THREADS_SHARE = 2**23
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
@@ -34,8 +37,20 @@ class Fill:
         if count <= _CHUNK:
             return self._flat(0, count, dtype).astype(dtype, copy=False).reshape(shape)
         flat = np.empty(count, dtype)
-        for start in range(0, count, _CHUNK):
-            flat[start : start + _CHUNK] = self._flat(start, min(_CHUNK, count - start), dtype)
+
+        def fill(first: int, stop: int, chunk: int) -> None:
+            for start in range(first, stop, chunk):
+                end = min(start + chunk, stop)
+                with np.errstate(all="ignore"):
+                    flat[start:end] = self._flat(start, end - start, dtype)
+
+        if count <= _THREADS_SHARE:
+            fill(0, count, _CHUNK)
+            return flat.reshape(shape)
+        firsts = range(0, count, _THREADS_SHARE)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            # Longer chunks, or the threads would spend their time passing the GIL.
+            list(pool.map(lambda n: fill(n, min(n + _THREADS_SHARE, count), 8 * _CHUNK), firsts))
         return flat.reshape(shape)
 
     def _flat(self, start: int, count: int, dtype: DType) -> Array:

@@ -1,5 +1,7 @@
 """With a limit far below the real ones, which only a GPU and tens of gigabytes can reach."""
 
+import pytest
+
 import kernelvet as kv
 from kernelvet.fuzzing import giants
 from kernelvet.search.drawing import CaseMaker
@@ -8,14 +10,22 @@ from kernelvet.search.stream import CaseStream
 LIMIT = 2**22
 
 
-def giant(dtypes=("uint8",), **options):
+def giant(dtypes=("uint8",), seed=0, **options):
     inputs = {"x": kv.tensors("rows cols", dtypes)}
     op = kv.op(reference=lambda x: x, inputs=inputs, compare="bits", **options)(lambda x, out: None)
-    return giants.draw_giant(CaseStream(CaseMaker(op, 64), seed=0), LIMIT)
+    return giants.draw_giant(CaseStream(CaseMaker(op, 64), seed), LIMIT)
 
 
 def test_a_giant_is_just_past_the_limit():
     assert LIMIT < giant().job.case.size < 1.02 * LIMIT
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_what_lies_past_the_limit_is_neither_poison_nor_a_repeat(seed):
+    values = giant(seed=seed).job.expectation.values["x"].reshape(-1)
+    past = values[LIMIT:]
+    assert len(set(past.tolist())) > 1
+    assert (past != values[: len(past)]).any()
 
 
 def test_there_is_none_where_the_bounds_forbid_it():

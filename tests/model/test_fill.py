@@ -40,9 +40,10 @@ def test_splitmix64_agrees_with_its_definition():
     assert splitmix64(1234567, 5).tolist() == expected
 
 
-def test_a_long_fill_is_one_sequence():
-    values = Fill("bits", 3).values((100_000,), np.dtype(np.uint64))
-    assert np.array_equal(values, splitmix64(3, 100_000))
+@pytest.mark.parametrize("count", [100_000, 9_000_000])
+def test_a_long_fill_is_one_sequence(count):
+    values = Fill("bits", 3).values((count,), np.dtype(np.uint64))
+    assert np.array_equal(values, splitmix64(3, count))
 
 
 @pytest.mark.parametrize("name", kv.FLOAT_DTYPES)
