@@ -119,6 +119,31 @@ def test_a_hint_or_a_read_after_a_ticket_does_not_race_with_atomics(reverse, deb
     assert out.array.tolist() == [x.max(), x.sum(), 256]
 
 
+@pytest.mark.parametrize("what", ["what_all_set", "own_bit", "own_half", "own_key"])
+def test_a_read_of_settled_bits_does_not_race_with_atomics(what, debug):
+    program, out = program_of("features.cu", f"reads_{what}", debug), blank(128)
+    assert verdict(program, 2, 64, out=out, state=zeroed(64)) is None
+    assert (out.array == 1).all()
+
+
+@pytest.mark.parametrize("reader", [0, 63])
+def test_a_guard_does_not_settle_a_maximum(reader):
+    program = program_of("features.cu", "raise_maximum", False)
+    assert verdict(program, 1, 64, out=blank(1), reader=reader).kind == "race"
+
+
+def test_a_ticket_speaks_for_its_block_only_after_a_barrier():
+    program = program_of("features.cu", "total_in_last_block", False)
+    assert verdict(program, 3, 64, out=blank(1), state=zeroed(2), waits=1) is None
+    assert verdict(program, 3, 64, out=blank(1), state=zeroed(2), waits=0).kind == "race"
+
+
+def test_a_fence_and_a_volatile_flag_order_two_lanes(debug):
+    program = program_of("features.cu", "signal_within_warp", debug)
+    assert verdict(program, 1, 2, out=blank(1), fences=1) is None
+    assert verdict(program, 1, 2, out=blank(1), fences=0).kind == "race"
+
+
 def test_an_access_that_is_wider_than_its_tensor_gives_its_size():
     program = program_of("features.cu", "add_to_unset", False)
     finding = verdict(program, 1, 1, x=np.ones(1, np.int16), out=blank(1), count=1)

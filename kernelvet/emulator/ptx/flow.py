@@ -11,6 +11,7 @@ Body = Sequence[Instruction | Label]
 
 _SUMS = ("add.", "sub.", "mul.", "mad.", "fma.", "min.", "max.")
 _TESTS = ("set", "slct", "testp", "match", "brx", "st.param", "st.local", "ld", "atom")
+_PICKS_BITS = ("and.", "bfe.")
 _GIVES_A_RESULT = re.compile(r"st\..*global|(atom|red)\..*global.*\.add")
 _NAMES = re.compile(NAME)
 
@@ -33,12 +34,13 @@ def maybe_tested(body: Body) -> set[str]:
     """Registers that reach a test, or go where they cannot be followed.
 
     Right code may read a value that atomics are still changing, but only as a hint, which it tests
-    or hands to another atomic. Any other register is on its way to a result.
+    or hands to another atomic, or for some of its bits, which may be settled. Any other register is
+    on its way to a result.
     """
 
     def may_test(instruction: Instruction) -> bool:
         form = instruction.form
-        is_lost_or_tested = _tests(instruction) or form.startswith(("st.", "red."))
+        is_lost_or_tested = _tests(instruction) or form.startswith(("st.", "red.", *_PICKS_BITS))
         return is_lost_or_tested and not _GIVES_A_RESULT.match(form)
 
     return _feeding(body, may_test)

@@ -182,7 +182,8 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size,
     return write_words(frame.data + offset, size, low, high);
   }
   if (thread->just_fenced) {
-    strength = max(strength, u32(FLAG));
+    // Fenced and volatile, it is a signal even within a warp.
+    strength = strength == VOLATILE && is_shared(address) ? ATOMIC : max(strength, u32(FLAG));
     thread->just_fenced = false;
   }
   Touch touch = {thread, nullptr, address, u32(size), site, strength};

@@ -41,6 +41,10 @@ COLD void narrow_cells(Thread* thread, Line* line, u64 address, u32 bits) {
   line->reads = split(thread, address, line->reads, 2, line->cell_bits, bits);
   line->updates = split(thread, address, line->updates, 2, line->cell_bits, bits);
   line->cell_bits = bits;
+  // Which part an atomic changed is not known, and a packed counter's neighbours may be final.
+  LOOP for (u32 i = 0; line->updates && i < 2 * LINE >> bits; ++i) {
+    line->updates[i].effect = NO_NEWS;
+  }
 }
 
 // Makes `cells` exist, and all the line's cells no wider than this access.
@@ -80,10 +84,26 @@ COLD void note_race(Thread* thread, u64 address, u32 size, const Access& read,
 // Whether the value read at this site only goes on to a result. See ptx/flow.py.
 HOT bool is_untested(u32 site) { return site & 1; }
 
+// Whether the thread made this access since its block's latest barrier.
+HOT bool just_made(const Thread* thread, const Access& access) {
+  const Block* block = thread->block;
+  return access.block == block->number && access.thread == thread->index &&
+         access.time >= block->synced;
+}
+
+// Whether the thread has just tested a cell that another claimed, as on finding its key in a table.
+HOT bool saw_claim(const Thread* thread, const Access* reads, const Access& update) {
+  const Access& read = reads[!just_made(thread, reads[0])];
+  return just_made(thread, read) && !is_untested(read.site) && !is_untested(update.site);
+}
+
 // Whether an unordered atomic changed the cell, and this read takes the value for a final one.
-COLD bool races_with_updates(const Touch& touch, Access* updates) {
-  if (touch.strength != PLAIN) updates[0].block = updates[1].block = 0;
-  if (!is_untested(touch.site)) return false;
+COLD bool races_with_updates(const Touch& touch, const Access* reads, Access* updates) {
+  bool untested = is_untested(touch.site);
+  if (touch.strength != PLAIN || (untested && saw_claim(touch.thread, reads, updates[0]))) {
+    updates[0].block = updates[1].block = 0;
+  }
+  if (!untested) return false;
   LOOP for (u32 i = 0; i < 2; ++i) {
     if (updates[i].effect == NEWS && !precedes(updates[i], touch.thread)) {
       Access read = touch.record();
@@ -126,11 +146,11 @@ HOT u64 track_read(const Touch& touch, bool recorded) {
       }
     }
     if (!recorded) continue;
-    if (line->updates && races_with_updates(touch, &line->updates[2 * cell])) {
+    Access* reads = &line->reads[2 * cell];
+    if (line->updates && races_with_updates(touch, reads, &line->updates[2 * cell])) {
       racing |= touch.cell_bytes(cell);
     }
     // The first slot keeps the oldest read that is still unordered; the second, the latest.
-    Access* reads = &line->reads[2 * cell];
     bool blank = touch.cell_bytes(cell) & ~line->initialised;
     reads[!precedes(reads[0], thread)] = touch.record(blank ? NO_NEWS : NEWS);
   }
@@ -162,7 +182,10 @@ HOT void track_update(const Touch& touch, u32 cell, bool changed) {
   if (!is_untested(touch.site)) {
     updates[1].block = 0;
   } else if (updates[0].effect == NEWS && !precedes(updates[0], touch.thread)) {
-    updates[1] = updates[0];
+    // The reader may be a barrier away from this block's changes, so keep another block's.
+    u32 here = touch.thread->block->number;
+    bool keep = updates[0].block == here && updates[1].block && updates[1].block != here;
+    if (!keep || precedes(updates[1], touch.thread)) updates[1] = updates[0];
   }
   updates[0] = touch.record(changed ? NEWS : NO_NEWS);
   if (!changed || !touch.line->reads) return;
@@ -201,8 +224,7 @@ HOT void track_write(const Touch& touch, u64 changed) {
     Access& latest = line->writes[cell];
     Effect effect = NEWS;
     if (!(bytes & (changed | ~line->initialised))) {
-      bool own = latest.block == thread->block->number && latest.thread == thread->index;
-      if (own && latest.time >= thread->block->synced) continue;  // still news to other threads
+      if (just_made(thread, latest)) continue;  // still news to other threads
       effect = effect_of_repeating(thread, latest);
     } else if (line->reads) {
       check_earlier_read(touch, line->reads[2 * cell]);

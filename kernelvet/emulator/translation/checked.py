@@ -210,9 +210,9 @@ class CheckedFunction(FunctionTranslator):
         return self.builder.inttoptr(data, llvm.POINTER)
 
     def store(
-        self, address: Value, values: list[Value], strength: int, untested: bool = False
+        self, address: Value, values: list[Value], strength: int, site: Value | None = None
     ) -> None:
-        builder = self.builder
+        builder, site = self.builder, site or self.site()
         size = len(values) * values[0].type.width // 8
         if size == 16:
             parts = values if len(values) > 1 else llvm.unpack(builder, values[0], 2)
@@ -221,9 +221,9 @@ class CheckedFunction(FunctionTranslator):
         else:
             low, high = llvm.pack(builder, values, 64), llvm.constant(0)
         if strength == Strength.PLAIN:
-            self.runtime(f"store_{size}", address, low, high, self.site())
+            self.runtime(f"store_{size}", address, low, high, site)
         else:
-            site = builder.or_(self.site(untested), llvm.constant(strength << 32))
+            site = builder.or_(site, llvm.constant(strength << 32))
             self.runtime("store", address, low, high, size, site)
 
     # Calls

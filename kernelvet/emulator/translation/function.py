@@ -274,7 +274,7 @@ class FunctionTranslator:
         return self.builder.inttoptr(address, llvm.POINTER)
 
     def store(
-        self, address: Value, values: list[Value], strength: int, untested: bool = False
+        self, address: Value, values: list[Value], strength: int, site: Value | None = None
     ) -> None:
         store_all(self.builder, values, self.builder.inttoptr(address, llvm.POINTER))
 

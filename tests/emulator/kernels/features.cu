@@ -175,6 +175,73 @@ KERNEL reads_beside_atomics(const int* x, int* out, int* state) {
   for (int i = 0; i < 3; ++i) out[i] = state[i];
 }
 
+// Right, like the next three: the bits that it reads are final, whatever other atomics do.
+KERNEL reads_what_all_set(int* out, int* state) {
+  atomicExch(state, 1);
+  atomicMax(state + 1, 1);
+  atomicCAS(state + 2, 0, 1);
+  out[global_index()] = state[0] * state[1] * state[2];
+}
+
+KERNEL reads_own_bit(int* out, int* state) {
+  int i = global_index();
+  atomicOr(state + i / 32, 1 << i % 32);
+  out[i] = state[i / 32] >> i % 32 & 1;
+}
+
+KERNEL reads_own_half(int* out, int* state) {
+  int i = global_index();
+  atomicAdd(state + i / 2, 1 << i % 2 * 16);
+  out[i] = reinterpret_cast<short*>(state)[i];
+}
+
+KERNEL reads_own_key(int* out, int* state) {
+  int key = 1 + global_index() % 5, slot = 0;
+  for (;; ++slot) {
+    int held = state[slot];
+    if (!held) held = atomicCAS(state + slot, 0, key);
+    if (!held || held == key) break;
+  }
+  asm volatile("" ::: "memory");  // or the compiler would not read it again
+  out[global_index()] = state[slot] - key + 1;
+}
+
+KERNEL raise_maximum(int* out, int reader) {
+  __shared__ int best;
+  if (threadIdx.x == 0) best = 0;
+  __syncthreads();
+  int value = threadIdx.x * 7 % 64;
+  if (value > best) atomicMax(&best, value);
+  asm volatile("" ::: "memory");
+  if (threadIdx.x == reader) *out = best;
+}
+
+KERNEL total_in_last_block(int* out, int* state, int waits) {
+  __shared__ bool last;
+  atomicAdd(state + 1, 1);
+  __threadfence();
+  if (waits) __syncthreads();
+  if (threadIdx.x == 0) last = atomicAdd(state, 1) == gridDim.x - 1;
+  __syncthreads();
+  if (last && threadIdx.x == 0) *out = state[1];
+}
+
+KERNEL signal_within_warp(int* out, int fences) {
+  __shared__ volatile int ready;
+  __shared__ int message;
+  ready = 0;
+  __syncwarp();
+  if (threadIdx.x == 0) {
+    while (ready != 1) continue;
+    __threadfence_block();
+    *out = message;
+  } else {
+    message = 7;
+    if (fences) __threadfence_block();
+    ready = 1;
+  }
+}
+
 KERNEL add_to_unset(const int* x, int* out, int count) {
   int sum;
   for (int i = 0; i < count; ++i) sum += x[i];

@@ -7,7 +7,8 @@ from kernelvet.emulator.translation.instructions.memory import fence, in_space
 from kernelvet.emulator.translation.llvm import Value
 from kernelvet.emulator.translation.table import SCOPES, Operation, instruction, unsupported
 
-_KINDS = ("add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas")
+_IDEMPOTENT = ("min", "max", "and", "or", "exch", "cas")
+_KINDS = ("add", "xor", "inc", "dec", *_IDEMPOTENT)
 _MODIFIERS = "global shared shared::cta relaxed acquire release acq_rel noftz L2::cache_hint"
 
 
@@ -29,8 +30,12 @@ def update(code: CheckedFunction, operation: Operation) -> None:
         new = code.builder.select(in_space(code, address, "shared"), *sums)
     else:
         new = _combine(code, kind, operation.type, old, values)
-    untested = not (returns and texts[0] in code.maybe_tested)
-    code.store(address, [new], Strength.ATOMIC, untested)
+    site = code.site(untested=not (returns and texts[0] in code.maybe_tested))
+    if kind in _IDEMPOTENT:  # one that finds its own value there is as well informed as a test
+        site = code.builder.select(
+            code.builder.icmp_unsigned("==", old, values[-1]), code.site(), site
+        )
+    code.store(address, [new], Strength.ATOMIC, site)
     if returns:
         code.write(texts[0], old)
 
