@@ -1,6 +1,7 @@
 """The host's half of include/fast_division.cuh."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ class Divider(NamedTuple):
     shift: int
 
 
+@lru_cache(4096)
 def divider(divisor: int, bits: int = 32) -> Divider:
     """The constants that divide every unsigned number of that many bits by `divisor`."""
     if not 0 < divisor < 1 << bits:

@@ -15,7 +15,6 @@ from kernelvet.ops.strided_copy import copy
 from kernelvet.ops.strided_copy.axes import CHUNK, ceil_div, round_up
 
 THREADS = 256
-TILE_WIDTH = 32
 MAX_GRID_YZ = 65535
 PLANS_KEPT = 1024
 
@@ -55,7 +54,7 @@ def grid_and_block(
     width = min(x, widest)
     if x > widest:  # blocks of whole warps, and the last of them nearly full
         width = min(widest, 32 * ceil_div(x, 32 * ceil_div(x, widest)))
-    height = ceil_div(y, ceil_div(y, threads // width))
+    height = _even_share(y, threads // width)
     depth = min(z, threads // (width * height), 64)
     rows, layers = (min(ceil_div(n, per), MAX_GRID_YZ) for n, per in ((y, height), (z, depth)))
     return (ceil_div(x, width), rows, layers), (width, height, depth)
@@ -71,16 +70,31 @@ class Tiles:
     struct: bytes
 
     @classmethod
-    def over(cls, columns: int, lines: int, *, threads: int, depth: int, turns: int) -> "Tiles":
+    def over(
+        cls,
+        columns: int,
+        lines: int,
+        *,
+        depth: int,
+        turns: int,
+        widest: int,
+        threads: int = THREADS,
+    ) -> "Tiles":
         """A thread takes `depth` lines at a time, up to `turns` times."""
         steps = ceil_div(lines, depth)
-        widest = max(TILE_WIDTH, threads // steps)
+        widest = max(widest, threads // steps)
         # Neighbouring tiles should not share a sector.
-        width = min(columns, round_up(ceil_div(columns, ceil_div(columns, widest)), 8), threads)
-        across, rows = ceil_div(columns, width), min(threads // width, steps)
-        height = rows * depth * min(turns, ceil_div(steps, rows))
-        grid = across * ceil_div(lines, height), 1, 1
-        return cls(grid, (width, rows, 1), height, pack_indices([*divider(across), height]))
+        width = min(columns, round_up(_even_share(columns, widest), 8), threads)
+        rows = _even_share(steps, threads // width)
+        share = depth * _even_share(ceil_div(steps, rows), turns)
+        across, height = ceil_div(columns, width), rows * share
+        struct = pack_indices([*divider(across), height, share])
+        return cls((across * ceil_div(lines, height), 1, 1), (width, rows, 1), height, struct)
+
+
+def _even_share(total: int, most: int) -> int:
+    """The least size that cuts `total` into as few parts as `most` does."""
+    return ceil_div(total, ceil_div(total, most))
 
 
 def layout_of(x: kv.Tensor) -> kv.Layout:

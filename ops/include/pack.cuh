@@ -13,23 +13,17 @@ using float32 = float;
 using float64 = double;
 
 template <typename T, int Width>
-struct Pack {
+union Pack {
   using Whole = Word<sizeof(T) * Width>;
 
+  Whole whole;
   T at[Width];
 
   static __device__ __forceinline__ Pack load(const T* from) {
-    const Whole whole = *reinterpret_cast<const Whole*>(from);
-    Pack pack;
-    memcpy(&pack, &whole, sizeof whole);
-    return pack;
+    return {*reinterpret_cast<const Whole*>(from)};
   }
 
-  __device__ __forceinline__ void store(T* to) const {
-    Whole whole;
-    memcpy(&whole, this, sizeof whole);
-    *reinterpret_cast<Whole*>(to) = whole;
-  }
+  __device__ __forceinline__ void store(T* to) const { *reinterpret_cast<Whole*>(to) = whole; }
 };
 
 // clang-format off

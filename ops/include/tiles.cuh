@@ -8,7 +8,8 @@
 
 struct Tiles {
   Divider<uint32> across;  // tiles side by side
-  uint32 height;           // a multiple of Depth * blockDim.y
+  uint32 height;           // share * blockDim.y
+  uint32 share;            // the lines that a thread takes; a multiple of Depth
 
   template <typename Index>
   __device__ __forceinline__ Index first_column() const {

@@ -1,65 +1,80 @@
+// A tile's columns are packs of Width words that are neighbours in out. They run over the inner
+// axes, and its lines over the rest: usually W against H and planes for NCHW, and channels against
+// pixels for NHWC.
+#include "../include/cache.cuh"
+#include "../include/tiles.cuh"
 #include "geometry.cuh"
 
-// Turns N indices on one axis of out into those that they are copied from.
-template <int N, typename Index>
-__device__ __forceinline__ void to_sources(const Geometry<Index>& geometry, const Axis<Index>& axis,
-                                           Index (&indices)[N]) {
-  if (axis.ratio < 0) return;
-  for (int i = 0; i < N; ++i)
-    indices[i] = geometry.source(indices[i], axis.ratio, axis.read_extent);
-}
+constexpr int kMostWidth = 8;
+constexpr int kMostShare = 4;  // of lines, where packs are that wide
 
-// Takes N flat indices apart along the axes `first` to `last` - 1. Gives each one's offset in x,
-// and returns the first one's offset in out.
-template <int N, typename Index>
-__device__ __forceinline__ Index locate(const Geometry<Index>& geometry, int first, int last,
-                                        Index index, Index (&from)[N]) {
-  Index rest[N], along[N], to = 0;
-  for (int i = 0; i < N; ++i) rest[i] = index + i, from[i] = 0;
+template <typename Index>
+struct Gather {
+  Index columns, lines, inner_rank, rank;
+};
+
+extern __shared__ __align__(16) char shared[];
+
+// Takes a flat index of out apart along the axes `first` to `last` - 1.
+template <typename Index>
+__device__ __forceinline__ Offsets<Index> locate(const Geometry<Index>& geometry, int first,
+                                                 int last, Index index) {
+  Offsets<Index> at = {0, 0};
 #pragma unroll 1
   for (int a = first; a < last; ++a) {
     const Axis<Index>& axis = geometry.axis[a];
-    for (int i = 0; i < N; ++i) {
-      const auto [quotient, remainder] = axis.written.divide(rest[i]);
-      rest[i] = quotient, along[i] = remainder;
-    }
-    to += along[0] * axis.write_stride;
-    to_sources(geometry, axis, along);
-    for (int i = 0; i < N; ++i) from[i] += along[i] * axis.read_stride;
+    const auto [quotient, o] = axis.written.divide(index);
+    const Index i = axis.ratio < 0 ? o : geometry.source(o, axis.ratio, axis.read_extent);
+    at.from += i * axis.read_stride;
+    at.to += o * axis.write_stride;
+    index = quotient;
   }
-  return to;
+  return at;
 }
 
-// Gathers Width words that are neighbours in out, for each of Depth rows. A row past the end
-// repeats the last one. There is no __restrict__, because the compiler would then put each row's
-// loads next to its store, and wait for the rows one by one.
+// A thread takes neighbouring lines, Depth at a time. A line past the end repeats the last one.
+// Without __restrict__, the loads of all Depth lines come before the first store.
 template <int Bytes, int Width, int Depth, typename Index>
-__global__ void nearest_gather(const Word<Bytes>* x, Word<Bytes>* out,
-                               const __grid_constant__ Geometry<Index> geometry) {
-  if (thread_x() >= geometry.x_count) return;
-  Index inner_from[Width];
-  const Index inner_to =
-      locate<Width, Index>(geometry, 0, geometry.deep, thread_x() * Width, inner_from);
-  const Axis<Index>& deep = geometry.axis[geometry.deep];
+__global__ void __launch_bounds__(256, 8)
+    nearest_gather(const Word<Bytes>* x, Word<Bytes>* out,
+                   const __grid_constant__ Geometry<Index> geometry, Gather<Index> gather,
+                   Tiles tiles) {
+  const auto lines = reinterpret_cast<Offsets<Index>*>(shared);
+  const auto words = lines + tiles.height + threadIdx.x;
+  const Index column = tiles.first_column<Index>() + threadIdx.x;
 #pragma unroll 1
-  for (Index y = thread_y(); y < geometry.y_count; y += threads_y()) {
-    Index rows[Depth], rows_to[Depth];
+  for (uint32 i = threadIdx.y; i < Width; i += blockDim.y) {
+    words[i * blockDim.x] = locate(geometry, 0, gather.inner_rank, column * Width + i);
+  }
+#pragma unroll 1
+  for (uint32 i = thread_in_block(); i < tiles.height; i += threads_in_block()) {
+    const Index line = min(tiles.first_line<Index>() + i, gather.lines - 1);
+    lines[i] = locate(geometry, gather.inner_rank, gather.rank, line);
+  }
+  __syncthreads();
+  if (column >= gather.columns) return;
+  Index from[Width];
+  for (int i = 0; i < Width; ++i) from[i] = words[i * blockDim.x].from;
+  const Index to = words[0].to;
+  const Offsets<Index>* own = lines + threadIdx.y * tiles.share;
+  // Each narrow word in flight takes a register, so the later lines wait in the cache.
+  if constexpr (Width == kMostWidth) {
+#pragma unroll
+    for (uint32 y = Depth; y < kMostShare; ++y) {
+      if (y < tiles.share) prefetch(x + as_signed(own[y].from + from[0]));
+    }
+  }
+  Pack<Word<Bytes>, Width> packs[Depth];
+  Index held = ~own[0].from;
+#pragma unroll 1
+  for (uint32 y = 0; y < tiles.share; y += Depth) {
+    Offsets<Index> line[Depth];
     for (int r = 0; r < Depth; ++r) {
-      rows[r] = min(y + r * geometry.y_count, deep.written.divisor - 1);
-      rows_to[r] = inner_to + rows[r] * deep.write_stride;
+      line[r] = own[y + r];
+      if (Depth == 1 && line[r].from == held) continue;
+      held = line[r].from;
+      for (int i = 0; i < Width; ++i) packs[r].at[i] = x[as_signed(held + from[i])];
     }
-    to_sources(geometry, deep, rows);
-#pragma unroll 1
-    for (Index z = thread_z(); z < geometry.z_count; z += threads_z()) {
-      Index outer_from[1];
-      const Index outer_to = locate(geometry, geometry.deep + 1, geometry.rank, z, outer_from);
-      Pack<Word<Bytes>, Width> packs[Depth];
-      for (int r = 0; r < Depth; ++r) {
-        for (int i = 0; i < Width; ++i) {
-          packs[r].at[i] = x[as_signed(outer_from[0] + rows[r] * deep.read_stride + inner_from[i])];
-        }
-      }
-      for (int r = 0; r < Depth; ++r) packs[r].store(out + as_signed(outer_to + rows_to[r]));
-    }
+    for (int r = 0; r < Depth; ++r) packs[r].store(out + as_signed(line[r].to + to));
   }
 }

@@ -1,14 +1,7 @@
 // What the forward and gradient kernels share. geometry.py packs the struct.
-//
-// A thread of the 3-D launch works on several rows of one axis, the deep one, and so finds its
-// other indices once. Grid x runs over the axes inside the deep axis, y along it, and z over the
-// axes outside it. Fast division takes x and z apart. Going forward, that is usually columns, rows
-// and planes for NCHW, and channels, columns and rows for NHWC. The gradient's deep axis is always
-// one of planes, which share a window.
 #pragma once
 
 #include "../include/fast_division.cuh"
-#include "../include/grid.cuh"
 #include "../include/pack.cuh"
 #include "../strided_copy/axes.cuh"
 
@@ -25,7 +18,6 @@ struct Axis {
 
 template <typename Index>
 struct Geometry {
-  Index x_count, y_count, z_count, deep, rank;
   Axis<Index> axis[kMaxRank];  // innermost first
   float before, after;         // every mode is trunc(ratio * (o + before) + after)
 

@@ -2,14 +2,12 @@
 
 import math
 import struct
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 import kernelvet as kv
 from kernelvet.ops.fast_division import divider, pack_indices
-from kernelvet.ops.strided_copy.axes import ceil_div
 from kernelvet.references.nearest_interp import Resize
 
 MAX_RANK = 6  # kMaxRank
@@ -37,26 +35,12 @@ class Axis(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
-class Geometry:
-    axes: list[Axis]
-    deep: int
-    width: int
-    depth: int
-
-    @property
-    def counts(self) -> tuple[int, int, int]:
-        """The ranges of the grid's x, y and z."""
-        extents = [axis.extent for axis in self.axes]
-        inside, outside = math.prod(extents[: self.deep]), math.prod(extents[self.deep + 1 :])
-        return inside // self.width, ceil_div(extents[self.deep], self.depth), outside
-
-    def packed(self, mode: str, bits: int) -> bytes:
-        packed = pack_indices([*self.counts, self.deep, len(self.axes)], bits)
-        for axis in self.axes + [Axis()] * (MAX_RANK - len(self.axes)):
-            packed += pack_indices([*divider(axis.extent, bits), *axis[1:5]], bits)
-            packed += struct.pack("2f", axis.ratio, axis.ratio and 1 / axis.ratio)
-        return packed + struct.pack("2f", (mode == "half_pixel") / 2, (mode == "align_corners") / 2)
+def pack_geometry(axes: list[Axis], mode: str, bits: int) -> bytes:
+    packed = b""
+    for axis in axes + [Axis()] * (MAX_RANK - len(axes)):
+        packed += pack_indices([*divider(axis.extent, bits), *axis[1:5]], bits)
+        packed += struct.pack("2f", axis.ratio, axis.ratio and 1 / axis.ratio)
+    return packed + struct.pack("2f", (mode == "half_pixel") / 2, (mode == "align_corners") / 2)
 
 
 def channel_axis(resize: Resize) -> int:

@@ -1,7 +1,15 @@
+// Grid x runs over the elements of a plane, and y and z over planes. Planes share their windows, so
+// a thread takes several.
+#include "../include/grid.cuh"
 #include "geometry.cuh"
 
 // The gradient's axes have fixed places, so the order of its sums does not depend on the layout.
 enum { kPacked, kW, kH, kD, kDeep, kOuter };
+
+template <typename Index>
+struct Counts {
+  Index x, y, z;
+};
 
 // The first output whose source is `i` or later. A guess is corrected by the forward rule itself,
 // so the two directions cannot round apart.
@@ -33,8 +41,8 @@ __device__ __forceinline__ void add_corner(Sums<T, Width> (&sums)[Depth], const 
     for (int p = 0; p < Depth; ++p) terms[n][p] = Terms::load(grad + as_signed(planes[p] + at));
   }
   for (int n = 0; n < 2 * kColumns; ++n) {
-    const bool counts = (is_tall || n < kColumns) && (is_wide || n % kColumns == 0);
-    for (int p = 0; p < Depth; ++p) sums[p].add(counts ? terms[n][p] : Terms{});
+    const bool is_inside = (is_tall || n < kColumns) && (is_wide || n % kColumns == 0);
+    for (int p = 0; p < Depth; ++p) sums[p].add(is_inside ? terms[n][p] : Terms{});
   }
 }
 
@@ -44,8 +52,8 @@ __device__ __forceinline__ void add_corner(Sums<T, Width> (&sums)[Depth], const 
 template <typename T, int Width, int Fold, int Depth, typename Index>
 __global__ void __launch_bounds__(256, 4)
     nearest_sum(const T* __restrict__ grad, T* __restrict__ dx,
-                const __grid_constant__ Geometry<Index> geometry) {
-  if (thread_x() >= geometry.x_count) return;
+                const __grid_constant__ Geometry<Index> geometry, Counts<Index> counts) {
+  if (thread_x() >= counts.x) return;
   const auto& axes = geometry.axis;
   auto [rest, packed] = axes[kPacked].written.divide(thread_x() * Width);
   Index from = packed * Fold * axes[kPacked].read_stride, to = packed * axes[kPacked].write_stride;
@@ -60,9 +68,9 @@ __global__ void __launch_bounds__(256, 4)
     rest = quotient;
   }
 #pragma unroll 1
-  for (Index z = thread_z(); z < geometry.z_count; z += threads_z()) {
+  for (Index z = thread_z(); z < counts.z; z += threads_z()) {
 #pragma unroll 1
-    for (Index y = thread_y(); y < geometry.y_count; y += threads_y()) {
+    for (Index y = thread_y(); y < counts.y; y += threads_y()) {
       Index planes_from[Depth], planes_to[Depth];
       for (int p = 0; p < Depth; ++p) {
         const Index plane = min(y * Depth + p, axes[kDeep].written.divisor - 1);

@@ -1,7 +1,6 @@
-"""The launch for a resize or its gradient. geometry.cuh explains the scheme."""
+"""The launch for a resize or its gradient. Each kernel explains its scheme."""
 
 import math
-from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,10 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import kernelvet as kv
-from kernelvet.ops.fast_division import INDEX_TYPES
-from kernelvet.ops.launching import PLANS_KEPT, Plan, aligned_run, grid_and_block
-from kernelvet.ops.nearest_interp.geometry import Axis, Geometry, channel_axis, merged, resize_axes
-from kernelvet.ops.strided_copy.axes import CHUNK, ceil_div
+from kernelvet.ops.fast_division import INDEX_TYPES, pack_indices
+from kernelvet.ops.launching import PLANS_KEPT, Plan, Tiles, aligned_run, grid_and_block
+from kernelvet.ops.nearest_interp.geometry import (
+    Axis,
+    channel_axis,
+    merged,
+    pack_geometry,
+    resize_axes,
+)
+from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, ceil_div
 from kernelvet.references.nearest_interp import Resize
 
 FORWARD = Path(__file__).with_name("forward.cu")
@@ -20,23 +25,21 @@ GRADIENT = Path(__file__).with_name("gradient.cu")
 
 
 class Tuning(NamedTuple):
-    width: int
-    depth: int
-    turns: int  # how often a thread comes back for more, to pay for finding its indices
+    depth: int  # lines that a thread has in flight
+    turns: int  # how often it comes back for more, to pay for finding its column
+    widest: int  # columns in a tile
 
 
-# By the bytes in a word, best first.
-GATHERS = {
-    1: (Tuning(8, 2, 4), Tuning(1, 8, 4)),
-    2: (Tuning(8, 2, 2), Tuning(1, 8, 4)),
-    4: (Tuning(4, 4, 1), Tuning(1, 8, 2)),
-    8: (Tuning(1, 4, 1),),
-    16: (Tuning(1, 2, 1),),
-}
+WIDE_PACKS, SINGLE_WORDS, FEW_LINES = Tuning(2, 1, 64), Tuning(8, 1, 64), Tuning(1, 4, 128)
+# A pack of narrow words is dear to gather, so it is kept for the next line if that may repeat it.
+NARROW_PACKS, NARROW_REPEATS = Tuning(2, 2, 32), Tuning(1, 4, 32)
+MOST_WIDTH = 8  # kMostWidth
+LEAST_BYTES = 128  # that the columns should span
+LEAST_LINES = 8
 # (Depth, turns) of the gradient's kernels.
-SUM_CHANNELS, SUM_DOUBLED, SUM_SINGLY = (1, 2), (1, 2), (4, 4)
-BUSY_THREADS = 2**19  # turns never leave fewer threads than this
-LEAST_RUN = 16  # neighbouring threads that should write neighbouring memory
+SUM_CHANNELS, SUM_DOUBLED, SUM_SINGLY = (1, 1), (1, 2), (4, 2)
+SUM_THREADS = 128
+BUSY_THREADS = 2**18  # turns never leave fewer threads than this
 
 
 @lru_cache(PLANS_KEPT)
@@ -48,42 +51,56 @@ def plan_forward(resize: Resize, x: kv.Layout, out: kv.Layout, itemsize: int) ->
     images, channels, spatial = resize_axes(resize, x, out)
     axes = [axis for axis in merged(images, channels) if axis.extent > 1] + spatial
     axes.sort(key=lambda axis: (axis.extent == 1, abs(axis.write_stride)))
-    tunings = GATHERS[word] if bits == 32 else GATHERS[word][-1:]
-    longest = max(range(len(axes)), key=lambda a: axes[a].extent)
-    fallback = tunings[-1], axes, longest
-    (width, depth, turns), axes, deep = next(_gathers(tunings, axes, out.offset), fallback)
-    geometry = Geometry(axes, deep, width, depth)
-    x_count, y_count, z_count = geometry.counts
-    resized_inside = sum(axis.is_resized for axis in axes[:deep])
-    turns = _affordable(turns * max(resized_inside, 1), geometry)
-    z_turns = min(turns, z_count)
-    threads = x_count, ceil_div(y_count, turns // z_turns), ceil_div(z_count, z_turns)
+    widths = (min(CHUNK // word, MOST_WIDTH), 1) if bits == 32 else (1,)
+    splits = [split for width in widths if (split := _split(axes, out.offset, word, width))]
+    # Finding a column pays only if several lines share it.
+    fallback = 1, axes, [Axis()]
+    width, inner, outer = min(splits or [fallback], key=lambda s: _count(s[2]) < LEAST_LINES)
+    columns, lines = _count(inner) // width, _count(outer)
+    depth, turns, widest = _tuning(word, width, outer)
+    turns = min(turns, max(columns * lines // depth // BUSY_THREADS, 2))
+    tiles = Tiles.over(columns, lines, depth=depth, turns=turns, widest=widest)
+    constants = (
+        pack_geometry(inner + outer, resize.mode, bits),
+        pack_indices([columns, lines, len(inner), len(inner + outer)], bits),
+        tiles.struct,
+    )
+    shared_bytes = (tiles.height + tiles.block[0] * width) * bits // 4
     name = f"nearest_gather<{word}, {width}, {depth}, {INDEX_TYPES[bits]}>"
-    return Plan(FORWARD, name, *grid_and_block(*threads), (geometry.packed(resize.mode, bits),))
+    return Plan(FORWARD, name, tiles.grid, tiles.block, constants, shared_bytes)
 
 
-def _gathers(
-    tunings: tuple[Tuning, ...], axes: list[Axis], offset: int
-) -> Iterator[tuple[Tuning, list[Axis], int]]:
-    """Each kernel that suits, with the axes to give it and which of them is the deep one."""
-    for tuning in tunings:
-        for position, axis in enumerate(axes):
-            inside = axes[:position]
-            # Planes that are no whole number of packs may be so two, four or eight at a time.
-            share = tuning.width // math.gcd(tuning.width, math.prod(a.extent for a in inside))
-            if share > 1 and not axis.is_resized and axis.extent % share == 0:
-                inner, axis = axis.split(share)
-                inside.append(inner)
-            candidate, deep = [*inside, axis, *axes[position + 1 :]], len(inside)
-            extents, strides = zip(*((a.extent, a.write_stride) for a in candidate), strict=True)
-            out = kv.Layout(extents, strides, offset)
-            x_count, y_count, _ = Geometry(candidate, deep, tuning.width, tuning.depth).counts
-            if (
-                aligned_run(out, range(deep), tuning.width) == tuning.width
-                and 4 * (-axis.extent % tuning.depth) <= axis.extent  # few rows are repeated
-                and x_count * y_count >= LEAST_RUN
-            ):
-                yield tuning, candidate, deep
+def _tuning(word: int, width: int, outer: list[Axis]) -> Tuning:
+    if _count(outer) < LEAST_LINES:
+        return FEW_LINES
+    if width == 1 and word < CHUNK:
+        return SINGLE_WORDS
+    if width < MOST_WIDTH:
+        return WIDE_PACKS
+    return NARROW_REPEATS if outer[0].is_resized else NARROW_PACKS
+
+
+def _split(
+    axes: list[Axis], offset: int, word: int, width: int
+) -> tuple[int, list[Axis], list[Axis]] | None:
+    """The width, the fewest inner axes that make enough aligned packs of it, and the other axes."""
+    least = LEAST_BYTES // word
+    for position, axis in enumerate([*axes, Axis()]):
+        inner = axes[:position]
+        count = _count(inner)
+        # Planes that are tiny, or no whole number of sectors or packs, may do a few at a time.
+        units = least if count < least else SECTOR // word, SECTOR // word, width
+        shares = [unit // math.gcd(unit, count) for unit in units]
+        share = next((share for share in shares if axis.extent % share == 0), 1)
+        if share > 1 and width > 1 and not axis.is_resized:
+            several, axis = axis.split(share)
+            inner.append(several)
+        outer = [axis, *axes[position + 1 :]]
+        extents, strides = zip(*((a.extent, a.write_stride) for a in inner + outer), strict=True)
+        run = aligned_run(kv.Layout(extents, strides, offset), range(len(inner)), width)
+        if run == width and _count(inner) >= least:
+            return width, inner, outer
+    return None
 
 
 @lru_cache(PLANS_KEPT)
@@ -104,11 +121,16 @@ def plan_gradient(resize: Resize, grad: kv.Layout, dx: kv.Layout, dtype: np.dtyp
             width, fold, (depth, turns) = full // 2, 2, SUM_DOUBLED
             packed, spatial[0] = spatial[0], Axis()
     axes = [packed, *spatial, *[Axis()] * (3 - len(spatial))]
-    geometry = Geometry([*axes, *planes], len(axes), width, depth)
-    x_count, y_count, z_count = geometry.counts
-    threads = x_count, ceil_div(y_count, _affordable(turns, geometry)), z_count
+    counts = _count(axes) // width, ceil_div(planes[0].extent, depth), _count(planes[1:])
+    rows = ceil_div(counts[1], max(min(turns, math.prod(counts) // BUSY_THREADS), 1))
+    grid, block = grid_and_block(counts[0], rows, counts[2], threads=SUM_THREADS)
+    constants = pack_geometry(axes + planes, resize.mode, bits), pack_indices(counts, bits)
     name = f"nearest_sum<{dtype.name}, {width}, {fold}, {depth}, {INDEX_TYPES[bits]}>"
-    return Plan(GRADIENT, name, *grid_and_block(*threads), (geometry.packed(resize.mode, bits),))
+    return Plan(GRADIENT, name, grid, block, constants)
+
+
+def _count(axes: list[Axis]) -> int:
+    return math.prod(axis.extent for axis in axes)
 
 
 def _channel_run(resize: Resize, read: kv.Layout, written: kv.Layout, most: int) -> int:
@@ -125,7 +147,3 @@ def _in_runs(layout: kv.Layout, axis: int, run: int) -> kv.Layout:
 
 def _index_bits(*sides: kv.Layout) -> int:
     return 32 if all(side.fits_index(32) for side in sides) else 64
-
-
-def _affordable(turns: int, geometry: Geometry) -> int:
-    return max(1, min(turns, math.prod(geometry.counts) // BUSY_THREADS))

@@ -43,7 +43,7 @@ def _hint_shift(rows: int, sequences: int) -> int:
 def plan_forward(x: kv.Layout, out: kv.Layout, itemsize: int, sequences: int) -> Plan:
     rows = _Rows.between(x, out, itemsize, sequences, words=(16, 8, 4, 2, 1))
     depth = 2 if rows.word == CHUNK else 4
-    tiles = Tiles.over(rows.words, out.shape[0], threads=128, depth=depth, turns=2)
+    tiles = Tiles.over(rows.words, out.shape[0], depth=depth, turns=2, widest=32, threads=128)
     name, constants = f"expand_rows<{rows.word}, {depth}>", (rows.struct, tiles.struct)
     return Plan(FORWARD, name, tiles.grid, tiles.block, constants, 8 * tiles.height)
 

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import kernelvet as kv
 from kernelvet import references
 from kernelvet.ops.strided_copy.axes import SECTOR
-from kernelvet.ops.strided_copy.plan import TILE_BYTES, plan_copy
+from kernelvet.ops.strided_copy.plan import plan_copy
+from kernelvet.ops.strided_copy.tile_shape import TILE_BYTES
 from kernelvet.strategies import shapes
 
 

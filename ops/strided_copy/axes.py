@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 CHUNK = 16  # the widest access, in bytes
 SECTOR = 32  # memory moves in these: a shorter gap is free to read, and dear to leave unwritten
+LONG_OUT_RUN = 1024  # bytes, beside which a sector at each end is nothing
 
 
 class Axis(NamedTuple):
@@ -37,6 +38,27 @@ class Copy:
     def x_bytes(self) -> int:
         """Those of x's words, less the repeats."""
         return self.word * math.prod([self.extents[a] for a in self.x_order])
+
+    @property
+    def out_run(self) -> int:
+        """The bytes of out that follow each other with no gap."""
+        run = self.word
+        for extent, _, target in self.axes:
+            if target != run:
+                break
+            run *= extent
+        return run
+
+    @property
+    def leaves_gaps(self) -> bool:
+        """Whether out's runs are short, and leave some of their sectors partly unwritten."""
+        run = self.out_run
+        starts = [axis.target for axis in self.axes if axis.target > run]
+        return (
+            run < LONG_OUT_RUN
+            and bool(starts)
+            and alignment([self.out_phase, run, *starts], SECTOR) < SECTOR
+        )
 
     def window(self, box: Sequence[int]) -> tuple[int, int]:
         """The bytes that a box takes from x with only short gaps, and over how many axes."""

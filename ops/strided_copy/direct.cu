@@ -1,6 +1,9 @@
-// The copy that takes any layout: each word goes straight from x to out, in out's order.
+// The copy that takes any layout: each word goes straight from x to out, in the order of the axes.
+#include "../include/cache.cuh"
 #include "../include/word.cuh"
 #include "axes.cuh"
+
+enum Hint { kPlain, kStream, kPrefetch };
 
 template <typename Index>
 struct Direct {
@@ -9,19 +12,23 @@ struct Direct {
   Axes<Index, 32> axes;
 };
 
-template <int Bytes, typename Index>
+// Without __restrict__, all the loads must come before the first store, and so are in flight at
+// once.
+template <int Bytes, int Words, Hint How, typename Index>
 __global__ void copy_direct(const char* x, char* out, const __grid_constant__ Direct<Index> plan) {
-  constexpr int kWordsPerThread = Bytes < 4 ? 4 : 16 / Bytes;  // more in flight is slower
-  const Index first = Index{blockIdx.x} * blockDim.x * kWordsPerThread + threadIdx.x;
-  Index index[kWordsPerThread];
-  Offsets<Index> at[kWordsPerThread];
-  Word<Bytes> words[kWordsPerThread];
-  for (int i = 0; i < kWordsPerThread; ++i) index[i] = min(first + i * blockDim.x, plan.count - 1);
+  const Index first = Index{blockIdx.x} * blockDim.x * Words + threadIdx.x;
+  Index index[Words];
+  Offsets<Index> at[Words];
+  Word<Bytes> words[Words];
+  for (int i = 0; i < Words; ++i) index[i] = min(first + i * blockDim.x, plan.count - 1);
   plan.axes.locate(index, at);
-  for (int i = 0; i < kWordsPerThread; ++i) {
+  for (int i = 0; i < Words; ++i) {
     words[i] = *reinterpret_cast<const Word<Bytes>*>(x + as_signed(plan.start.from + at[i].from));
   }
-  for (int i = 0; i < kWordsPerThread && first + i * blockDim.x < plan.count; ++i) {
-    *reinterpret_cast<Word<Bytes>*>(out + as_signed(plan.start.to + at[i].to)) = words[i];
+  if constexpr (How == kPrefetch) {
+    for (int i = 0; i < Words; ++i) prefetch(out + as_signed(plan.start.to + at[i].to));
+  }
+  for (int i = 0; i < Words && first + i * blockDim.x < plan.count; ++i) {
+    store(out + as_signed(plan.start.to + at[i].to), words[i], How == kStream);
   }
 }

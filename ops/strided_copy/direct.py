@@ -1,13 +1,16 @@
-"""Plans a launch of direct.cu."""
+"""Plans a launch of direct.cu or contiguous.cu."""
 
 import math
 
 from kernelvet.ops.fast_division import INDEX_TYPES, pack_indices
-from kernelvet.ops.strided_copy.axes import CHUNK, Copy, ceil_div, reach
+from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Axis, Copy, ceil_div, reach
 from kernelvet.ops.strided_copy.launch import Launch, axes_fields
 
 MAX_RANK = 32
-MAX_WORDS_PER_THREAD = 4
+MAX_WORDS_PER_THREAD = 4  # or twice as many, where a cache serves the reads
+CONTIGUOUS_THREADS = 128  # kThreads
+FEW_WORDS, FEW_SCATTERED_WORDS = 1 << 13, 1 << 19  # these end soonest if spread thinly
+CACHED_BYTES = range(1 << 20, 1 << 23)  # a copy that fills the GPU, and fits its cache
 
 
 def plan_direct(copy: Copy) -> Launch:
@@ -16,14 +19,67 @@ def plan_direct(copy: Copy) -> Launch:
         raise ValueError(f"a copy takes at most {MAX_RANK} axes that do not merge, not {rank}")
     count = math.prod(copy.extents)
     bits = 32 if max(count, *reach(copy.axes)) < 1 << 31 else 64
-    # With little to read, small blocks would end sooner than the GPU can start them.
-    threads = 256 if copy.repeats else 128
-    fields = [count, copy.x_start, copy.out_start, *axes_fields(copy.axes, MAX_RANK, bits)]
+    is_one_run = copy.axes == (Axis(count, copy.word, copy.word),)
+    if is_one_run and bits == 32 and copy.x_start == copy.out_start == 0:
+        return _plan_contiguous(copy.word, count)
+    words, threads, hint = _share(copy, count)
+    fields = [count, copy.x_start, copy.out_start, *axes_fields(_interleaved(copy), MAX_RANK, bits)]
     return Launch(
         file="direct.cu",
-        kernel=f"copy_direct<{copy.word}, {INDEX_TYPES[bits]}>",
-        blocks=ceil_div(count, threads * min(CHUNK // copy.word, MAX_WORDS_PER_THREAD)),
+        kernel=f"copy_direct<{copy.word}, {words}, {hint}, {INDEX_TYPES[bits]}>",
+        blocks=ceil_div(count, threads * words),
         threads=threads,
         shared_bytes=0,
         struct=pack_indices(fields, bits),
     )
+
+
+def _plan_contiguous(word: int, count: int) -> Launch:
+    words = 2 * min(CHUNK // word, MAX_WORDS_PER_THREAD)
+    blocks = ceil_div(count, CONTIGUOUS_THREADS * words)
+    kernel = f"copy_contiguous<{word}, {words}>"
+    return Launch("contiguous.cu", kernel, blocks, CONTIGUOUS_THREADS, 0, pack_indices([count]))
+
+
+def _share(copy: Copy, count: int) -> tuple[int, int, str]:
+    """The words that a thread moves, the threads in a block, and the Hint."""
+    words = min(CHUNK // copy.word, MAX_WORDS_PER_THREAD)
+    if count < FEW_WORDS:
+        return 1, 256, "kPlain"
+    is_scattered = abs(copy.axes[0].source) >= min(4 * copy.word, SECTOR)
+    if is_scattered and count < FEW_SCATTERED_WORDS:
+        return 1 if copy.word >= 4 else 2, 256, "kPlain"
+    if copy.leaves_gaps:
+        return words, 256, "kPrefetch" if copy.word < 8 else "kPlain"
+    if copy.repeats:
+        return 2 * words, 128, "kStream"
+    if is_scattered:
+        return words, 256, "kPlain"
+    return words * (2 if count * copy.word in CACHED_BYTES else 1), 128, "kPlain"
+
+
+def _interleaved(copy: Copy) -> list[Axis]:
+    """The axes in out's order, but with a piece of x's innermost straight after a short run of out.
+
+    So a block uses whole sectors on both sides.
+    """
+    axes = list(copy.axes)
+    inner = copy.x_order[0] if copy.x_order and len(axes) + 2 <= MAX_RANK else 0
+    if not inner or abs(axes[inner].source) >= SECTOR:
+        return axes
+    words = max(SECTOR // copy.word, 8)
+    for a in range(inner):
+        if axes[a].extent >= words:
+            near_out, far_out = _split(axes[a], words)
+            near_x, axes[inner] = _split(axes[inner], max(SECTOR // abs(axes[inner].source), 4))
+            axes[a : a + 1] = near_out, near_x, far_out
+            break
+        words = ceil_div(words, axes[a].extent)
+    return [axis for axis in axes if axis.extent > 1]
+
+
+def _split(axis: Axis, least: int) -> tuple[Axis, Axis]:
+    """An inner axis of about that extent, or failing that the whole, and an outer one."""
+    extent, source, target = axis
+    size = next((size for size in range(least, 4 * least) if extent % size == 0), extent)
+    return Axis(size, source, target), Axis(extent // size, size * source, size * target)

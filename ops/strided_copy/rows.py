@@ -32,10 +32,8 @@ def lay_out_rows(copy: Copy, tile: list[int]) -> Rows:
     grain = _grain(copy, tile, rank)
     if word >= 4 and grain < CHUNK and words * word < SHORT_ROW_BYTES:
         return _loose_rows(tile)  # its ends would be most of it
-    # Rather than share a sector with the next tile, take enough of its words to fill that sector.
-    extent, _, target = copy.axes[rank - 1]
-    size, halo = tile[rank - 1], ceil_div(SECTOR - word, target)
-    if grain < SECTOR and 2 * halo <= size < extent - halo and words * word >= 2 * SECTOR:
+    size = tile[rank - 1]
+    if grain < SECTOR and (halo := halo_of(copy, rank - 1, size)):
         grown = [*tile[: rank - 1], size + halo, *tile[rank:]]
         words = math.prod(grown[:rank])
         return Rows(grown, tile, rank, words, SECTOR, 2 * (SECTOR // word - 1), seamless=True)
@@ -43,6 +41,16 @@ def lay_out_rows(copy: Copy, tile: list[int]) -> Rows:
         return Rows(tile, tile, rank, words, CHUNK, 0, seamless=True)
     granule = SECTOR if words * word >= LONG_ROW_BYTES else CHUNK
     return Rows(tile, tile, rank, words, granule, 2 * (granule // word - 1), seamless=False)
+
+
+def halo_of(copy: Copy, a: int, size: int) -> int:
+    """How much of the next tile fills the sector that they would share; 0 if that is too much.
+
+    The tile has that size on this axis, which ends its rows.
+    """
+    extent, _, target = copy.axes[a]
+    halo = ceil_div(SECTOR - copy.word, target)
+    return halo if 2 * halo <= size < extent - halo and size * target >= 2 * SECTOR else 0
 
 
 def _contiguous_rank(copy: Copy, tile: Sequence[int]) -> int:

@@ -3,12 +3,24 @@
 import math
 from dataclasses import dataclass
 
-from kernelvet.ops.strided_copy.axes import CHUNK, Axis, Copy, alignment, ceil_div, reach, round_up
+from kernelvet.ops.strided_copy.axes import (
+    CHUNK,
+    SECTOR,
+    Axis,
+    Copy,
+    alignment,
+    ceil_div,
+    reach,
+    round_up,
+)
 from kernelvet.ops.strided_copy.launch import axes_fields, sweep_fields
 from kernelvet.ops.strided_copy.rows import Rows
 
+BANK = 4  # bytes; narrower words are worth special ways of gathering
 BANK_BYTES = 128  # shared memory's banks repeat after this
-NO_SWIZZLE = 31
+NO_SWIZZLE = 0
+MOST_SWIZZLE = 9  # a longer shift would mix the two addresses of a pair
+SWIZZLE_MASK = 0x700070
 LANES = 32
 DENSE = 1.25  # x's span over its words' bytes, below which a whole line is worth fetching
 
@@ -24,27 +36,27 @@ class Stage:
 
 
 def lay_out_stage(copy: Copy, rows: Rows) -> Stage:
-    """Every stride equals x's modulo CHUNK, and no two windows touch the same chunk."""
+    """Every stride equals x's modulo SECTOR, and no two windows touch the same chunk."""
     window_bytes, covered = copy.window(rows.tile)
     inside = copy.x_order[:covered]
     grain = _window_alignment(copy, rows, inside)
-    slack = CHUNK - grain
-    size = round_up(window_bytes, grain)
+    slack = max(CHUNK - grain, 0)
+    size = round_up(window_bytes, min(grain, CHUNK))
     axes, windows = [], []
     for a, (_, source, target) in enumerate(copy.axes):
         extent, pitch = rows.tile[a], abs(source)
         if source and extent > 1 and a not in inside:
-            pitch = size + slack + (pitch - size - slack) % CHUNK
+            pitch = size + slack + (pitch - size - slack) % SECTOR
             size += (extent - 1) * pitch
             windows.append(Axis(extent, abs(source), pitch))
         axes.append(Axis(extent, pitch if source > 0 else -pitch, target))
     return Stage(
-        size=round_up(size + slack, BANK_BYTES),
+        size=round_up(size + SECTOR - grain, BANK_BYTES),
         axes=axes,
         windows=windows,
         window_bytes=window_bytes,
-        window_chunks=ceil_div(window_bytes + slack, CHUNK),
-        swizzle_shift=_swizzle_shift(axes[: rows.rank], CHUNK // copy.word if rows.granule else 1),
+        window_chunks=ceil_div(window_bytes + SECTOR - grain, CHUNK),
+        swizzle_shift=_swizzle_shift(copy, rows, axes),
     )
 
 
@@ -57,19 +69,21 @@ def _window_alignment(copy: Copy, rows: Rows, inside: tuple[int, ...]) -> int:
             moves.append(source)
         elif rows.tile[a] < extent:
             moves.append(source * math.gcd(extent - rows.tile[a], rows.steps[a]))
-    return alignment([lowest, *moves])
+    return alignment([lowest, *moves], SECTOR)
 
 
-def _swizzle_shift(columns: list[Axis], lane_words: int) -> int:
+def _swizzle_shift(copy: Copy, rows: Rows, axes: list[Axis]) -> int:
     """Makes the address bits that differ between neighbouring threads choose the banks."""
-    apart = 0
-    for extent, source, _ in columns:
+    if copy.word < BANK and axes[0].source % BANK:
+        return NO_SWIZZLE  # the words of a chunk lie in every bank already
+    apart, lane_words = 0, CHUNK // copy.word if rows.granule else 1
+    for extent, source, _ in axes[: rows.rank]:
         lane_words, coordinate = divmod(lane_words, extent)
         apart += coordinate * source
     lowest_bit = apart & -apart
     if lowest_bit <= CHUNK:
         return NO_SWIZZLE  # they are spread already, or all the same
-    return (max(lowest_bit, BANK_BYTES) // CHUNK).bit_length() - 1
+    return min((max(lowest_bit, BANK_BYTES) // CHUNK).bit_length() - 1, MOST_SWIZZLE)
 
 
 def loading_fields(copy: Copy, stage: Stage, threads: int) -> list[int]:
@@ -77,11 +91,12 @@ def loading_fields(copy: Copy, stage: Stage, threads: int) -> list[int]:
     window_count = math.prod(axis.extent for axis in stage.windows)
     return [
         stage.swizzle_shift,
+        0 if stage.swizzle_shift == NO_SWIZZLE else SWIZZLE_MASK,
         stage.window_bytes,
         reach(copy.axes)[0] < DENSE * copy.x_bytes,
         max(last_in_x - CHUNK + 2, 0),
         last_in_x,
         last_in_stage,
-        *sweep_fields(window_count, stage.window_chunks, threads, LANES),
+        *sweep_fields(window_count, stage.window_chunks, threads, LANES, SECTOR // CHUNK),
         *axes_fields(stage.windows),
     ]

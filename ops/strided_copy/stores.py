@@ -8,18 +8,18 @@ from kernelvet.ops.fast_division import divider
 from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Copy, alignment, round_up
 from kernelvet.ops.strided_copy.launch import axes_fields, sweep_fields
 from kernelvet.ops.strided_copy.rows import Rows
-from kernelvet.ops.strided_copy.stage import NO_SWIZZLE, Stage
+from kernelvet.ops.strided_copy.stage import BANK, NO_SWIZZLE, Stage
 
-LANES = 16
-BANK = 4  # bytes; narrower words are worth special ways of gathering
+MANY_ROWS = 8
 
 
 class Gather(IntEnum):
     SCATTERED = 0
     UNSWIZZLED = 1
-    PACKED = 2
-    IN_ORDER = 3
-    REPEATED = 4
+    TWISTED = 2
+    PACKED = 3
+    IN_ORDER = 4
+    REPEATED = 5
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,21 @@ def _choose_gather(copy: Copy, rows: Rows, stage: Stage, row_order: list[int]) -
         return Gather.REPEATED
     if row_order and _packs(copy, rows, row_order[0]):
         return Gather.PACKED
-    return Gather.UNSWIZZLED if stage.swizzle_shift == NO_SWIZZLE else Gather.SCATTERED
+    if stage.swizzle_shift != NO_SWIZZLE:
+        return Gather.SCATTERED
+    is_close = abs(stage.axes[0].source) < BANK
+    has_few_rows = math.prod(rows.tile[rows.rank :]) < MANY_ROWS
+    return Gather.TWISTED if is_close or has_few_rows else Gather.UNSWIZZLED
+
+
+def _lanes(copy: Copy, rows: Rows, stage: Stage, stores: Stores) -> int:
+    """How many neighbouring threads take one row. Those on other rows tend to read other banks."""
+    if stores.gather is Gather.TWISTED:
+        return 32
+    if stores.gather > Gather.TWISTED or copy.word >= BANK or stores.row_count < MANY_ROWS:
+        return 16
+    are_alike = stage.axes[stores.row_order[0]].target % SECTOR == 0
+    return 8 if are_alike or copy.word > 1 else 4
 
 
 def _packs(copy: Copy, rows: Rows, a: int) -> bool:
@@ -78,11 +92,14 @@ def storing_fields(copy: Copy, rows: Rows, stage: Stage, stores: Stores, threads
     seam = rows.steps[rows.rank - 1] * columns[-1].target
     chunks = round_up(seam, rows.granule) // CHUNK if rows.granule else 0
     repeat = stores.period // math.gcd(stores.period, CHUNK // copy.word)
+    leaves_gaps = copy.leaves_gaps
     return [
         -sum((extent - 1) * source for extent, source, _ in stage.axes if source < 0),
         stage.size,
         stores.column_table,
         stores.gather,
+        copy.repeats and not leaves_gaps,
+        leaves_gaps and copy.word < CHUNK,
         row_axes[0].target if row_axes else 0,
         *divider(stores.period),
         columns[-1].source,
@@ -90,7 +107,14 @@ def storing_fields(copy: Copy, rows: Rows, stage: Stage, stores: Stores, threads
         rows.words * copy.word - rows.granule + 1 if rows.granule else 0,
         seam,
         rows.words - rows.loose,
-        *sweep_fields(stores.row_count // pack, chunks, threads, LANES, SECTOR // CHUNK, repeat),
+        *sweep_fields(
+            stores.row_count // pack,
+            chunks,
+            threads,
+            _lanes(copy, rows, stage, stores),
+            SECTOR // CHUNK,
+            repeat,
+        ),
         *sweep_fields(stores.row_count, rows.loose, threads, lanes=threads),
         *axes_fields(row_axes),
         *axes_fields(columns),

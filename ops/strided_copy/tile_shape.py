@@ -1,84 +1,104 @@
-"""Chooses the box of a copy that one block of tiled.cu moves."""
+"""Chooses the box of a copy that one block of tiled.cu moves: the cheapest of a few that it tries.
+
+The figures here are fitted to timings of random copies on an H200.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Axis, Copy, alignment, ceil_div, round_up
+from kernelvet.ops.strided_copy.rows import halo_of
 
-LEEWAY = 1.3  # a tile may pass its budget by this factor, to take an axis whole
+TILE_BYTES = 16384  # the size that the recipes below are written for
+LEEWAY = 1.3  # a tile may pass its size by this factor, to take an axis whole
 STAGE_SHARE = 1.5  # and its stage, which holds x's gaps too, may be this much larger again
+MOST_STAGED = 27000  # before the leeway
+
+# A tile takes so many bytes of x in a row, so many repeats of those, and then as long a run of out
+# as brings it to the third figure, in bytes.
+FOR_WIDE_WORDS = [(256, 1, 16384), (512, 1, 16384), (2048, 1, 9000), (128, 1, 16384)]
+FOR_NARROW_WORDS = [(256, 1, 16384), (256, 1, 9000), (128, 1, 26000), (64, 1, 16384)]
+FOR_REPEATS = [(32, 64, 26000), (64, 64, 9000), (32, 4, 26000), (128, 4, 26000)]
 
 
-def choose_tile(copy: Copy, budget: int) -> list[int]:
-    """The tile's extent on each axis, for about `budget` bytes.
-
-    It grows on whichever side has the shorter runs, so it cuts one axis for each side, and perhaps
-    one on which x repeats.
-    """
-    extents = copy.extents
-    x_side = copy.x_order[: copy.window(extents)[1]]  # past a long gap, x gains nothing from more
-    out_side = range(len(extents))
-    preference = _preference_for_out(copy)
-    tile = [1] * len(extents)
-    while True:
-        out_run, a = _run(out_side, tile, extents)
-        x_run, x_axis = _run(x_side, tile, extents)
-        if x_run * preference < out_run:
-            a = x_axis
-        if a is None:
-            break
-        size = tile[a]
-        tile[a] = extents[a] if extents[a] < 3 * size else 2 * size
-        if not _fits(copy, tile, LEEWAY * budget):
-            tile[a] = min(size + size // 2, extents[a])
-            if not _fits(copy, tile, budget):
-                tile[a] = size
-            break
-    # Repeats of x take no room in the stage, and spare the cache a crowd on the same lines.
-    most = budget * (2 if copy.word >= 4 else 1)
-    for a in [a for a in out_side if not copy.axes[a].source and tile[a] < extents[a]][:1]:
-        room = max(most // (math.prod(tile) * copy.word), 1)
-        tile[a] = min(tile[a] << (room.bit_length() - 1), extents[a])
-    return [_even_out(axis, size) for axis, size in zip(copy.axes, tile, strict=True)]
+def choose_tile(copy: Copy, tile_bytes: int) -> list[int]:
+    """The tile's extent on each axis. It cuts one axis for each side, and one that x repeats."""
+    x_side = copy.x_order[: copy.window(copy.extents)[1]]  # past a long gap, x gains nothing
+    repeated = [a for a, axis in enumerate(copy.axes) if not axis.source]
+    scale = tile_bytes / TILE_BYTES
+    recipes = FOR_WIDE_WORDS if copy.word >= 4 else FOR_NARROW_WORDS
+    tiles = []
+    for x_bytes, repeats, size in FOR_REPEATS if repeated else recipes:
+        tile = [1] * len(copy.axes)
+        _extend(copy, tile, x_side, x_bytes * math.sqrt(scale) / copy.word)
+        _extend(copy, tile, repeated, repeats * math.sqrt(scale))
+        span, windows = _windows(copy, tile)
+        room = size * scale / (math.prod(tile) * copy.word)
+        stage_room = min(STAGE_SHARE * size * scale, MOST_STAGED) / (windows * (span + CHUNK))
+        _extend(copy, tile, range(len(tile)), max(min(room, stage_room), 1))
+        tiles.append(tile)
+    return min(tiles, key=_costing(copy, scale))
 
 
-def _preference_for_out(copy: Copy) -> float:
-    """How many times longer than x's runs out's should be."""
-    if copy.axes[0].target > copy.word:
-        return 4  # every sector is written in part
-    starts = [copy.out_phase, *(axis.target for axis in copy.axes if axis.target > 4 * SECTOR)]
-    if alignment(starts, SECTOR) < SECTOR:  # each end of a row costs
-        return 4 if copy.word == 1 else 2
-    return 1 if copy.word >= 4 else 0.4  # narrow words have no instructions to spare on windows
-
-
-def _run(
-    order: Sequence[int], tile: Sequence[int], extents: Sequence[int]
-) -> tuple[float, int | None]:
-    """How many words a tile takes in a row in this order, and the axis on which they stop."""
-    words = 1
+def _extend(copy: Copy, tile: list[int], order: Iterable[int], factor: float) -> None:
+    """Multiplies the tile's volume by about that factor, filling the axes in this order."""
     for a in order:
-        words *= tile[a]
-        if tile[a] < extents[a]:
-            return words, a
-    return math.inf, None
+        factor *= tile[a]
+        extent = copy.extents[a]
+        if extent > LEEWAY * factor:
+            if factor >= 2:
+                tile[a] = max(tile[a], _even_size(copy.axes[a], factor))
+            return
+        tile[a] = extent
+        factor /= extent
 
 
-def _fits(copy: Copy, tile: Sequence[int], limit: float) -> bool:
-    words = math.prod(tile)
-    if words * 2 * SECTOR <= limit:  # no word takes more of the stage than this
-        return True
-    span, covered = copy.window(tile)
-    staged = (span + CHUNK) * math.prod([tile[a] for a in copy.x_order[covered:]])
-    return words * copy.word <= limit and staged <= STAGE_SHARE * limit
-
-
-def _even_out(axis: Axis, size: int) -> int:
-    """A size near this one with which the last tile overlaps little, and sectors stay whole."""
-    extent = axis.extent
-    if round_up(extent, size) - extent <= extent // 32:
+def _even_size(axis: Axis, most: float) -> int:
+    """A size of up to about `most`, with which the last tile overlaps little."""
+    extent, source, target = axis
+    size = 1 << (int(most).bit_length() - 1)
+    if size + size // 2 <= most:
+        size += size // 2
+    if -extent % size <= extent // 32:
         return size
-    grain = alignment([extent, size], SECTOR // alignment([axis.source, axis.target], SECTOR))
-    counts = (max(extent // size, 2), ceil_div(extent, size))
-    sizes = [round_up(ceil_div(extent, count), grain) for count in counts]
-    return min(sizes, key=lambda candidate: round_up(extent, candidate))
+    whole_sectors = SECTOR // alignment((source, target), SECTOR)
+    even = ceil_div(extent, ceil_div(extent, int(most * 1.15)))
+    return round_up(even, math.gcd(extent, size, whole_sectors))
+
+
+def _windows(copy: Copy, tile: Sequence[int]) -> tuple[int, int]:
+    """The bytes in each of a tile's windows on x, and their number."""
+    span, covered = copy.window(tile)
+    return span, math.prod([tile[a] for a in copy.x_order[covered:]])
+
+
+def _costing(copy: Copy, scale: float) -> Callable[[Sequence[int]], float]:
+    """What a tile costs for each byte that it writes, in no unit."""
+    words = math.prod(copy.extents)
+    x_start = copy.x_phase + sum([(n - 1) * source for n, source, _ in copy.axes if source < 0])
+    x_starts = [x_start, *[source for _, source, _ in copy.axes if abs(source) > 4 * SECTOR]]
+    window_cost = 450 if alignment(x_starts, SECTOR) == SECTOR else 1050
+
+    def cost(tile: Sequence[int]) -> float:
+        size = math.prod(tile) * copy.word
+        span, windows = _windows(copy, tile)
+        overlap = math.prod(map(round_up, copy.extents, tile)) / words
+        reading = overlap * (5.5 + windows * (4.2 * span + window_cost) / size)
+        starting = 43000 * scale / size
+        staging = windows * (span + CHUNK) / (2400 * scale)
+        return reading + _writing_cost(copy, tile) + starting + staging
+
+    return cost
+
+
+def _writing_cost(copy: Copy, tile: Sequence[int]) -> float:
+    """Each run of out costs, more if it is misaligned, and most if its ends share sectors."""
+    run, starts, shared = copy.word, copy.out_phase, 1.0
+    for a, (extent, _, target) in enumerate(copy.axes):
+        if target != run:
+            starts |= target
+            continue
+        run *= tile[a]
+        if tile[a] < extent and halo_of(copy, a, tile[a]):
+            shared = tile[a] / extent
+    return (1800 + 1300 * shared if (starts | run) % SECTOR else 400) / run

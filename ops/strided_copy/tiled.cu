@@ -1,5 +1,6 @@
 // The copy that reorders: a block stages one tile of x in shared memory, and gathers out from that.
 // Both sides move in aligned chunks, whatever their own alignment. tiled_plan.cuh has the terms.
+#include "../include/cache.cuh"
 #include "../include/word.cuh"
 #include "tiled_plan.cuh"
 
@@ -44,13 +45,14 @@ __device__ __forceinline__ Tile locate_tile(const Grid& grid) {
 }
 
 // Permutes the chunks of each 128 bytes, so that a gather down a column meets every bank.
+// An address has 16 bits, so this can take a pair of them.
 __device__ __forceinline__ uint32 swizzle(const Tiled& plan, uint32 address) {
-  return address ^ (address >> plan.load.swizzle_shift & 0x70);
+  return address ^ (address >> plan.load.swizzle_shift & plan.load.swizzle_mask);
 }
 
 template <typename T, bool Swizzled = true>
 __device__ __forceinline__ T& staged(const Tiled& plan, uint32 address) {
-  return *static_cast<T*>(__cvta_shared_to_generic(Swizzled ? swizzle(plan, address) : address));
+  return *reinterpret_cast<T*>(shared + (Swizzled ? swizzle(plan, address) : address));
 }
 
 __device__ __forceinline__ uint32 low_bits(const char* address) {
@@ -59,6 +61,7 @@ __device__ __forceinline__ uint32 low_bits(const char* address) {
 
 // The rest of a line is worth fetching only if some other tile will want it.
 __device__ __forceinline__ void start_loading(uint32 to, const char* from, bool whole_line) {
+  to += __cvta_generic_to_shared(shared);
   if (whole_line) {
     asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(from)
                  : "memory");
@@ -67,7 +70,7 @@ __device__ __forceinline__ void start_loading(uint32 to, const char* from, bool 
   }
 }
 
-// The tile's lowest byte goes from `x` to `stage`, and each byte keeps its place within its chunk.
+// The tile's lowest byte goes from `x` to `stage`, and each byte keeps its place within its sector.
 __device__ __forceinline__ void load_chunks(const Tiled& plan, const char* x, uint32 stage) {
   const Sweep& sweep = plan.load.sweep;
   const Sweep::Start start = sweep.start();
@@ -76,10 +79,10 @@ __device__ __forceinline__ void load_chunks(const Tiled& plan, const char* x, ui
     const Offsets<uint32> at = plan.load.windows.locate(window);
     const uint32 to = stage + at.to;
 #pragma unroll 1
-    for (int i = start.column * kChunk - to % kChunk; i < as_signed(plan.load.window_bytes);
+    for (int i = start.column * kChunk - to % kSector; i < as_signed(plan.load.window_bytes);
          i += sweep.column_step * kChunk) {
       const uint32 from = at.from + i;
-      if (from >= plan.load.chunk_starts) continue;
+      if (i <= -kChunk || from >= plan.load.chunk_starts) continue;
       start_loading(swizzle(plan, to + i), x + from, plan.load.x_is_dense);
     }
   }
@@ -109,17 +112,25 @@ __device__ __forceinline__ uint32* pattern_at(const Tiled& plan, uint32 column) 
          (column / Words + 1) * (Words + 1);
 }
 
-template <int Words>
+// How many columns share an entry of their table. The second of a pair is in the high half.
+template <int Bytes>
+constexpr int kPaired = Bytes < 4 ? 2 : 1;
+
+template <int Bytes>
 __device__ __forceinline__ void fill_tables(const Tiled& plan, uint32 stage) {
+  constexpr int kWords = kChunk / Bytes;
 #pragma unroll 1
   for (uint32 row = threadIdx.x; row < plan.store.loose.rows; row += blockDim.x) {
     const Offsets<uint32> at = plan.store.rows.locate(row);
     row_table(plan)[row] = {stage + plan.store.first_word + at.from, at.to};
   }
 #pragma unroll 1
-  for (uint32 i = threadIdx.x; i < plan.store.period.divisor + Words - 1; i += blockDim.x) {
-    uint32* entry = pattern_at<Words>(plan, i);
-    entry[0] = entry[-Words - 1] = plan.store.columns.locate(i).from;
+  for (uint32 i = threadIdx.x; i < plan.store.period.divisor + kWords - 1; i += blockDim.x) {
+    uint32 columns[] = {i, i + 1};
+    Offsets<uint32> at[2];
+    plan.store.columns.locate(columns, at);
+    uint32* entry = pattern_at<kWords>(plan, i);
+    entry[0] = entry[-kWords - 1] = at[0].from + (kPaired<Bytes> == 2 ? at[1].from << 16 : 0);
   }
 }
 
@@ -156,7 +167,23 @@ __device__ __forceinline__ uint4 assemble(const Read (&words)[kChunk / Bytes], i
   return chunk.whole;
 }
 
-// Stores the whole granules of each row. A sector that is written in two parts costs a read.
+// The words at `from` plus each offset of a pattern.
+template <int Bytes, bool Swizzled, typename Read, int Words>
+__device__ __forceinline__ void gather(const Tiled& plan, uint32 from,
+                                       const uint32 (&pattern)[Words], Read (&words)[Words]) {
+  for (int k = 0; k < Words; k += kPaired<Bytes>) {
+    if constexpr (kPaired<Bytes> == 2) {
+      const uint32 sums = from * 0x10001 + pattern[k];
+      const uint32 pair = Swizzled ? swizzle(plan, sums) : sums;
+      words[k] = staged<Read, false>(plan, pair & 0xffff);
+      words[k + 1] = staged<Read, false>(plan, pair >> 16);
+    } else {
+      words[k] = staged<Read>(plan, from + pattern[k]);
+    }
+  }
+}
+
+// Stores the whole granules of each row. A sector that is written in two parts costs more.
 template <int Bytes, Gather How>
 __device__ __forceinline__ void store_chunks(const Tiled& plan, const Tile& tile, char* out) {
   constexpr int kWords = kChunk / Bytes;
@@ -164,6 +191,8 @@ __device__ __forceinline__ void store_chunks(const Tiled& plan, const Tile& tile
   const Sweep& sweep = plan.store.chunks;
   const Sweep::Start start = sweep.start();
   const uint32 starts_below = tile.has_tail ? plan.store.granule_starts : plan.store.seam;
+  // Lanes eight apart would meet in one bank, so they take a chunk's quarters in different orders.
+  const uint32 twist = How == Gather::kTwisted ? threadIdx.x / 8 % 4 : 0;
   uint32 pattern[kWords];
   uint32 pattern_phase = ~0u;
 #pragma unroll 1
@@ -178,7 +207,7 @@ __device__ __forceinline__ void store_chunks(const Tiled& plan, const Tile& tile
     for (uint32 i = begin + start.column * kChunk; i < end; i += sweep.column_step * kChunk) {
       Word<Bytes * kRows> words[kWords];
       if constexpr (How == Gather::kInOrder) {
-        *reinterpret_cast<uint4*>(to + i) = read_in_order(plan, at.x + i);
+        store(to + i, read_in_order(plan, at.x + i), plan.store.is_streamed);
         continue;
       } else if constexpr (How == Gather::kRepeated) {
         for (auto& word : words) word = staged<Word<Bytes>>(plan, at.x);
@@ -187,30 +216,34 @@ __device__ __forceinline__ void store_chunks(const Tiled& plan, const Tile& tile
         if (phase != pattern_phase) {
           pattern_phase = phase;
           const uint32* offsets = pattern_at<kWords>(plan, phase);
-          for (int k = 0; k < kWords; ++k) pattern[k] = offsets[k];
+          constexpr int kQuarter = (kWords + 3) / 4;
+          for (int k = 0; k < kWords; k += kPaired<Bytes>) {
+            pattern[k] = offsets[(k / kQuarter ^ twist) * kQuarter + k % kQuarter];
+          }
         }
-        const uint32 from = at.x + repeats * plan.store.period_stride;
-        for (int k = 0; k < kWords; ++k) {
-          words[k] =
-              staged<Word<Bytes * kRows>, How != Gather::kUnswizzled>(plan, from + pattern[k]);
-        }
+        constexpr bool kSwizzled = How == Gather::kScattered || How == Gather::kPacked;
+        gather<Bytes, kSwizzled>(plan, at.x + repeats * plan.store.period_stride, pattern, words);
       }
       for (int r = 0; r < kRows; ++r) {
-        *reinterpret_cast<uint4*>(to + (i + r * plan.store.pack_stride)) =
-            assemble<Bytes>(words, r);
+        uint4 chunk = assemble<Bytes>(words, r);
+        if (twist & 1) chunk = {chunk.y, chunk.x, chunk.w, chunk.z};
+        if (twist & 2) chunk = {chunk.z, chunk.w, chunk.x, chunk.y};
+        store(to + (i + r * plan.store.pack_stride), chunk, plan.store.is_streamed);
       }
     }
   }
 }
 
 // Words of four bytes or more are few enough to the chunk that one way serves.
-template <int Bytes>
+template <int Bytes, bool Packed>
 __device__ __forceinline__ void gather_chunks(const Tiled& plan, const Tile& tile, char* out) {
-  if constexpr (Bytes < 4) {
+  if constexpr (Packed) {
+    return store_chunks<Bytes, Gather::kPacked>(plan, tile, out);
+  } else if constexpr (Bytes < 4) {
     if (plan.store.gather == Gather::kUnswizzled) {
       return store_chunks<Bytes, Gather::kUnswizzled>(plan, tile, out);
-    } else if (plan.store.gather == Gather::kPacked) {
-      return store_chunks<Bytes, Gather::kPacked>(plan, tile, out);
+    } else if (plan.store.gather == Gather::kTwisted) {
+      return store_chunks<Bytes, Gather::kTwisted>(plan, tile, out);
     } else if (plan.store.gather == Gather::kInOrder) {
       return store_chunks<Bytes, Gather::kInOrder>(plan, tile, out);
     } else if (plan.store.gather == Gather::kRepeated) {
@@ -237,23 +270,25 @@ __device__ __forceinline__ void store_loose_words(const Tiled& plan, const Tile&
       char* to = out + (at.y + across.to);
       const uint32 granule_start = across.to - (low_bits(to) & plan.store.granule_mask);
       if (granule_start < plan.store.granule_starts) continue;
+      if (plan.store.is_prefetched) prefetch(to);
       *reinterpret_cast<Word<Bytes>*>(to) = staged<Word<Bytes>>(plan, at.x + across.from);
     }
   }
 }
 
-template <int Bytes>
+// Packing takes many registers, so it has a kernel of its own.
+template <int Bytes, bool Packed>
 __global__ void copy_tiled(const char* x, char* out, const __grid_constant__ Tiled plan) {
   const Tile tile = locate_tile(plan.grid);
   x += as_signed(tile.at.from);
   out += as_signed(tile.at.to);
-  const uint32 stage = __cvta_generic_to_shared(shared) + low_bits(x) % kChunk;
+  const uint32 stage = low_bits(x) % kSector;
   load_chunks(plan, x, stage);
-  fill_tables<kChunk / Bytes>(plan, stage);
+  fill_tables<Bytes>(plan, stage);
   load_ends(plan, x, stage);
   asm volatile("cp.async.wait_all;" ::: "memory");
   __syncthreads();
-  if (plan.store.chunks.columns) gather_chunks<Bytes>(plan, tile, out);
+  if (plan.store.chunks.columns) gather_chunks<Bytes, Packed>(plan, tile, out);
   if (plan.store.loose.columns && (tile.has_head || tile.has_tail)) {
     store_loose_words<Bytes>(plan, tile, out);
   }

@@ -7,7 +7,7 @@
 
 #include "axes.cuh"
 
-constexpr int kChunk = 16;
+constexpr int kChunk = 16, kSector = 32;
 
 // How a block's threads share a table of rows and columns.
 struct Sweep {
@@ -42,6 +42,7 @@ struct Cut {
 enum class Gather : uint32 {
   kScattered,
   kUnswizzled,  // scattered, where the banks are spread without a swizzle
+  kTwisted,     // unswizzled, where a warp works along one row
   kPacked,      // scattered, with the next rows' words beside them: four bytes serve several rows
   kInOrder,     // side by side
   kRepeated,    // all one word
@@ -49,7 +50,7 @@ enum class Gather : uint32 {
 
 // How x comes into the stage. stage.py packs it.
 struct Loading {
-  uint32 swizzle_shift;
+  uint32 swizzle_shift, swizzle_mask;
   uint32 window_bytes;
   uint32 x_is_dense;
   uint32 chunk_starts;        // a chunk inside the tile's span starts within this many bytes
@@ -64,6 +65,7 @@ struct Storing {
   uint32 row_table, column_table;  // where they lie in shared memory, after the stage
 
   Gather gather;
+  uint32 is_streamed, is_prefetched;
   uint32 pack_stride;      // in out, between rows that are gathered together
   Divider<uint32> period;  // a row's pattern in the stage repeats after this many words,
   uint32 period_stride;    // this much further on

@@ -19,10 +19,10 @@ def planned(shape, size, data_format):
 @pytest.mark.parametrize(
     ("shape", "size", "data_format", "forward", "gradient"),
     [
-        ((2, 3, 16, 16), 32, "NCHW", "<2, 8, ", "<float16, 4, 2, "),
-        ((2, 8, 4, 4), 5, "NCHW", "<2, 8, ", "<float16, 1, 1, "),
+        ((2, 3, 32, 32), 64, "NCHW", "<2, 8, 1, ", "<float16, 4, 2, "),
+        ((2, 256, 4, 4), 5, "NCHW", "<2, 8, 2, ", "<float16, 1, 1, "),
         ((2, 3, 4, 4), 5, "NCHW", "<2, 1, ", "<float16, 1, 1, "),
-        ((1, 4, 4, 3), 16, "NHWC", "<2, 8, ", "<float16, 1, "),
+        ((1, 4, 4, 3), 32, "NHWC", "<2, 8, ", "<float16, 1, "),
         ((2, 4, 4, 16), 5, "NHWC", "<16, 1, ", "<float16, 8, "),
         ((1, 1, 4, 4), 2**15, "NCHW", "uint32>", "uint32>"),
         ((1, 1, 4, 4), 2**16, "NCHW", "uint64>", "uint64>"),

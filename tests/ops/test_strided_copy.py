@@ -23,7 +23,7 @@ def test_the_default_strategies_reach_every_line_and_find_no_fault(worker, tmp_p
     )
     assert result.finding is None
     lines = result.feedback.lines
-    assert {"direct.cu", "tiled.cu"} <= {Path(line.file).name for line in lines}
+    assert {"contiguous.cu", "direct.cu", "tiled.cu"} <= {Path(line.file).name for line in lines}
     assert [line for line, count in lines.items() if not count] == []
 
 
@@ -48,6 +48,7 @@ VIEWS = {
     "three channels": noise(2, 700, 3).swapaxes(1, 2),
     "shifted rows": noise(9, 301, dtype="float16")[:, 1:-1],
     "reversed with a step": noise(9, 601)[::-1, ::-3],
+    "reversed bytes": noise(3, 5000)[:, ::-1],
     "broadcast": np.broadcast_to(noise(37, 1, 5), (3, 37, 70, 5)),
     "sliding windows": as_strided(noise(400, dtype="float16"), (300, 50), (2, 4)),
 }

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from kernelvet.model.layout import Layout, dense_strides
 from kernelvet.ops.strided_copy.axes import Axis, simplify
-from kernelvet.ops.strided_copy.plan import TILE_BYTES, plan_copy
+from kernelvet.ops.strided_copy.plan import plan_copy
 from kernelvet.ops.strided_copy.rows import lay_out_rows
-from kernelvet.ops.strided_copy.tile_shape import choose_tile
+from kernelvet.ops.strided_copy.tile_shape import TILE_BYTES, choose_tile
 from kernelvet.strategies import layouts, shapes
 
 ITEMSIZES = st.sampled_from([1, 2, 4, 8, 16])
@@ -52,22 +52,26 @@ def permuted(shape, order, itemsize):
 @pytest.mark.parametrize(
     ("copy", "kernel"),
     [
-        (permuted((4096, 4096), (0, 1), 1), "copy_direct<16, uint32>"),
-        (permuted((64, 64, 4096), (1, 0, 2), 2), "copy_direct<16, uint32>"),
-        (permuted((64, 64), (1, 0), 4), "copy_direct<4, uint32>"),
-        (permuted((4096, 4096), (1, 0), 4), "copy_tiled<4>"),
-        (permuted((2048, 2048, 2), (1, 0, 2), 1), "copy_tiled<2>"),
-        (permuted((2,) * 30, range(30)[::-1], 1), "copy_tiled<1>"),
-        (permuted((2**17 + 1, 2**17 + 1), (1, 0), 1), "copy_tiled<1>"),
-        (((2**24,), (1,), (1,), 1, 1, 0), "copy_tiled<1>"),
-        (((2**24,), (0,), (1,), 2, 0, 0), "copy_tiled<2>"),
-        (((2**24,), (0,), (1,), 4, 0, 0), "copy_direct<4, uint32>"),
-        (((3, 2**24), (0, 1), (2**24, 1), 4, 0, 0), "copy_tiled<16>"),
-        (((2**20, 5), (5, 1), (10, 1), 8, 0, 0), "copy_direct<8, uint32>"),
-        (((2,), (2**31 - 1,), (1,), 1, 0, 0), "copy_direct<1, uint32>"),
-        (((2,), (-(2**31),), (1,), 1, 0, 0), "copy_direct<1, uint64>"),
-        (((2,), (1,), (2**29,), 4, 0, 0), "copy_direct<4, uint64>"),
-        (((2, 1024), (2**33, 1), (1, 2), 1, 0, 0, TILE_BYTES), "copy_direct<1, uint64>"),
+        (permuted((4096, 4096), (0, 1), 1), "copy_contiguous<16, 2>"),
+        (permuted((64, 64, 4096), (1, 0, 2), 2), "copy_direct<16, 1, kPlain, uint32>"),
+        (permuted((64, 16, 2048), (1, 0, 2), 2), "copy_direct<16, 2, kPlain, uint32>"),
+        (permuted((512, 512), (1, 0), 4), "copy_direct<4, 1, kPlain, uint32>"),
+        (permuted((4096, 4096), (1, 0), 4), "copy_tiled<4, false>"),
+        (permuted((2048, 2048, 2), (1, 0, 2), 1), "copy_tiled<2, true>"),
+        (permuted((2,) * 30, range(30)[::-1], 1), "copy_tiled<1, false>"),
+        (permuted((2**17 + 1, 2**17 + 1), (1, 0), 1), "copy_tiled<1, false>"),
+        (((2**24,), (1,), (1,), 1, 1, 0), "copy_tiled<1, false>"),
+        (((2**24,), (0,), (1,), 2, 0, 0), "copy_tiled<2, false>"),
+        (((2**24,), (0,), (1,), 8, 0, 0), "copy_direct<8, 4, kStream, uint32>"),
+        (((3, 2**24), (0, 1), (2**24, 1), 4, 0, 0), "copy_tiled<16, false>"),
+        (((2**20, 5), (5, 1), (10, 1), 8, 0, 0), "copy_direct<8, 2, kPlain, uint32>"),
+        (((2**12, 2**12), (0, 1), (2**13, 2), 1, 0, 0), "copy_direct<1, 4, kPrefetch, uint32>"),
+        (((2**12, 2**12), (1, 2**12), (2**13, 2), 1, 0, 0), "copy_tiled<1, false>"),
+        (((2,), (2**31 - 1,), (1,), 1, 0, 0), "copy_direct<1, 1, kPlain, uint32>"),
+        (((2,), (-(2**31),), (1,), 1, 0, 0), "copy_direct<1, 1, kPlain, uint64>"),
+        (((2,), (1,), (2**29,), 4, 0, 0), "copy_direct<4, 1, kPlain, uint64>"),
+        (((2**31,), (1,), (1,), 16, 0, 0), "copy_direct<16, 1, kPlain, uint64>"),
+        (((2, 1024), (2**33, 1), (1, 2), 1, 0, 0, TILE_BYTES), "copy_direct<1, 1, kPlain, uint64>"),
     ],
 )
 def test_each_class_of_layout_gets_its_kernel(copy, kernel):
@@ -94,6 +98,18 @@ def test_tiles_overlap_by_a_sector_only_where_rows_are_misaligned(side, overlap)
     rows = lay_out_rows(copy, choose_tile(copy, TILE_BYTES))
     assert rows.seamless
     assert rows.tile[0] - rows.steps[0] == overlap
+
+
+def test_a_tile_takes_many_repeats_of_scattered_words():
+    copy = simplify((64, 3000, 41), (0, 1107, 27), (123000, 41, 1), 16, 0, 0)
+    assert choose_tile(copy, TILE_BYTES)[-1] >= 16
+
+
+@pytest.mark.parametrize("tile_bytes", [TILE_BYTES, 10**6, 10**400])
+def test_a_tile_too_large_for_shared_memory_is_made_smaller(tile_bytes):
+    launch = plan_copy(*permuted((88, 2663, 179), (2, 1, 0), 1)[:-1], 11, tile_bytes)
+    assert launch.file == "tiled.cu"
+    assert launch.shared_bytes <= 48 * 1024
 
 
 def test_too_many_axes_are_refused():
