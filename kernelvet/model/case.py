@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelvet.model.dtypes import Array, DType
-from kernelvet.model.fill import Fill
+from kernelvet.model.fill import Fill, values_on_all_cores
 from kernelvet.model.layout import Layout
 
 MAX_ELEMENTS = 2**33
@@ -38,7 +38,9 @@ class View:
         assert self.fill is not None
         shape = self.layout.shape
         fill = self.fill
-        values = fill.values(shape, self.dtype) if isinstance(fill, Fill) else fill.copy()
+        values = (
+            values_on_all_cores(fill, shape, self.dtype) if isinstance(fill, Fill) else fill.copy()
+        )
         if self.layout.is_nested():
             return values
         distinct = tuple(slice(None if stride else 1) for stride in self.layout.strides)

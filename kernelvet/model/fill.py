@@ -37,21 +37,14 @@ class Fill:
         if count <= _CHUNK:
             return self._flat(0, count, dtype).astype(dtype, copy=False).reshape(shape)
         flat = np.empty(count, dtype)
-
-        def fill(first: int, stop: int, chunk: int) -> None:
-            for start in range(first, stop, chunk):
-                end = min(start + chunk, stop)
-                with np.errstate(all="ignore"):
-                    flat[start:end] = self._flat(start, end - start, dtype)
-
-        if count <= _THREADS_SHARE:
-            fill(0, count, _CHUNK)
-            return flat.reshape(shape)
-        firsts = range(0, count, _THREADS_SHARE)
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            # Longer chunks, or the threads would spend their time passing the GIL.
-            list(pool.map(lambda n: fill(n, min(n + _THREADS_SHARE, count), 8 * _CHUNK), firsts))
+        self.write(flat, range(0, count, _CHUNK))
         return flat.reshape(shape)
+
+    def write(self, flat: Array, starts: range) -> None:
+        """The elements from `starts.start` to `starts.stop`, in chunks of its step."""
+        for start in starts:
+            stop = min(start + starts.step, starts.stop)
+            flat[start:stop] = self._flat(start, stop - start, flat.dtype)
 
     def _flat(self, start: int, count: int, dtype: DType) -> Array:
         if self.pattern == "ramp":
@@ -81,6 +74,23 @@ class Fill:
             counts = counts % np.uint64(width)
         wrapped: Array = counts + np.uint64(low % 2**64)
         return wrapped.view(np.int64) if low < 0 else wrapped
+
+
+def values_on_all_cores(fill: Fill, shape: tuple[int, ...], dtype: DType) -> Array:
+    """The same as `fill.values`, and sooner if there are millions."""
+    if math.prod(shape) <= _THREADS_SHARE:
+        return fill.values(shape, dtype)
+    values = np.empty(shape, dtype)
+    flat = values.reshape(-1).view(values.real.dtype)
+
+    @np.errstate(all="ignore")
+    def write(first: int) -> None:
+        # Longer chunks, or the threads would spend their time passing the GIL.
+        fill.write(flat, range(first, min(first + _THREADS_SHARE, flat.size), 8 * _CHUNK))
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(write, range(0, flat.size, _THREADS_SHARE)))
+    return values
 
 
 def splitmix64(seed: int, count: int) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kernelvet as kv
-from kernelvet.model.fill import PATTERNS, Fill, splitmix64
+from kernelvet.model.fill import PATTERNS, Fill, splitmix64, values_on_all_cores
 
 # Stored reproducers rebuild their values from these patterns: a digest must never change.
 DIGESTS = {
@@ -40,10 +40,15 @@ def test_splitmix64_agrees_with_its_definition():
     assert splitmix64(1234567, 5).tolist() == expected
 
 
-@pytest.mark.parametrize("count", [100_000, 9_000_000])
-def test_a_long_fill_is_one_sequence(count):
-    values = Fill("bits", 3).values((count,), np.dtype(np.uint64))
-    assert np.array_equal(values, splitmix64(3, count))
+def test_a_long_fill_is_one_sequence():
+    values = Fill("bits", 3).values((100_000,), np.dtype(np.uint64))
+    assert np.array_equal(values, splitmix64(3, 100_000))
+
+
+@pytest.mark.parametrize("name", ["uint8", "bfloat16", "complex64"])
+def test_threads_make_the_same_values(name):
+    fill, shape, dtype = Fill("uniform", 3, 0, 99), (3, 3_000_001), np.dtype(name)
+    assert np.array_equal(values_on_all_cores(fill, shape, dtype), fill.values(shape, dtype))
 
 
 @pytest.mark.parametrize("name", kv.FLOAT_DTYPES)
