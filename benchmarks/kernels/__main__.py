@@ -33,8 +33,8 @@ MODULES = _modules()
 def _tables(module: ModuleType, rows: list[report.Row]) -> list[str]:
     tables = [report.summary_table(rows), report.case_table([row for row in rows if row.listed])]
     if hasattr(module, "host_calls"):
-        calls = module.host_calls().items()
-        body = [[name, f"{timing.host_time(call):.1f}"] for name, call in calls]
+        times = timing.host_times(module.host_calls())
+        body = [[name, f"{microseconds:.1f}"] for name, microseconds in times.items()]
         tables.append(report.table(["on the host", "µs"], body))
     return tables
 

@@ -3,7 +3,7 @@
 import functools
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
@@ -18,6 +18,7 @@ BUFFER_SETS = 4  # taken in turn, so that a large case never finds its data in t
 REPLAYS = 9
 GRAPH_BYTES = 1 << 28  # a smaller job is repeated within the graph, to hide the graph's launch
 MAX_ROUNDS = 16
+HOST_ROUNDS = 25
 PAGE = 4096
 
 Call = Callable[[], Any]
@@ -97,13 +98,17 @@ def device_time(calls: Sequence[Call], moved_bytes: int) -> float:
     return float(1000 * replay_ms / (rounds * len(calls)))
 
 
-def host_time(call: Call, repeats: int = 200) -> float:
-    """Microseconds for a call to return: the median over batches too short to fill the queue."""
-    batches = []
-    for _ in range(REPLAYS):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(repeats):
-            call()
-        batches.append(time.perf_counter() - start)
-    return 1e6 * statistics.median(batches) / repeats
+def host_times(calls: Mapping[str, Call], repeats: int = 200) -> dict[str, float]:
+    """Microseconds for each call to return: the median over batches too short to fill the queue.
+
+    The calls take turns, because a machine's speed drifts.
+    """
+    batches: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(HOST_ROUNDS):
+        for name, call in calls.items():
+            torch.cuda.synchronize()
+            start = time.perf_counter()
+            for _ in range(repeats):
+                call()
+            batches[name].append(time.perf_counter() - start)
+    return {name: 1e6 * statistics.median(each) / repeats for name, each in batches.items()}
