@@ -15,7 +15,9 @@ from kernelvet.fuzzing.steering import MOST_ENTRIES, steered_cases
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.files import short_path
+from kernelvet.model.finding import Kind
 from kernelvet.model.job import Status, Verdict
+from kernelvet.model.place import EMULATOR, Place
 from kernelvet.model.result import Failure
 from kernelvet.reports import reproducer
 from kernelvet.search.constants import launcher_constants, worth_trying
@@ -24,10 +26,12 @@ from kernelvet.search.evidence import Evidence
 from kernelvet.search.pipeline import Pipeline
 from kernelvet.search.replay import stored_job
 from kernelvet.search.runner import Runner
-from kernelvet.search.stream import CaseStream
-from kernelvet.search.triage import FATAL
+from kernelvet.search.stream import SMALL, CaseStream
+from kernelvet.search.triage import ERRATIC, FATAL
 
 _MOST_LOST_CONTEXTS = 3
+_UNSEEN_ON_A_GPU = (*ERRATIC, Kind.OUT_OF_BOUNDS_READ)
+_SIGNS_OF_NEEDING_A_GPU = (*FATAL, Kind.EXCEPTION, Kind.INVALID_LAUNCH)
 
 
 class Campaign:
@@ -37,6 +41,7 @@ class Campaign:
         self.is_over = False
         self.is_on_a_gpu = runner.place.kind == "cuda"
         self._runner = runner
+        self._emulating = replace(runner, place=EMULATOR)
         self._name = runner.target.path
         self._emit = emit
         op = runner.op
@@ -50,6 +55,7 @@ class Campaign:
         self._investigator = Investigator(runner, self._stream, folder, emit)
         self._evidence = Evidence(runner)
         self._lost_contexts = 0
+        self._may_scout = self.is_on_a_gpu and not op.framework
         self._tally = Tally()
 
     def replay(self, reproducers: Mapping[str, str]) -> None:
@@ -62,7 +68,8 @@ class Campaign:
             except CannotCheck as error:
                 self._tally.notes[f"{file} was not replayed: {error}"] = 1
                 continue
-            verdict = self._runner.run(job)
+            was_scouted = self._may_scout and stored.place == str(EMULATOR)
+            verdict = (self._emulating if was_scouted else self._runner).run(job)
             self._tally.count(job.case, verdict)
             self._evidence.add(job, verdict)
             if verdict.finding:
@@ -78,6 +85,8 @@ class Campaign:
         try:
             for batch in self._pipeline.batches(wanted):
                 self._learn(batch)
+                if self._may_scout:
+                    self._scout(batch)
             if wanted():
                 self._end("it was finding no more valid, distinct cases")
         finally:
@@ -100,7 +109,7 @@ class Campaign:
         self._tally.notes[f"Stopped early: {reason}."] += 1
 
     def _learn(self, batch: list[tuple[Drawn, Verdict]]) -> None:
-        feedback = self._take_feedback()
+        feedback = self._take_feedback(self._runner.place)
         unclaimed = _branches(feedback) - self._reached
         for drawn, verdict in batch:
             features = set[object](verdict.configurations) - self._reached
@@ -118,8 +127,30 @@ class Campaign:
         for drawn, verdict in batch:
             self._judge(drawn, verdict)
 
-    def _take_feedback(self) -> Feedback:
-        feedback = self._runner.worker.take_feedback(self._runner.place)
+    def _scout(self, batch: list[tuple[Drawn, Verdict]]) -> None:
+        """Emulates one small case, for what a GPU does not show: branches, constants and races."""
+        passed = [drawn for drawn, verdict in batch if verdict.status == Status.PASSED]
+        small = [d for d in passed if d.job.case.size <= SMALL and not d.job.case.is_empty]
+        if not small:
+            return
+        drawn = self._stream.random.choice(small)
+        try:
+            verdict = self._emulating.run(drawn.job)
+            if verdict.finding and verdict.finding.kind in _SIGNS_OF_NEEDING_A_GPU:
+                raise CannotCheck(verdict.finding.message)
+        except CannotCheck as error:
+            self._may_scout = False
+            self._tally.notes[f"The emulator cannot add its checks: {error}"] = 1
+            return
+        if branches := _branches(self._take_feedback(EMULATOR)) - self._reached:
+            self._reached |= branches
+            self._keep(Entry(drawn.groups, drawn.draws))
+        if verdict.finding and verdict.finding.kind in _UNSEEN_ON_A_GPU:
+            found = Failure(self._runner.target, drawn.job, verdict, self._evidence.cases)
+            self._investigator.investigate(drawn, found)
+
+    def _take_feedback(self, place: Place) -> Feedback:
+        feedback = self._runner.worker.take_feedback(place)
         self._constants |= feedback.compared
         self._stream.constants = worth_trying(self._constants)
         names = {file: short_path(file, Path.cwd()) for file in {at.file for at in feedback.lines}}

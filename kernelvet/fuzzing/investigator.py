@@ -32,7 +32,8 @@ class Investigator:
         self._emit("unshrunk", {"file": first_file, "text": text})
         failure = triage(self._runner, self._stream, found, drawn, self._is_at_a_new_line)
         self.report(failure, *reproducer.render(failure), replaces=first_file)
-        self._runner.worker.take_feedback(self._runner.place)  # shrinking is not coverage
+        # Shrinking is not coverage.
+        self._runner.worker.take_feedback(failure.verdict.place or self._runner.place)
 
     def report(
         self, failure: Failure, file: str, text: str | None = None, replaces: str | None = None

@@ -18,7 +18,7 @@ from kernelvet.search.stream import CaseStream
 # Two sorts of fault are better shrunk on the emulator. Each fatal run on a GPU costs a context, on
 # a card that others may be using. An erratic one depends there on timing and on leftover memory.
 FATAL = (Kind.CRASH, Kind.HANG, Kind.MISALIGNED_ACCESS)
-_ERRATIC = (Kind.RACE, Kind.UNINITIALISED_READ, Kind.BARRIER_DIVERGENCE)
+ERRATIC = (Kind.RACE, Kind.UNINITIALISED_READ, Kind.BARRIER_DIVERGENCE)
 _HANG_SECONDS_WHILE_SHRINKING = 1.0
 _MOST_SHRUNK_ELEMENTS = 2**28
 
@@ -49,7 +49,7 @@ def _triage(
     verdict, notes = found.verdict, []
     is_fatal = found.finding.kind in FATAL
     emulated = on_emulator(runner, drawn.job) if runner.place.kind == "cuda" else None
-    if emulated and emulated.finding and (is_fatal or emulated.finding.kind in _ERRATIC):
+    if emulated and emulated.finding and (is_fatal or emulated.finding.kind in ERRATIC):
         notes.append(f"First seen on {runner.place}: {found.finding.message}.")
         runner, verdict = replace(runner, place=EMULATOR), emulated
     repeats = 1

@@ -98,6 +98,17 @@ def test_compared_constants_steer_the_search(project):
     assert (x["shape"][1], x["strides"][1]) == (777, 3)
 
 
+@pytest.mark.gpu
+def test_on_a_gpu_the_emulator_adds_coverage_and_a_read_that_changes_no_result(project):
+    stray = "  if (i == 0 && x[n * x_stride] == 0.12345f) out[0] = 1;\n  if (i < n)"
+    project.with_twice().edit("twice.cu", "  if (i < n)", stray)
+    project.edit("test_twice.py", '("n")', '("n", layouts="contiguous")')
+    assert project.kernelvet("fuzz", "test_twice.py", "--place=cuda", "--time=1s").returncode == 1
+    (fault,) = results(project)["faults"]
+    assert (fault["kind"], fault["line"]) == ("out-of-bounds-read", "twice.cu:5")
+    assert "twice.cu" in results(project)["sources"]
+
+
 def test_a_killed_worker_is_replaced_and_a_killed_controller_loses_nothing(project):
     def workers():
         return {
