@@ -60,6 +60,20 @@ class Copy:
             and alignment([self.out_phase, run, *starts], SECTOR) < SECTOR
         )
 
+    @property
+    def gains_from_prefetch(self) -> bool:
+        """Of out's sectors. Whole chunks gain nothing."""
+        return self.word < CHUNK and self.leaves_gaps
+
+    @property
+    def open_runs(self) -> int:
+        """How many runs of x a pass in out's order has open at once."""
+        return self.x_words(self.x_order[0]) if self.x_order else 1
+
+    def x_words(self, rank: int) -> int:
+        """How many different words of x that many of out's innermost axes take."""
+        return math.prod([axis.extent for axis in self.axes[:rank] if axis.source])
+
     def window(self, box: Sequence[int]) -> tuple[int, int]:
         """The bytes that a box takes from x with only short gaps, and over how many axes."""
         span = self.word

@@ -1,4 +1,4 @@
-// The copy of one run of words. A small copy's time is mostly the kernel's start, so this is short.
+// A small copy of one run of words. Its time is mostly the kernel's start, so this one is short.
 #include "../include/word.cuh"
 
 constexpr unsigned kThreads = 128;

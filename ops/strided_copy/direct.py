@@ -10,6 +10,7 @@ MAX_RANK = 32
 MAX_WORDS_PER_THREAD = 4  # or twice as many, where a cache serves the reads
 CONTIGUOUS_THREADS = 128  # kThreads
 FEW_WORDS, FEW_SCATTERED_WORDS = 1 << 13, 1 << 19  # these end soonest if spread thinly
+FEW_RUNS = 8  # of x, which the cache keeps open for a block
 CACHED_BYTES = range(1 << 20, 1 << 23)  # a copy that fills the GPU, and fits its cache
 
 
@@ -20,7 +21,7 @@ def plan_direct(copy: Copy) -> Launch:
     count = math.prod(copy.extents)
     bits = 32 if max(count, *reach(copy.axes)) < 1 << 31 else 64
     is_one_run = copy.axes == (Axis(count, copy.word, copy.word),)
-    if is_one_run and bits == 32 and copy.x_start == copy.out_start == 0:
+    if is_one_run and count * copy.word < CACHED_BYTES.stop and copy.x_start == copy.out_start == 0:
         return _plan_contiguous(copy.word, count)
     words, threads, hint = _share(copy, count)
     fields = [count, copy.x_start, copy.out_start, *axes_fields(_interleaved(copy), MAX_RANK, bits)]
@@ -46,16 +47,15 @@ def _share(copy: Copy, count: int) -> tuple[int, int, str]:
     words = min(CHUNK // copy.word, MAX_WORDS_PER_THREAD)
     if count < FEW_WORDS:
         return 1, 256, "kPlain"
+    hint = "kPrefetch" if copy.gains_from_prefetch else "kPlain"
     is_scattered = abs(copy.axes[0].source) >= min(4 * copy.word, SECTOR)
     if is_scattered and count < FEW_SCATTERED_WORDS:
-        return 1 if copy.word >= 4 else 2, 256, "kPlain"
-    if copy.leaves_gaps:
-        return words, 256, "kPrefetch" if copy.word < 8 else "kPlain"
-    if copy.repeats:
+        return 1 if copy.word >= 4 else 2, 256, hint
+    if copy.repeats and not copy.leaves_gaps:
         return 2 * words, 128, "kStream"
-    if is_scattered:
-        return words, 256, "kPlain"
-    return words * (2 if count * copy.word in CACHED_BYTES else 1), 128, "kPlain"
+    if is_scattered or copy.leaves_gaps:
+        return words, 256, hint
+    return words * (2 if count * copy.word in CACHED_BYTES else 1), 128, hint
 
 
 def _interleaved(copy: Copy) -> list[Axis]:
@@ -64,8 +64,10 @@ def _interleaved(copy: Copy) -> list[Axis]:
     So a block uses whole sectors on both sides.
     """
     axes = list(copy.axes)
-    inner = copy.x_order[0] if copy.x_order and len(axes) + 2 <= MAX_RANK else 0
-    if not inner or abs(axes[inner].source) >= SECTOR:
+    if copy.open_runs < FEW_RUNS or len(axes) + 2 > MAX_RANK:
+        return axes
+    inner = copy.x_order[0]
+    if abs(axes[inner].source) >= SECTOR:
         return axes
     words = max(SECTOR // copy.word, 8)
     for a in range(inner):

@@ -10,10 +10,11 @@ from kernelvet.ops.strided_copy.tile_shape import TILE_BYTES
 from kernelvet.ops.strided_copy.tiled import plan_tiled
 
 MIN_TILED_WORDS = 1 << 20  # below this, the direct kernel's quicker start wins
+MIN_IN_ORDER_WORDS = 1 << 22  # and below this too, if it reads x in order
 ENOUGH_TILES = 384  # to give every multiprocessor several
 BLOCK_WORDS = 512
 LONG_RUN_BYTES = 128
-FEW_RUNS, SHORT_RUN_WORDS = 24, 40
+MANY_RUNS, SHORT_RUN_WORDS = 24, 40
 L2_BYTES = 1 << 22  # the share of the cache that x may count on
 
 
@@ -29,39 +30,35 @@ def plan_copy(
     """The launch for a copy that is not empty. Addresses matter only modulo SECTOR."""
     copy = simplify(shape, x_strides, out_strides, itemsize, x_address, out_address)
     words = math.prod(copy.extents)
-    if tile_bytes is None and words >= MIN_TILED_WORDS and _gains_from_tiles(copy):
+    if tile_bytes is None and _gains_from_tiles(copy, words):
         tile_bytes = min(words * copy.word // ENOUGH_TILES, TILE_BYTES)
     if tile_bytes and words > 1 and (launch := plan_tiled(copy, tile_bytes)):
         return launch
     return plan_direct(copy)
 
 
-def _gains_from_tiles(copy: Copy) -> bool:
+def _gains_from_tiles(copy: Copy, words: int) -> bool:
     """Whether reading x in out's order would waste more than a tile's slower start."""
+    if words < MIN_TILED_WORDS:
+        return False
     _, source, target = copy.axes[0]
-    # How many runs of x a pass in out's order has open at once.
-    runs = _x_words(copy, copy.x_order[0]) if copy.x_order else 1
     if copy.leaves_gaps:  # the stores cost most, so the loads may be wasteful
-        return runs > FEW_RUNS or copy.out_run > SHORT_RUN_WORDS * copy.word
+        return copy.open_runs > MANY_RUNS or copy.out_run > SHORT_RUN_WORDS * copy.word
     if copy.repeats and not _repeats_are_cached(copy):
         return True
     if not copy.window(copy.extents)[1]:  # no two words of x lie close together
         return copy.repeats and source != 0
-    if runs > 1 or (source and copy.window(_first_words(copy))[0] < LONG_RUN_BYTES):
+    if copy.open_runs > 1 or (source and copy.window(_first_words(copy))[0] < LONG_RUN_BYTES):
         return True
     # Narrow words keep up one by one only where gaps spread them out.
-    return copy.word < 4 and target == copy.word and abs(source) < 4
-
-
-def _x_words(copy: Copy, rank: int) -> int:
-    """How many different words of x that many of out's innermost axes take."""
-    return math.prod([axis.extent for axis in copy.axes[:rank] if axis.source])
+    is_dense = copy.word < 4 and target == copy.word and abs(source) < 4
+    return is_dense and words >= MIN_IN_ORDER_WORDS
 
 
 def _repeats_are_cached(copy: Copy) -> bool:
     """Whether the cache serves the words that x repeats as well as a tile would."""
     last = max(a for a, axis in enumerate(copy.axes) if not axis.source)
-    return copy.word >= 8 and _x_words(copy, last) * copy.word <= L2_BYTES
+    return copy.word >= 8 and copy.x_words(last) * copy.word <= L2_BYTES
 
 
 def _first_words(copy: Copy) -> list[int]:

@@ -68,11 +68,12 @@ def _choose_gather(copy: Copy, rows: Rows, stage: Stage, row_order: list[int]) -
     return Gather.TWISTED if is_close or has_few_rows else Gather.UNSWIZZLED
 
 
-def _lanes(copy: Copy, rows: Rows, stage: Stage, stores: Stores) -> int:
+def _lanes(copy: Copy, stage: Stage, stores: Stores) -> int:
     """How many neighbouring threads take one row. Those on other rows tend to read other banks."""
     if stores.gather is Gather.TWISTED:
         return 32
-    if stores.gather > Gather.TWISTED or copy.word >= BANK or stores.row_count < MANY_ROWS:
+    is_word_by_word = stores.gather in (Gather.SCATTERED, Gather.UNSWIZZLED)
+    if not is_word_by_word or copy.word >= BANK or stores.row_count < MANY_ROWS:
         return 16
     are_alike = stage.axes[stores.row_order[0]].target % SECTOR == 0
     return 8 if are_alike or copy.word > 1 else 4
@@ -92,14 +93,14 @@ def storing_fields(copy: Copy, rows: Rows, stage: Stage, stores: Stores, threads
     seam = rows.steps[rows.rank - 1] * columns[-1].target
     chunks = round_up(seam, rows.granule) // CHUNK if rows.granule else 0
     repeat = stores.period // math.gcd(stores.period, CHUNK // copy.word)
-    leaves_gaps = copy.leaves_gaps
+    lanes = _lanes(copy, stage, stores)
     return [
         -sum((extent - 1) * source for extent, source, _ in stage.axes if source < 0),
         stage.size,
         stores.column_table,
         stores.gather,
-        copy.repeats and not leaves_gaps,
-        leaves_gaps and copy.word < CHUNK,
+        copy.repeats and not copy.leaves_gaps,
+        copy.gains_from_prefetch,
         row_axes[0].target if row_axes else 0,
         *divider(stores.period),
         columns[-1].source,
@@ -107,14 +108,7 @@ def storing_fields(copy: Copy, rows: Rows, stage: Stage, stores: Stores, threads
         rows.words * copy.word - rows.granule + 1 if rows.granule else 0,
         seam,
         rows.words - rows.loose,
-        *sweep_fields(
-            stores.row_count // pack,
-            chunks,
-            threads,
-            _lanes(copy, rows, stage, stores),
-            SECTOR // CHUNK,
-            repeat,
-        ),
+        *sweep_fields(stores.row_count // pack, chunks, threads, lanes, SECTOR // CHUNK, repeat),
         *sweep_fields(stores.row_count, rows.loose, threads, lanes=threads),
         *axes_fields(row_axes),
         *axes_fields(columns),

@@ -18,6 +18,8 @@ MOST_STAGED = 27000  # before the leeway
 # as brings it to the third figure, in bytes.
 FOR_WIDE_WORDS = [(256, 1, 16384), (512, 1, 16384), (2048, 1, 9000), (128, 1, 16384)]
 FOR_NARROW_WORDS = [(256, 1, 16384), (256, 1, 9000), (128, 1, 26000), (64, 1, 16384)]
+FOR_NARROW_GAPS = [(128, 4, 16384), (256, 1, 16384), (64, 16, 16384)]
+FOR_WIDE_GAPS = [(128, 4, 9000), (256, 1, 9000), (64, 16, 9000)]
 FOR_REPEATS = [(32, 64, 26000), (64, 64, 9000), (32, 4, 26000), (128, 4, 26000)]
 
 
@@ -26,9 +28,8 @@ def choose_tile(copy: Copy, tile_bytes: int) -> list[int]:
     x_side = copy.x_order[: copy.window(copy.extents)[1]]  # past a long gap, x gains nothing
     repeated = [a for a, axis in enumerate(copy.axes) if not axis.source]
     scale = tile_bytes / TILE_BYTES
-    recipes = FOR_WIDE_WORDS if copy.word >= 4 else FOR_NARROW_WORDS
     tiles = []
-    for x_bytes, repeats, size in FOR_REPEATS if repeated else recipes:
+    for x_bytes, repeats, size in _recipes(copy):
         tile = [1] * len(copy.axes)
         _extend(copy, tile, x_side, x_bytes * math.sqrt(scale) / copy.word)
         _extend(copy, tile, repeated, repeats * math.sqrt(scale))
@@ -38,6 +39,14 @@ def choose_tile(copy: Copy, tile_bytes: int) -> list[int]:
         _extend(copy, tile, range(len(tile)), max(min(room, stage_room), 1))
         tiles.append(tile)
     return min(tiles, key=_costing(copy, scale))
+
+
+def _recipes(copy: Copy) -> list[tuple[int, int, int]]:
+    if copy.leaves_gaps:
+        return FOR_WIDE_GAPS if copy.word >= 4 else FOR_NARROW_GAPS
+    if copy.repeats:
+        return FOR_REPEATS
+    return FOR_WIDE_WORDS if copy.word >= 4 else FOR_NARROW_WORDS
 
 
 def _extend(copy: Copy, tile: list[int], order: Iterable[int], factor: float) -> None:
@@ -92,13 +101,17 @@ def _costing(copy: Copy, scale: float) -> Callable[[Sequence[int]], float]:
 
 
 def _writing_cost(copy: Copy, tile: Sequence[int]) -> float:
-    """Each run of out costs, more if it is misaligned, and most if its ends share sectors."""
-    run, starts, shared = copy.word, copy.out_phase, 1.0
+    """Each run of out costs, more if it is misaligned, and most if its ends share sectors.
+
+    A run goes on over short gaps.
+    """
+    run, starts, shared, is_whole = copy.word, copy.out_phase, 1.0, True
     for a, (extent, _, target) in enumerate(copy.axes):
         if target != run:
-            starts |= target
-            continue
-        run *= tile[a]
-        if tile[a] < extent and halo_of(copy, a, tile[a]):
-            shared = tile[a] / extent
+            starts |= target | run
+        if is_whole and target <= run + SECTOR:
+            run += (tile[a] - 1) * target
+            is_whole = tile[a] == extent
+            if halo_of(copy, a, tile[a]):
+                shared = tile[a] / extent
     return (1800 + 1300 * shared if (starts | run) % SECTOR else 400) / run

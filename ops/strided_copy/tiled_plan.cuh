@@ -65,10 +65,10 @@ struct Storing {
   uint32 row_table, column_table;  // where they lie in shared memory, after the stage
 
   Gather gather;
-  uint32 is_streamed, is_prefetched;
-  uint32 pack_stride;      // in out, between rows that are gathered together
-  Divider<uint32> period;  // a row's pattern in the stage repeats after this many words,
-  uint32 period_stride;    // this much further on
+  uint32 is_streamed, is_prefetched;  // see cache.cuh
+  uint32 pack_stride;                 // in out, between rows that are gathered together
+  Divider<uint32> period;             // a row's pattern in the stage repeats after this many words,
+  uint32 period_stride;               // this much further on
 
   uint32 granule_mask;    // a granule is the aligned chunks that are stored all or not at all
   uint32 granule_starts;  // a whole one starts within this many bytes of its row's start

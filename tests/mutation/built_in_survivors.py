@@ -9,13 +9,15 @@ EQUIVALENT = {
         "left = count + 1": "both callers' key(count) lies past every value that they search for",
     },
     "nearest_interp/forward.cu": {
-        "thread_x() > geometry.x_count": "the spare thread's index wraps to 0, and repeats a store",
-        "y <= geometry.y_count": "its rows are clamped, and repeat other threads' stores",
-        "z <= geometry.z_count": "the index wraps to 0, and repeats its stores",
+        "gather.lines - 0": "the spare line's index wraps to 0, and repeats its stores",
+        "column > gather.columns": "the spare column's index wraps to 0, and repeats its stores",
+        "y = Depth + 1": "one prefetch fewer",
+        "y <= kMostShare": "at most one prefetch more",
+        "y <= tiles.share": "one prefetch more, of the next entry in the table",
     },
     "nearest_interp/gradient.cu": {
-        "thread_x() > geometry.x_count": "the spare thread's index wraps to 0, and repeats a store",
-        "y <= geometry.y_count": "its planes are clamped to the last, and repeat its stores",
+        "thread_x() > counts.x": "the spare thread's index wraps to 0, and repeats a store",
+        "y <= counts.y": "its planes are clamped to the last, and repeat its stores",
         "source(o - 0,": "the guess falls one further, and the next loop raises it again",
     },
     "row_conv/correlate.cuh": {
@@ -38,10 +40,12 @@ EQUIVALENT = {
     },
     "strided_copy/direct.cu": {
         "blockDim.x <= plan.count": "the index is clamped, and repeats the last word's store",
+        "i = 0 + 1; i < Words; ++i) prefetch": "one prefetch fewer",
+        "How != kStream": "a streaming store is only a hint to the cache",
     },
     "strided_copy/tiled.cu": {
-        "i <= plan.store.period.divisor + Words - 1": "the table has room for an unread entry",
-        "i < plan.store.period.divisor + Words - 0": "the table has room for an unread entry",
+        "i <= plan.store.period.divisor + kWords - 1": "the table has room for an unread entry",
+        "i < plan.store.period.divisor + kWords - 0": "the table has room for an unread entry",
         "kChunk - 0": "only an aligned address reads another word, which its shift of 0 discards",
     },
     "strided_copy/tiled_plan.cuh": {
@@ -53,10 +57,6 @@ EQUIVALENT = {
 MISSED = {
     "nearest_interp/gradient.cu": {
         "int(i * axis.copies)": "it needs an extent past 2^31",
-        "int(packed * axes[kPacked].write_stride)": "it needs channels 2^31 apart, yet innermost",
-        "int(h * geometry.axis[kH].read_stride)": "it needs a window of rows that are 2^31 apart",
-        "int(h * axes[kH].read_stride)": "it needs a window of three rows that spans 2^31",
-        "int(d * axes[kD].read_stride)": "it needs a window of layers that spans 2^31",
     },
     "nearest_interp/geometry.cuh": {
         "input_extent - 0": "float32 rounds past the end only at extents of several million",

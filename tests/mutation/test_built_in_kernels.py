@@ -30,7 +30,7 @@ def with_fate(outcomes, fate):
 
 
 @pytest.mark.slow
-def test_each_survivor_is_explained_and_more_cases_kill_98_in_100():
+def test_each_survivor_is_explained_and_the_default_cases_kill_98_in_100():
     options = {"seed": 1, "processes": len(os.sched_getaffinity(0))}
     kills = scored = 0
     for names, folders in FAMILIES.items():
@@ -42,9 +42,5 @@ def test_each_survivor_is_explained_and_more_cases_kill_98_in_100():
         assert not [mutated_line(mutant) for mutant in killed if is_in(EQUIVALENT, mutant)]
         assert not [mutated_line(mutant) for mutant in missed if not is_in(MISSED, mutant)]
         scored += len(killed) + len(missed)
-        if lines := [f"{mutant.file}:{mutant.edit.line}" for mutant in missed]:
-            killed += with_fate(
-                mutate(ops, cases=4000, only=lines, **options).outcomes, Fate.KILLED
-            )
-        kills += len(set(killed))
+        kills += len(killed)
     assert kills >= 0.98 * scored

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 import kernelvet as kv
 from kernelvet import ops
 
-TILES = pytest.mark.parametrize("tile_bytes", [0, 512, 16384])
+TILES = pytest.mark.parametrize("tile_bytes", [0, 1, 512, 16384])
 
 
 def noise(*shape, dtype="uint8"):

@@ -52,7 +52,7 @@ def permuted(shape, order, itemsize):
 @pytest.mark.parametrize(
     ("copy", "kernel"),
     [
-        (permuted((4096, 4096), (0, 1), 1), "copy_contiguous<16, 2>"),
+        (permuted((1024, 1024), (0, 1), 1), "copy_contiguous<16, 2>"),
         (permuted((64, 64, 4096), (1, 0, 2), 2), "copy_direct<16, 1, kPlain, uint32>"),
         (permuted((64, 16, 2048), (1, 0, 2), 2), "copy_direct<16, 2, kPlain, uint32>"),
         (permuted((512, 512), (1, 0), 4), "copy_direct<4, 1, kPlain, uint32>"),
@@ -64,7 +64,7 @@ def permuted(shape, order, itemsize):
         (((2**24,), (0,), (1,), 2, 0, 0), "copy_tiled<2, false>"),
         (((2**24,), (0,), (1,), 8, 0, 0), "copy_direct<8, 4, kStream, uint32>"),
         (((3, 2**24), (0, 1), (2**24, 1), 4, 0, 0), "copy_tiled<16, false>"),
-        (((2**20, 5), (5, 1), (10, 1), 8, 0, 0), "copy_direct<8, 2, kPlain, uint32>"),
+        (((2**20, 5), (5, 1), (10, 1), 8, 0, 0), "copy_direct<8, 2, kPrefetch, uint32>"),
         (((2**12, 2**12), (0, 1), (2**13, 2), 1, 0, 0), "copy_direct<1, 4, kPrefetch, uint32>"),
         (((2**12, 2**12), (1, 2**12), (2**13, 2), 1, 0, 0), "copy_tiled<1, false>"),
         (((2,), (2**31 - 1,), (1,), 1, 0, 0), "copy_direct<1, 1, kPlain, uint32>"),
