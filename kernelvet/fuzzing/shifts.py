@@ -14,7 +14,7 @@ from kernelvet.fuzzing import giants
 from kernelvet.fuzzing.campaign import Campaign
 from kernelvet.fuzzing.orders import KEY, SHIFTS, Orders
 from kernelvet.fuzzing.records import Emit, Tally
-from kernelvet.isolation import targets
+from kernelvet.isolation import heap, targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.place import Place
@@ -56,6 +56,7 @@ def _work(orders: Orders, worker: Worker, emit: Emit) -> None:
     wants_giants = orders.number == 0 and orders.with_giants
     giant_seconds, giants_run = 0.0, Counter[str]()
     while active and (time.monotonic() < deadline or active[0] not in campaigns):
+        heap.trim_now_and_then()
         name = active.pop(0)
         seconds = min(_LONGEST_SLICE, max(deadline - time.monotonic(), 0) / (len(active) + 1))
         seconds = max(seconds, 0.1)

@@ -20,7 +20,7 @@ from kernelvet.backends.base import Backend, DeviceLost
 from kernelvet.backends.devices import open_backend
 from kernelvet.checks.judge import Judge
 from kernelvet.compiler.nvrtc import compile_ptx
-from kernelvet.isolation import targets
+from kernelvet.isolation import heap, targets
 from kernelvet.isolation.channel import Channel
 from kernelvet.isolation.protocol import DONE, READY, CompilePtx, RunJobs, TakeFeedback
 from kernelvet.model.errors import CannotCheck, CompileError, NeedsKernels
@@ -126,6 +126,7 @@ def serve(channel: Channel) -> None:
         finally:
             watchdog.arm(0)
             sys.stdout.flush()
+            heap.trim_now_and_then()
 
 
 def main() -> None:
