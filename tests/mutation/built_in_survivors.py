@@ -13,7 +13,7 @@ EQUIVALENT = {
         "column > gather.columns": "the spare column's index wraps to 0, and repeats its stores",
         "y = Depth + 1": "one prefetch fewer",
         "y <= kMostShare": "at most one prefetch more",
-        "y <= tiles.share": "one prefetch more, of the next entry in the table",
+        "y <= tiles.share) prefetch": "one prefetch more, of the next entry in the table",
     },
     "nearest_interp/gradient.cu": {
         "thread_x() > counts.x": "the spare thread's index wraps to 0, and repeats a store",
