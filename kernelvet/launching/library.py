@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from kernelvet.frameworks import library_of
-from kernelvet.launching.recording import Trace, repeating
+from kernelvet.launching.recording import Trace
+from kernelvet.launching.repeating import repeating
 from kernelvet.launching.workspaces import enter
 from kernelvet.model.layout import Layout
 from kernelvet.model.tensor import Tensor
@@ -34,10 +35,8 @@ def array_function(
         typed = [n for n, p in parameters.items() if "Tensor" in str(p.annotation) and n != "out"]
         untyped = [n for n, p in parameters.items() if p.annotation is p.empty and n != "out"]
 
-        def run(positional: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, Trace | None]:
-            arguments = dict(zip(names, positional, strict=False), **named)
-            if len(arguments) != len(named) + len(positional):
-                raise TypeError(f"{launcher.__name__}() got too many arguments, or one twice")
+        def run(given: Mapping[str, Any]) -> tuple[Any, Trace | None]:
+            arguments = dict(given)
             out = arguments.pop("out", None)
             arrays = {name: arguments[name] for name in typed if name in arguments}
             for name in untyped:
@@ -53,9 +52,16 @@ def array_function(
             return _call_on_arrays(launcher, result, arguments, arrays, out)
 
         def every_time(*positional: Any, **named: Any) -> Any:
-            return run(positional, named)[0]
+            given = dict(zip(names, positional, strict=False), **named)
+            if len(given) != len(named) + len(positional):
+                raise TypeError(f"{launcher.__name__}() got too many arguments, or one twice")
+            return run(given)[0]
 
-        call = functools.wraps(launcher)(repeating(run, names) if repeatable else every_time)
+        is_open_ended = any(
+            p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters.values()
+        )
+        may_repeat = repeatable and not is_open_ended
+        call = functools.wraps(launcher)(repeating(run, names) if may_repeat else every_time)
         shown = [p.replace(default=None) if n == "out" else p for n, p in parameters.items()]
         if names[-1] == "out" or parameters["out"].kind == inspect.Parameter.KEYWORD_ONLY:
             call.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]

@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from kernelvet.model.case import INCOMING, RESULT
 from kernelvet.model.spec import Bounds, TensorSpec, allowed_extents, tensors
@@ -22,8 +22,8 @@ FRAMEWORKS = ("torch", "cupy", "paddle", "numpy")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Op:
-    """What `op` makes of a function. Calling it calls the function."""
+class Op(functools.partial[Any]):
+    """What `op` makes of a function. Calling it calls the function, with no Python in between."""
 
     function: Callable[..., Any]
     reference: Callable[..., Any]
@@ -42,15 +42,13 @@ class Op:
     gradient: str | None
     gradient_of: str | None
 
+    def __new__(cls, function: Callable[..., Any], **_: Any) -> Self:
+        return super().__new__(cls, function)
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "__wrapped__", self.function)  # for help() and signature()
         for attribute in ("__name__", "__doc__"):
             object.__setattr__(self, attribute, getattr(self.function, attribute, None))
-
-    @property
-    def __call__(self) -> Callable[..., Any]:
-        """Hands over the function itself: passing the arguments on would slow each library call."""
-        return self.function
 
     def __repr__(self) -> str:
         return f"<kernelvet op {getattr(self.function, '__name__', self.function)}>"
