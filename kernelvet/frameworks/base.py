@@ -14,7 +14,7 @@ from kernelvet.model.layout import Layout
 from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
 
-PHASE_BYTES = 256  # no launcher looks for a coarser alignment
+PHASE_MASK = 0xFF  # no launcher looks for a coarser alignment
 
 
 class Callers(ABC):

@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 from cupy.cuda import get_current_stream, runtime
 
-from kernelvet.frameworks.base import PHASE_BYTES, Callers, Checkable, element_strides
+from kernelvet.frameworks.base import PHASE_MASK, Callers, Checkable, element_strides
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import Place, gpu_place
@@ -24,7 +24,7 @@ class CupyArrays(Callers, Checkable):
     def fingerprint(self, array: Any) -> tuple[object, int] | None:
         data = array.data
         ptr = data.ptr
-        return (array.shape, array.strides, array.dtype, data.device_id, ptr % PHASE_BYTES), ptr
+        return (array.shape, array.strides, array.dtype, data.device_id, ptr & PHASE_MASK), ptr
 
     def address(self, array: Any) -> int:
         address: int = array.data.ptr

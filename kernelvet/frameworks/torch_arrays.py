@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from kernelvet.frameworks.base import PHASE_BYTES, Callers, Checkable, host_bytes, our_own
+from kernelvet.frameworks.base import PHASE_MASK, Callers, Checkable, host_bytes, our_own
 from kernelvet.model.dtypes import ALL_DTYPES, Array, DType, as_dtype
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import CPU, Place, gpu_place
@@ -62,7 +62,7 @@ class TorchArrays(Callers, Checkable):
             array.stride(),
             array.dtype,
             array.get_device(),
-            ptr % PHASE_BYTES,
+            ptr & PHASE_MASK,
         ), ptr
 
     def address(self, array: Any) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from kernelvet.frameworks import library_of
-from kernelvet.frameworks.base import PHASE_BYTES, Callers
+from kernelvet.frameworks.base import PHASE_MASK, Callers
 from kernelvet.launching.workspaces import gpu_launching
 from kernelvet.model.launch import Launch
 from kernelvet.model.tensor import Tensor
@@ -34,7 +34,7 @@ def record(trace: Trace, parameters: Sequence[str], given: Mapping[str, Any]) ->
     inputs = {parameters.index(name): tensor for name, tensor in trace.inputs.items()}
     overlaps = [(position, _overlapping_distances(x, out)) for position, x in inputs.items()]
     aliased = any(out.ptr - inputs[position].ptr in distances for position, distances in overlaps)
-    if aliased or (trace.is_out_new and out.ptr % PHASE_BYTES):
+    if aliased or (trace.is_out_new and out.ptr & PHASE_MASK):
         return None
     launches = _relaunchers(trace, inputs | {out_position: out})
     if launches is None:
@@ -45,7 +45,7 @@ def record(trace: Trace, parameters: Sequence[str], given: Mapping[str, Any]) ->
     def into_new_out(values: Sequence[Any], addresses: list[int]) -> Any:
         array = library.empty(shape, dtype, values[like])
         addresses[out_position] = address = library.address(array)
-        if address % PHASE_BYTES:
+        if address & PHASE_MASK:
             return None
         stream = library.current_stream(device)
         for launch in launches:

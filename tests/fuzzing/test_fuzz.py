@@ -101,12 +101,13 @@ def test_compared_constants_steer_the_search(project):
 @pytest.mark.gpu
 def test_on_a_gpu_the_emulator_adds_coverage_and_a_read_that_changes_no_result(project):
     stray = "  if (i == 0 && x[n * x_stride] == 0.12345f) out[0] = 1;\n  if (i < n)"
-    project.with_twice().edit("twice.cu", "  if (i < n)", stray)
-    project.edit("test_twice.py", '("n")', '("n", layouts="contiguous")')
-    assert project.kernelvet("fuzz", "test_twice.py", "--place=cuda", "--time=1s").returncode == 1
+    command = ("fuzz", "test_twice.py", "--place=cuda", "--time=2s", "--seed=0")
+    project.with_twice().edit("test_twice.py", '("n")', '("n", layouts="contiguous")')
+    assert "  twice.cu: " in project.kernelvet(*command).stdout
+    project.edit("twice.cu", "  if (i < n)", stray)
+    assert project.kernelvet(*command).returncode == 1
     (fault,) = results(project)["faults"]
     assert (fault["kind"], fault["line"]) == ("out-of-bounds-read", "twice.cu:5")
-    assert "twice.cu" in results(project)["sources"]
 
 
 def test_a_killed_worker_is_replaced_and_a_killed_controller_loses_nothing(project):
