@@ -118,7 +118,7 @@ def main() -> None:
         fixed = {
             "`--help`": command("kernelvet --help"),
             "`check` on the three ops of `examples/row_sum`": check("test_row_sum.py", status=1),
-            "`ops`": command("kernelvet ops"),
+            "`ops`, which samples every built-in op": command("kernelvet ops"),
             "an unrelated `pytest` run": command("pytest test_other.py"),
             "the same without the plugin": command(
                 "pytest test_other.py -pno:kernelvet.pytest_plugin"

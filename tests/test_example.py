@@ -9,7 +9,8 @@ DENSE, RACY = "row_sum_assuming_dense_rows", "row_sum_without_barrier"
 
 
 def test_check_then_replay_then_mend(project, place):
-    checked = project.with_example().kernelvet("check", "test_row_sum.py", "--place", place)
+    options = ("--place", place, "--seed", "1")
+    checked = project.with_example().kernelvet("check", "test_row_sum.py", *options)
     assert checked.returncode == 1, checked.stderr
     passed = re.search(rf"^row_sum: passed ([\d,]+) cases on {place}:0", checked.stdout, re.M)
     assert int(passed[1].replace(",", "")) >= 200
@@ -28,7 +29,7 @@ def test_check_then_replay_then_mend(project, place):
         assert project.kernelvet("replay", file).returncode == 1
     project.edit("row_sum.cu", "row[col];", "row[col * col_stride];")
     project.edit("row_sum.cu", "#ifndef FORGET_BARRIER", "#if 1")
-    replayed = project.kernelvet("replay", *reproducers)
+    replayed = project.kernelvet("replay", *reproducers, "--place", place)
     assert replayed.returncode == 0, replayed.stdout
     assert replayed.stdout.count(f"passed 1 case on {place}:0") == len(reproducers)
 

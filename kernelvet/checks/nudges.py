@@ -72,8 +72,9 @@ def off_zero(wide: Values, sign: int) -> Values:
 
 def range_size(op: Op, name: str, drawn: Array) -> float:
     """The magnitude of the ends of the range that an operand is drawn from."""
-    ends = _as_declared(op, name, np.array([-MODERATE, MODERATE], float), drawn)
-    return largest(ends)
+    if isinstance(declared := _declared_values(op, name), tuple):
+        return largest(np.array(declared, float))
+    return largest(_as_declared(op, name, np.array(float(MODERATE)), drawn))
 
 
 def in_float32(wide: Values) -> Values:
@@ -116,9 +117,13 @@ def with_twins(wide: Values, extent: int, step: float) -> Values | None:
     return longer
 
 
-def _as_declared(op: Op, name: str, changed: Array, drawn: Array) -> Array:
+def _declared_values(op: Op, name: str) -> object:
     spec = op.inputs.get(name) if isinstance(op.inputs, Mapping) else None
-    declared = getattr(spec, "values", None)
+    return getattr(spec, "values", None)
+
+
+def _as_declared(op: Op, name: str, changed: Array, drawn: Array) -> Array:
+    declared = _declared_values(op, name)
     if isinstance(declared, tuple):
         return np.asarray(np.clip(changed, *declared))
     # A strategy's range is not known, but only a minute one gives values like these.
