@@ -4,6 +4,7 @@
 in another process, then hand over the one that failed. tests/strategies/test_engine.py guards this.
 """
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from random import Random
@@ -15,6 +16,7 @@ from hypothesis.control import BuildContext
 from hypothesis.errors import StopTest, UnsatisfiedAssumption
 from hypothesis.internal.conjecture.data import ConjectureData, ConjectureResult, Status
 from hypothesis.internal.conjecture.engine import ConjectureRunner, RunIsComplete
+from hypothesis.internal.conjecture.junkdrawer import gc_cumulative_time
 from hypothesis.internal.escalation import InterestingOrigin
 
 T = TypeVar("T")
@@ -37,6 +39,18 @@ def inside_a_test() -> Iterator[None]:
     """Lets code call `assume`, `event` and `note`."""
     with _context(ConjectureData(random=Random(0))):
         yield
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Without the callback by which Hypothesis times the collector: a Ctrl-C in one is lost."""
+    gc_cumulative_time()  # installs it, once and for all
+    timers = [c for c in gc.callbacks if getattr(c, "__module__", "").startswith("hypothesis.")]
+    gc.callbacks[:] = [callback for callback in gc.callbacks if callback not in timers]
+    try:
+        yield
+    finally:
+        gc.callbacks[:0] = timers
 
 
 def example(make: Callable[[Draw], T], random: Random) -> tuple[T, Draws] | None:

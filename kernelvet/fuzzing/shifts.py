@@ -19,6 +19,7 @@ from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.place import Place
 from kernelvet.search.runner import Runner, on_a_place
+from kernelvet.strategies.engine import interruptible
 
 _LONGEST_SLICE = 2.0
 _GIANT_SHARE = 0.3  # of the time
@@ -33,7 +34,7 @@ def test_fuzz(request: pytest.FixtureRequest, shift: int) -> None:
     if not _has_worked:
         _has_worked = True
         orders = Orders(**json.loads(request.config.workerinput[KEY]))  # type: ignore[attr-defined]
-        with Worker() as worker:
+        with interruptible(), Worker() as worker:
             _work(orders, worker, partial(_send, request.node))
 
 

@@ -20,6 +20,7 @@ from kernelvet.mutation.suite import Probe, probes
 from kernelvet.mutation.trial import Arena, Fate, Outcome
 from kernelvet.search.budget import DEFAULT_CASES
 from kernelvet.search.runner import Runner
+from kernelvet.strategies.engine import interruptible
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Mutation:
         return [outcome for outcome in self.outcomes if outcome.fate == fate]
 
 
+@interruptible()
 def mutate(
     ops: Sequence[Target],
     *,

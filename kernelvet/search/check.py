@@ -25,8 +25,10 @@ from kernelvet.search.pipeline import Pipeline
 from kernelvet.search.runner import Runner, on_a_place
 from kernelvet.search.stream import CaseStream
 from kernelvet.search.triage import triage
+from kernelvet.strategies.engine import interruptible
 
 
+@interruptible()
 def check(
     op: Op | Target,
     *,

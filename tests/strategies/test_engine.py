@@ -1,5 +1,6 @@
 """Guards what engine.py assumes of Hypothesis's internals."""
 
+import gc
 from random import Random
 
 import pytest
@@ -53,3 +54,13 @@ def test_launchers_can_use_hypothesis_controls():
         note("noted")
         with pytest.raises(UnsatisfiedAssumption):
             assume(False)
+
+
+def test_no_callback_of_hypothesis_can_swallow_an_interrupt():
+    def timers():
+        return [callback for callback in gc.callbacks if "hypothesis" in callback.__module__]
+
+    with engine.interruptible():
+        engine.example(lambda draw: draw(st.integers()), Random(0))
+        assert not timers()
+    assert timers()
