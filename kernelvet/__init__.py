@@ -7,11 +7,11 @@ if TYPE_CHECKING:
     from kernelvet.backends.base import Backend as Backend
     from kernelvet.backends.base import Memory as Memory
     from kernelvet.backends.devices import gpu_count as gpu_count
-    from kernelvet.launching.kernel import Kernel as Kernel
-    from kernelvet.launching.library import array_function as array_function
-    from kernelvet.launching.scratch import empty as empty
-    from kernelvet.launching.scratch import upload as upload
-    from kernelvet.launching.scratch import zeros as zeros
+    from kernelvet.library.array_function import array_function as array_function
+    from kernelvet.library.kernel import Kernel as Kernel
+    from kernelvet.library.scratch import empty as empty
+    from kernelvet.library.scratch import upload as upload
+    from kernelvet.library.scratch import zeros as zeros
     from kernelvet.model.dtypes import ALL_DTYPES as ALL_DTYPES
     from kernelvet.model.dtypes import FLOAT_DTYPES as FLOAT_DTYPES
     from kernelvet.model.errors import CannotCheck as CannotCheck
@@ -33,9 +33,9 @@ else:
     _MODULES = {
         "backends.base": "Backend Memory",
         "backends.devices": "gpu_count",
-        "launching.kernel": "Kernel",
-        "launching.library": "array_function",
-        "launching.scratch": "empty upload zeros",
+        "library.kernel": "Kernel",
+        "library.array_function": "array_function",
+        "library.scratch": "empty upload zeros",
         "model.dtypes": "ALL_DTYPES FLOAT_DTYPES",
         "model.errors": "CannotCheck",
         "model.finding": "Finding KernelFault",

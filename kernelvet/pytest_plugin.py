@@ -68,7 +68,7 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, Any]:
     report = yield
     if report.failed and "triton" in sys.modules and isinstance(collector, pytest.Module):
-        from kernelvet.triton.collecting import collect_without_gpu
+        from kernelvet.harness.triton.collecting import collect_without_gpu
 
         return collect_without_gpu(collector, report)
     return report

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from kernelvet.model.case import View
+from kernelvet.model.case import Operand
 from kernelvet.model.dtypes import Array, as_dtype
-from kernelvet.strategies.choices import from_choices
 from kernelvet.strategies.extent import shapes
+from kernelvet.strategies.given import from_choices
 from kernelvet.strategies.layout import layouts
 from kernelvet.strategies.value import draw_fill
 
@@ -33,5 +33,5 @@ def strided_arrays(
     strides = [stride * dtype.itemsize for stride in layout.strides]
     buffer = np.zeros(layout.stop + 1, dtype)
     array: Array = np.ndarray(drawn, dtype, buffer, layout.offset * dtype.itemsize, strides)
-    array[...] = View(0, dtype, layout, fill).values()
+    array[...] = Operand(0, dtype, layout, fill).values()
     return array

@@ -11,7 +11,8 @@ from random import Random
 from hypothesis import strategies as st
 
 from kernelvet.model.spec import ELLIPSIS, UNBOUNDED, allowed_extents
-from kernelvet.strategies.choices import GRID_LIMIT, Aim, Choices, Group, from_choices
+from kernelvet.strategies.choices import GRID_LIMIT, Bias, Choices, Group
+from kernelvet.strategies.given import from_choices
 
 MAX_RANK = 9
 ANY_EXTENT = range(UNBOUNDED)
@@ -83,31 +84,31 @@ class ExtentSpace:
         ]
         return Extents({n: extent(n) for n in self._names}, {s: extent(s) for s in slots})
 
-    def _propose(self, aim: Aim) -> Group:
-        random = aim.random
+    def _propose(self, bias: Bias) -> Group:
+        random = bias.random
         weights = [_RANK_WEIGHTS[min(rank, MAX_RANK)] for rank in self._ranks]
         rank = random.choices(self._ranks, weights)[0]
-        if aim.crowded:
-            fitting = aim.budget.bit_length() - 1 - len(self._names)
+        if bias.crowded:
+            fitting = bias.budget.bit_length() - 1 - len(self._names)
             rank = max(self._ranks[0], min(self._ranks[-1], fitting))
         slots = self._slots[:rank]
         group = {f"{slot} present": 1 for slot in slots[self._ranks[0] :]}
         names = self._names + slots
         random.shuffle(names)
         extents = {name: self._positive(name)[0] or 1 for name in names}
-        products = self._products(slots, extents, aim.budget)
-        if aim.crowded and 2 ** len(names) <= aim.budget:  # leaves each axis room for two
+        products = self._products(slots, extents, bias.budget)
+        if bias.crowded and 2 ** len(names) <= bias.budget:  # leaves each axis room for two
             extents |= {n: 2 for n in names if extents[n] == 1 and 2 in self._allowed(n)}
-        uneven = not (aim.crowded or aim.tidy) and random.random() < 0.6
+        uneven = not (bias.crowded or bias.tidy) and random.random() < 0.6
         for position, name in enumerate(names):
             positive = self._positive(name)
             room = min(_room(name, *product, extents) for product in products if name in product[0])
             if not any(name in held for held, _ in products[1:]):  # only a function sees it
-                room = min(room, max(aim.budget, 4 * extents[name]))
+                room = min(room, max(bias.budget, 4 * extents[name]))
             room = max(1, min(room, positive[-1]))
-            compared = [constant for constant in aim.constants if 1 < constant <= room]
+            compared = [constant for constant in bias.constants if 1 < constant <= room]
             earlier = [extents[other] for other in names[:position] if extents[other] <= room]
-            if not (aim.lopsided and position == 0):
+            if not (bias.lopsided and position == 0):
                 sharing = sum(other in names[position:] for other in _widest(name, products))
                 share = random.uniform(0.3, 2) if uneven and sharing > 1 else 1
                 room = min(room, round(room ** (share / sharing) * random.uniform(0.8, 1.6)))
@@ -117,9 +118,9 @@ class ExtentSpace:
             elif earlier and random.random() < _EQUAL_SHARE:
                 wanted = random.choice(earlier)
             else:
-                wanted = _near_an_edge(random, room, aim.tidy)
+                wanted = _near_an_edge(random, room, bias.tidy)
             if not isinstance(positive, range) and random.random() < 0.7:  # each has its own path
-                wanted = random.choice([n for n in positive if n <= aim.budget] or positive[:1])
+                wanted = random.choice([n for n in positive if n <= bias.budget] or positive[:1])
             wanted = max(wanted, extents[name])
             group[name] = _position(positive, wanted)
             extents[name] = positive[group[name]] or 1

@@ -14,11 +14,11 @@ from kernelvet.model.layout import PROMISES, Layout, reach
 from kernelvet.strategies.choices import (
     FAR_BUDGET,
     MOST_FAR_ELEMENTS,
-    Aim,
+    Bias,
     Choices,
     Group,
-    from_choices,
 )
+from kernelvet.strategies.given import from_choices
 
 VECTOR_BYTES = 16
 _MOST_COMPARED_SPAN = 2**18
@@ -44,7 +44,7 @@ class LayoutSpace:
 
     def draw(self, choices: Choices, name: str, axes: Mapping[str, int]) -> Layout:
         """`axes` maps a label, which names that axis's choices, to its extent."""
-        group = choices.group(name, lambda aim: self._propose(aim, axes))
+        group = choices.group(name, lambda bias: self._propose(bias, axes))
         layout = self._build(group, axes)
         within_limits = layout.stop * self.itemsize <= MAX_BUFFER_BYTES // 4
         if within_limits and layout.fits_index(self.index_bits):
@@ -91,30 +91,30 @@ class LayoutSpace:
         below = -reach(shape, ordered)[0]
         return Layout(shape, ordered, -(-below // unit) * unit + group["lead"] * unit)
 
-    def _propose(self, aim: Aim, axes: Mapping[str, int]) -> Group:
-        random = aim.random if aim.shared_seed is None else Random(aim.shared_seed)
+    def _propose(self, bias: Bias, axes: Mapping[str, int]) -> Group:
+        random = bias.random if bias.shared_seed is None else Random(bias.shared_seed)
         group: Counter[str] = Counter()
-        if random.random() < (0.1 if aim.tidy else 0.4):
+        if random.random() < (0.1 if bias.tidy else 0.4):
             group["lead"] = random.choice((1, 1, 2, 3, 4, random.randint(1, 17)))
         if not axes:
             return group
-        far = aim.far and random.random() < 0.7
-        if aim.dense or aim.permuted or random.random() < (0.5 if far else aim.plain_share):
-            if aim.permuted and not aim.dense:
+        far = bias.far and random.random() < 0.7
+        if bias.dense or bias.permuted or random.random() < (0.5 if far else bias.plain_share):
+            if bias.permuted and not bias.dense:
                 _propose_order(random, group, list(axes), _SHARED_ORDERS)
             if random.random() < 0.3:  # still dense, to all but a careless test
-                _propose_idle_strides(aim.random, group, axes)
+                _propose_idle_strides(bias.random, group, axes)
         else:
-            self._propose_irregular(aim, random, group, axes)
+            self._propose_irregular(bias, random, group, axes)
         if far:
-            self._propose_far(random, group, axes, aim.tidy)
+            self._propose_far(random, group, axes, bias.tidy)
         return group
 
     def _propose_irregular(
-        self, aim: Aim, random: Random, group: Counter[str], axes: Mapping[str, int]
+        self, bias: Bias, random: Random, group: Counter[str], axes: Mapping[str, int]
     ) -> None:
-        _propose_order(random, group, list(axes), _CROWDED_ORDERS if aim.crowded else _ORDERS)
-        self._propose_gaps(random, group, axes, aim.tidy)
+        _propose_order(random, group, list(axes), _CROWDED_ORDERS if bias.crowded else _ORDERS)
+        self._propose_gaps(random, group, axes, bias.tidy)
         _propose_idle_strides(random, group, axes)
         if random.random() < 0.3:
             group.update(f"{axis} reversed" for axis in _some(random, list(axes)))
@@ -122,8 +122,8 @@ class LayoutSpace:
             stride = random.choice((0, 0, 0, 0, 0, 1, random.randint(1, 5)))
             for axis in _some(random, list(axes)):
                 group[f"{axis} stride"] = 1 + stride
-        if aim.constants and random.random() < 0.6:
-            self._propose_compared(random, group, axes, random.choice(aim.constants))
+        if bias.constants and random.random() < 0.6:
+            self._propose_compared(random, group, axes, random.choice(bias.constants))
 
     def _propose_gaps(
         self, random: Random, group: Counter[str], axes: Mapping[str, int], tidy: bool

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelvet.model.dtypes import DType, float_info, is_inexact
 from kernelvet.model.fill import Fill
-from kernelvet.strategies.choices import Aim, Choices, Group
+from kernelvet.strategies.choices import Bias, Choices, Group
 
 # Large enough to overflow a float32 exponential, small enough to leave a float64 reference sound.
 MODERATE = 100
@@ -41,12 +41,12 @@ def draw_fill(
 ) -> Fill:
     styles = len(_NAMES) if values == "any" else _FINITE_STYLES
 
-    def propose(aim: Aim) -> Group:
+    def propose(bias: Bias) -> Group:
         weights = [pair[moves_data] for pair in _STYLES.values()][:styles]
         # Often one style for all operands: a product is exact only if both factors are integers.
-        pick = aim.fill_pick if aim.random.random() < 0.7 else aim.random.random()
+        pick = bias.fill_pick if bias.random.random() < 0.7 else bias.random.random()
         style = bisect.bisect(list(itertools.accumulate(weights)), pick * sum(weights))
-        return {"style": style, "seed": aim.random.getrandbits(20)}
+        return {"style": style, "seed": bias.random.getrandbits(20)}
 
     group = choices.group(name, propose)
     style = _NAMES[min(group["style"], styles - 1)]

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import kernelvet as kv
-from kernelvet.checks.expectation import widen
 from kernelvet.model.spec import ELLIPSIS, UNBOUNDED
+from kernelvet.oracle.expectation import widen
 
 EDGES = [n + d for n in (16, 32, 64, 128, 256, 1024, 4096, 65536) for d in (-1, 0, 1)]
 MOST_ELEMENTS = 2**17

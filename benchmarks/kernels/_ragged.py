@@ -10,7 +10,7 @@ import torch
 import kernelvet as kv
 from benchmarks.kernels import timing
 from benchmarks.kernels.case import as_cupy
-from kernelvet.launching.workspaces import CallWorkspace, enter
+from kernelvet.library.workspaces import CallWorkspace, enter
 
 
 def random_offsets(rng: random.Random, total: int, sequences: int) -> list[int]:

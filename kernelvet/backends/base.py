@@ -1,5 +1,6 @@
 """The interface of a back end."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,11 @@ class Backend(ABC):
     watches_accesses: ClassVar[bool] = False  # so that a kernel's stray write cannot get past it
     cases_per_sync: ClassVar[int] = 1
     stream = 0  # the CUDA stream that the code under test must use
+    strict = False  # whether to report every race by the letter of the memory model
+    # For a back end that emulates: its work since `begin`, in units that no machine's speed changes
+    # (about a nanosecond each). Past the limit, `launch` raises TooLarge.
+    work = 0
+    work_limit = math.inf
 
     def __init__(self, place: Place) -> None:
         self.place = place

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kernelvet.checks.guarded import GUARD
-from kernelvet.checks.stage import output_poison
 from kernelvet.export import snippets
 from kernelvet.export.carrier import Carrier
 from kernelvet.export.dialects import Dialect
 from kernelvet.export.literals import Code, array_literal, dtype_literal
-from kernelvet.model.case import Case, View
+from kernelvet.harness.guarded import GUARD
+from kernelvet.model.case import Call, Operand
 from kernelvet.model.dtypes import WIDEST_ELEMENT, dtype_name
 from kernelvet.model.fill import Fill
 from kernelvet.model.place import gpu_place
@@ -22,7 +21,7 @@ MOST_LISTED = 256
 class Memory:
     """Buffer n is `host{n}` in numpy, and `memory{n}` where the op runs."""
 
-    def __init__(self, case: Case, carrier: Carrier, dialect: Dialect) -> None:
+    def __init__(self, case: Call, carrier: Carrier, dialect: Dialect) -> None:
         self._case, self._carrier, self._dialect = case, carrier, dialect
         self.views = case.tensors | case.named_outputs()
         self.buffers = sorted({view.buffer for view in self.views.values()})
@@ -31,9 +30,7 @@ class Memory:
         case = self._case
         for n in self.buffers:
             size = -(-case.buffers[n] // WIDEST_ELEMENT) * WIDEST_ELEMENT + 2 * GUARD
-            poison = (
-                output_poison(case) if any(v.buffer == n for v in case.outputs) else case.poison
-            )
+            poison = case.output_poison if any(v.buffer == n for v in case.outputs) else case.poison
             if case.is_far_flung:  # only the pages that are touched cost memory
                 yield f"host{n} = np.zeros({size}, np.uint8)"
             else:
@@ -42,7 +39,7 @@ class Memory:
                 if view.buffer == n and view.fill is not None and view.layout.size:
                     yield self._store(self.on_host(name), view)
 
-    def _store(self, target: str, view: View) -> str:
+    def _store(self, target: str, view: Operand) -> str:
         if view.layout.size <= MOST_LISTED or not isinstance(view.fill, Fill):
             return f"{target}[...] = {array_literal(view.values())}"
         values = self._recipe(view, view.fill)
@@ -50,7 +47,7 @@ class Memory:
             return f"{target}[...] = {values}"
         return f"{target}.flat[::-1] = {values}.flat[::-1]  # of those that meet, the first wins"
 
-    def _recipe(self, view: View, fill: Fill) -> str:
+    def _recipe(self, view: Operand, fill: Fill) -> str:
         shape, dtype = view.layout.shape, dtype_literal(view.dtype)
         first = fill.values((1,), view.dtype)
         if fill.low == fill.high and fill.pattern not in ("bits", "specials"):
@@ -115,5 +112,5 @@ class Memory:
             yield f"{require}({f'the buffer of {holding}'!r}, before{n}, after{n})"
 
 
-def _offset(view: View) -> int:
+def _offset(view: Operand) -> int:
     return GUARD // view.dtype.itemsize + view.layout.offset

@@ -8,15 +8,14 @@ from unittest import mock
 
 import numpy as np
 
-from kernelvet.checks.dry_run import NoMemory
-from kernelvet.checks.expectation import describe_error
-from kernelvet.checks.guarded import GUARD
 from kernelvet.compiler.forking import in_a_fork
 from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.compiler.parameters import ArgumentPacker, Parameter
 from kernelvet.export.kernels import Kernels, type_code
 from kernelvet.export.literals import Code, literal
-from kernelvet.launching import kernel
+from kernelvet.harness.dry_run import NoMemory
+from kernelvet.harness.guarded import GUARD
+from kernelvet.library import kernel
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Job
@@ -25,6 +24,7 @@ from kernelvet.model.op import Op
 from kernelvet.model.place import gpu_place
 from kernelvet.model.settings import DEFAULT_TIMEOUT
 from kernelvet.model.tensor import Tensor
+from kernelvet.oracle.expectation import describe_error
 
 
 class LauncherFailed(Exception):

@@ -8,9 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from kernelvet.checks.gradient import differentiated
-from kernelvet.checks.invoke import arguments_of, bind
-from kernelvet.checks.stage import scratch_poison
 from kernelvet.export import snippets
 from kernelvet.export.carrier import Carrier
 from kernelvet.export.dialects import DIALECTS
@@ -19,13 +16,15 @@ from kernelvet.export.literals import Code, comment, dtype_literal, literal
 from kernelvet.export.memory import Memory
 from kernelvet.export.recording import LauncherFailed, record
 from kernelvet.export.verdicts import Verdicts
+from kernelvet.harness.invoke import arguments_of, bind
 from kernelvet.isolation import targets
-from kernelvet.launching.kernel import Kernel
+from kernelvet.library.kernel import Kernel
 from kernelvet.model.case import INCOMING, numbered
 from kernelvet.model.dtypes import DType, dtype_name, is_inexact
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Kind
 from kernelvet.model.op import AUTOGRAD
+from kernelvet.oracle.gradient import differentiated
 from kernelvet.reports import reproducer
 from kernelvet.search.replay import stored_job, stored_target
 from kernelvet.strategies.engine import inside_a_test
@@ -64,7 +63,7 @@ class _Script:
         if (self._library, self._on_gpu) not in DIALECTS:
             raise CannotCheck(f"a script cannot run {self._library} arrays on {stored.place}")
         self._dialect = DIALECTS[self._library, self._on_gpu]
-        count = len(job.case.buffers) + len(job.case.outputs) + 64
+        count = len(job.call.buffers) + len(job.call.outputs) + 64
         variables = [f"{stem}{n}" for stem in _NUMBERED_VARIABLES.split() for n in range(count)]
         self._carrier = carrier = Carrier([*_VARIABLES.split(), *variables])
         self._kernels = Kernels(carrier)
@@ -80,7 +79,7 @@ class _Script:
             )
         carrier.library("numpy", "np")
         carrier.library(self._library, "np" if self._library == "numpy" else None)
-        self._memory = Memory(job.case, carrier, self._dialect)
+        self._memory = Memory(job.call, carrier, self._dialect)
         self._verdicts = Verdicts(op, job, stored.message, carrier, self._memory)
 
     def text(self) -> str:
@@ -114,12 +113,12 @@ class _Script:
             lines.append(f"An emulator found this, and it may not show on a GPU: it {why}.")
         elif re.search(r"\bread the gap\b", stored.message):
             lines.append("This stray read may not show on a GPU, unless it changes the result.")
-        if self._job.case.is_far_flung:
-            lines.append(f"Its views span {sum(self._job.case.buffers) / 2**30:.2g} GiB.")
+        if self._job.call.is_far_flung:
+            lines.append(f"Its views span {sum(self._job.call.buffers) / 2**30:.2g} GiB.")
         return comment("\n".join(lines))
 
     def _main(self) -> Iterator[str]:
-        memory, case = self._memory, self._job.case
+        memory, case = self._memory, self._job.call
         looks_for_strays = self._stored.kind in _STRAY_WRITES
         yield from memory.build()
         yield from self._verdicts.before_the_call()
@@ -157,16 +156,16 @@ class _Script:
 
         if not op.framework:
             yield from self._launches()
-        elif op.backward == AUTOGRAD and job.case.is_backward:
+        elif op.backward == AUTOGRAD and job.call.is_backward:
             arguments = arguments_of(op, job, operand)
             incoming = arguments.pop(INCOMING)
-            yield f"leaves = {literal([operand(n) for n in differentiated(op, job.case.inputs)])}"
+            yield f"leaves = {literal([operand(n) for n in differentiated(op, job.call.inputs)])}"
             yield f"incoming = {literal(list(incoming) if type(incoming) is tuple else [incoming])}"
             call = self._carrier.call(op.function, (), arguments)
             yield from (line.format(call=call) for line in self._dialect.autograd)
         else:
             yield f"returned = {self._bound_call(operand)}"
-            if not job.case.outputs:
+            if not job.call.outputs:
                 yield "returned = returned if isinstance(returned, (tuple, list)) else [returned]"
 
     def _launches(self) -> Iterator[str]:
@@ -179,7 +178,7 @@ class _Script:
                 raise CannotCheck(f"the launcher itself {failure}, and {error}") from None
         else:
             yield "# The launches that the launcher made for this case."
-            yield from [*recording.lines(self._kernels, scratch_poison(self._job.case))] or ["pass"]
+            yield from [*recording.lines(self._kernels, self._job.call.scratch_poison)] or ["pass"]
 
     def _bound_call(self, operand: Callable[[str], str]) -> str:
         bound = bind(self._op, self._job, lambda name: Code(operand(name)))
@@ -211,7 +210,7 @@ class _Script:
 
     def _got(self, position: int) -> tuple[str, DType]:
         """An expression for one output in numpy, and its dtype."""
-        case, expectation = self._job.case, self._job.expectation
+        case, expectation = self._job.call, self._job.expectation
         if case.outputs:
             name = numbered("out", position, len(case.outputs))
             return self._memory.on_host(name, "after"), case.outputs[position].dtype

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelvet.checks.error_bound import ErrorBound, expected_output
-from kernelvet.checks.gradient import Gradient, differentiated
 from kernelvet.export import snippets
 from kernelvet.export.carrier import Carrier
 from kernelvet.export.literals import Code, array_literal, literal
 from kernelvet.export.memory import MOST_LISTED, Memory
-from kernelvet.model.case import View, numbered
+from kernelvet.model.case import Operand, numbered
 from kernelvet.model.dtypes import Array, DType, is_inexact
 from kernelvet.model.job import Job
 from kernelvet.model.op import Op
 from kernelvet.model.tolerance import Close
+from kernelvet.oracle.error_bound import ErrorBound, expected_output
+from kernelvet.oracle.gradient import Gradient, differentiated
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,19 @@ class Verdicts:
     def before_the_call(self) -> Iterator[str]:
         job = self.job
         results = job.expectation.results
-        if job.case.is_backward or all(result.size <= MOST_LISTED for result in results):
+        if job.call.is_backward or all(result.size <= MOST_LISTED for result in results):
             return
         inputs = {
-            name: Code(self._for_reference(name, value)) if isinstance(value, View) else value
-            for name, value in job.case.inputs.items()
+            name: Code(self._for_reference(name, value)) if isinstance(value, Operand) else value
+            for name, value in job.call.inputs.items()
         }
         call = self.carrier.call(self.op.reference, (), inputs)
         yield f"wanted = {call}" if job.expectation.is_tuple else f"wanted = [{call}]"
-        for position, (name, view) in enumerate(job.case.named_outputs().items()):
+        for position, (name, view) in enumerate(job.call.named_outputs().items()):
             if view.fill is not None:
                 yield f"held{position} = {self._for_reference(name, view)}"
 
-    def _for_reference(self, name: str, view: View) -> str:
+    def _for_reference(self, name: str, view: Operand) -> str:
         if not (isinstance(self.op.compare, Close) and is_inexact(view.dtype)):
             return f"{self.memory.on_host(name)}.copy()"
         wide = "complex" if view.dtype.kind == "c" else "float"
@@ -55,9 +55,9 @@ class Verdicts:
         op, job, carry = self.op, self.job, self.carrier.expression
         name = numbered("out", position, len(job.expectation.results))
         is_right = carry(snippets.same_bits) if op.compare == "bits" else ""
-        if job.case.is_backward:
+        if job.call.is_backward:
             yield from self._gradient(position, self._reported_index(name))
-            name, is_right = f"the gradient of {differentiated(op, job.case.inputs)[position]}", ""
+            name, is_right = f"the gradient of {differentiated(op, job.call.inputs)[position]}", ""
         else:
             yield f"expected = {self._expected(position)}"
             if isinstance(op.compare, Close):
@@ -74,14 +74,14 @@ class Verdicts:
         expected = expected_output(self.job, position)
         if expected.size <= MOST_LISTED:
             return array_literal(expected)
-        outputs = self.job.case.outputs
+        outputs = self.job.call.outputs
         accumulates = bool(outputs) and outputs[position].fill is not None
         return f"np.asarray(wanted[{position}])" + f" + held{position}" * accumulates
 
     def _gradient(self, position: int, reported: tuple[int, ...] | None) -> Iterator[str]:
         job = self.job
-        name = differentiated(self.op, job.case.inputs)[position]
-        gradient = Gradient(self.op, job.case.inputs, job.expectation.values, name)
+        name = differentiated(self.op, job.call.inputs)[position]
+        gradient = Gradient(self.op, job.call, job.expectation.values, name)
         shape = job.expectation.results[position].shape
         known = set(np.flatnonzero(np.isfinite(job.expectation.bounds[position])).tolist())
         if reported is not None:

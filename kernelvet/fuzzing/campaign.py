@@ -12,6 +12,9 @@ from kernelvet.fuzzing.corpus import Entry
 from kernelvet.fuzzing.investigator import Investigator
 from kernelvet.fuzzing.records import Emit, Tally
 from kernelvet.fuzzing.steering import MOST_ENTRIES, steered_cases
+from kernelvet.generate.constants import launcher_constants, worth_trying
+from kernelvet.generate.drawing import CaseMaker, Drawn
+from kernelvet.generate.stream import SMALL, CaseStream
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.files import short_path
@@ -20,13 +23,10 @@ from kernelvet.model.job import Status, Verdict
 from kernelvet.model.place import EMULATOR, Place
 from kernelvet.model.result import Failure
 from kernelvet.reports import reproducer
-from kernelvet.search.constants import launcher_constants, worth_trying
-from kernelvet.search.drawing import CaseMaker, Drawn
 from kernelvet.search.evidence import Evidence
 from kernelvet.search.pipeline import Pipeline
 from kernelvet.search.replay import stored_job
 from kernelvet.search.runner import Runner
-from kernelvet.search.stream import SMALL, CaseStream
 from kernelvet.search.triage import ERRATIC, FATAL
 
 _MOST_LOST_CONTEXTS = 3
@@ -70,7 +70,7 @@ class Campaign:
                 continue
             was_scouted = self._may_scout and stored.place == str(EMULATOR)
             verdict = (self._emulating if was_scouted else self._runner).run(job)
-            self._tally.count(job.case, verdict)
+            self._tally.count(job.call, verdict)
             self._evidence.add(job, verdict)
             if verdict.finding:
                 failure = Failure(self._runner.target, job, verdict, cures=stored.cures)
@@ -130,7 +130,7 @@ class Campaign:
     def _scout(self, batch: list[tuple[Drawn, Verdict]]) -> None:
         """Emulates one small case, for what a GPU does not show: branches, constants and races."""
         passed = [drawn for drawn, verdict in batch if verdict.status == Status.PASSED]
-        small = [d for d in passed if d.job.case.size <= SMALL and not d.job.case.is_empty]
+        small = [d for d in passed if d.job.call.size <= SMALL and not d.job.call.is_empty]
         if not small:
             return
         drawn = self._stream.random.choice(small)
@@ -172,7 +172,7 @@ class Campaign:
             self._emit("corpus", {"op": self._name, "text": text})
 
     def _judge(self, drawn: Drawn, verdict: Verdict) -> None:
-        self._tally.count(drawn.job.case, verdict)
+        self._tally.count(drawn.job.call, verdict)
         for failed, its_verdict, number in self._evidence.findings(drawn, verdict):
             found = Failure(self._runner.target, failed.job, its_verdict, number)
             if not self.is_over:

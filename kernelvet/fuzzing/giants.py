@@ -7,13 +7,13 @@ from pathlib import Path
 
 from hypothesis import reject
 
-from kernelvet.model.case import View
+from kernelvet.generate.drawing import Drawn
+from kernelvet.generate.stream import LARGE, CaseStream
+from kernelvet.model.case import Operand
 from kernelvet.model.fill import Fill
 from kernelvet.model.tolerance import Close
-from kernelvet.search.drawing import Drawn
-from kernelvet.search.stream import LARGE, CaseStream
 from kernelvet.strategies import engine
-from kernelvet.strategies.choices import Aim, RecordedChoices
+from kernelvet.strategies.choices import Bias, RecordedChoices
 
 LIMITS = (2**32, 2**31, 2**30)  # the largest first: it is past the others too
 _DRAWS = 200
@@ -29,7 +29,7 @@ def free_host_bytes() -> int:
     return int(available[1]) * 1024
 
 
-def _repeats(view: View) -> bool:
+def _repeats(view: Operand) -> bool:
     """Whether an index that wraps round would find the same value, as it can on a ramp."""
     fill = view.fill
     if not isinstance(fill, Fill) or fill.pattern in ("bits", "specials"):
@@ -46,14 +46,14 @@ def draw_giant(stream: CaseStream, limit: int) -> Drawn | None:
     growth = max(
         (
             sum(result.size for result in job.expectation.results)
-            / max(1, *(view.layout.size for view in job.case.tensors.values()), 0)
+            / max(1, *(view.layout.size for view in job.call.tensors.values()), 0)
             for job in samples
         ),
         default=1,
     )
     widened = _WIDENED_BYTES if isinstance(stream.maker.op.compare, Close) else 0
 
-    def admit(views: Sequence[View]) -> None:
+    def admit(views: Sequence[Operand]) -> None:
         largest = max(views, key=lambda view: view.layout.size, default=None)
         # Of a few elements past the limit, each might hold its right value by chance.
         if largest is None or largest.layout.size < limit + _LEAST_PAST or _repeats(largest):
@@ -64,8 +64,8 @@ def draw_giant(stream: CaseStream, limit: int) -> Drawn | None:
             reject()
 
     def make(draw: engine.Draw) -> Drawn:
-        aim = replace(Aim.draw(stream.random, limit + limit // 64), dense=True)
-        return stream.maker.make(RecordedChoices(aim), draw, growth * 2 * limit, admit=admit)
+        bias = replace(Bias.draw(stream.random, limit + limit // 64), dense=True)
+        return stream.maker.make(RecordedChoices(bias), draw, growth * 2 * limit, admit=admit)
 
     for _ in range(_DRAWS):
         if example := engine.example(make, stream.random):

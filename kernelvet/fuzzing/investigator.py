@@ -5,14 +5,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from kernelvet.fuzzing.records import Emit, Fault
+from kernelvet.generate.drawing import Drawn
+from kernelvet.generate.stream import CaseStream
 from kernelvet.model.files import short_path
 from kernelvet.model.finding import Finding
 from kernelvet.model.result import Failure
 from kernelvet.reports import reproducer
 from kernelvet.reports.failure import describe_failure
-from kernelvet.search.drawing import Drawn
 from kernelvet.search.runner import Runner
-from kernelvet.search.stream import CaseStream
 from kernelvet.search.triage import triage
 
 
@@ -39,7 +39,7 @@ class Investigator:
         self, failure: Failure, file: str, text: str | None = None, replaces: str | None = None
     ) -> None:
         """Without `text`, the reproducer is one that the folder holds already."""
-        case, finding = failure.job.case, failure.finding
+        case, finding = failure.job.call, failure.finding
         cure = ", ".join(
             [*failure.cures, *([] if case.fits_index(32) else ["indices fit 32 bits"])]
         )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from kernelvet.model.case import Case
+from kernelvet.model.case import Call
 from kernelvet.model.dtypes import dtype_name
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import SourceLine
@@ -59,7 +59,7 @@ class Tally:
     notes: Counter[str] = field(default_factory=Counter)
     evidence: Counter[str] = field(default_factory=Counter)  # 0 under each complaint that stands
 
-    def count(self, case: Case, verdict: Verdict) -> None:
+    def count(self, case: Call, verdict: Verdict) -> None:
         if verdict.status != Status.TOO_LARGE:
             self.launches += verdict.launches
         if verdict.status not in (Status.PASSED, Status.FAILED):
@@ -89,7 +89,7 @@ class Tally:
         return feedback
 
 
-def _traits(case: Case) -> Iterator[str]:
+def _traits(case: Call) -> Iterator[str]:
     yield "cases: sampled"
     yield f"elements: up to {16 ** math.ceil(max(case.size - 1, 1).bit_length() / 4):,}"
     for view in case.views():

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kernelvet.fuzzing.corpus import Entry
-from kernelvet.model.case import Case, View
+from kernelvet.generate.drawing import POISONS, Drawn
+from kernelvet.generate.stream import HUGE, LARGE, MEDIUM, SMALL, TINY, CaseStream, rationed
+from kernelvet.model.case import Operand
 from kernelvet.model.job import Job
-from kernelvet.search.drawing import POISONS, Drawn
-from kernelvet.search.stream import HUGE, LARGE, MEDIUM, SMALL, TINY, CaseStream, rationed
 from kernelvet.strategies import engine
-from kernelvet.strategies.choices import Aim, Group, RecordedChoices
+from kernelvet.strategies.choices import Bias, Group, RecordedChoices
 
 MOST_ENTRIES = 2000
 _MUTATION_SHARE = 0.5
@@ -20,21 +20,21 @@ _MORE_LAYOUTS = ((SMALL, 15), (MEDIUM, 3), (LARGE, 1))
 def steered_cases(stream: CaseStream, corpus: list[Entry]) -> Iterator[Drawn]:
     """The stored corpus first. The caller may add to `corpus` at any time."""
     for entry in list(corpus):
-        if (drawn := _remade(stream, entry)) and stream.is_new(drawn.job.case):
+        if (drawn := _remade(stream, entry)) and stream.is_new(drawn.job.call):
             yield drawn
     for number, fresh in enumerate(stream):
         batch = [fresh]
         if corpus and stream.random.random() < _MUTATION_SHARE:
             mutant = _mutated(stream, stream.random.choice(corpus))
-            if mutant and stream.is_new(mutant.job.case):
+            if mutant and stream.is_new(mutant.job.call):
                 batch.append(rationed(mutant, number))
         for drawn in batch:
             yield drawn
             yield from _other_layouts(stream, drawn)
 
 
-def _remade(stream: CaseStream, entry: Entry, aim: Aim | None = None) -> Drawn | None:
-    choices = RecordedChoices(aim, entry.groups)
+def _remade(stream: CaseStream, entry: Entry, bias: Bias | None = None) -> Drawn | None:
+    choices = RecordedChoices(bias, entry.groups)
     made = engine.replay(lambda draw: stream.maker.make(choices, draw, HUGE), entry.draws)
     return made and replace(made, draws=entry.draws)
 
@@ -51,7 +51,7 @@ def _mutated(stream: CaseStream, entry: Entry) -> Drawn | None:
         _nudge(stream, groups[name])
     else:
         del groups[name]
-    return _remade(stream, Entry(groups, entry.draws), stream.aim(random, budget))
+    return _remade(stream, Entry(groups, entry.draws), stream.bias(random, budget))
 
 
 def _nudge(stream: CaseStream, group: Group) -> None:
@@ -60,7 +60,7 @@ def _nudge(stream: CaseStream, group: Group) -> None:
 
 
 def _other_layouts(stream: CaseStream, drawn: Drawn) -> Iterator[Drawn]:
-    job, case, slots = drawn.job, drawn.job.case, drawn.slots
+    job, case, slots = drawn.job, drawn.job.call, drawn.slots
     views = list(case.views())
     size = case.size
     aliased = len({view.buffer for view in views}) < len(views)
@@ -73,20 +73,20 @@ def _other_layouts(stream: CaseStream, drawn: Drawn) -> Iterator[Drawn]:
         if view.layout.is_nested()
     }
     for turn in range(next((count for most, count in _MORE_LAYOUTS if size <= most), 0)):
-        aim = stream.aim(stream.random, size)
+        bias = stream.bias(stream.random, size)
         # A far-flung case costs several ordinary ones.
-        choices = RecordedChoices(replace(aim, far=False) if turn and aim.far else aim)
+        choices = RecordedChoices(replace(bias, far=False) if turn and bias.far else bias)
 
-        def moved(view: View, choices: RecordedChoices = choices) -> View:
+        def moved(view: Operand, choices: RecordedChoices = choices) -> Operand:
             if view.buffer not in spaces:
                 return view
             slot = slots[view.buffer]
             layout = spaces[view.buffer].draw(choices, slot.group, slot.axes)
-            return View(view.buffer, view.dtype, layout, view.fill)
+            return Operand(view.buffer, view.dtype, layout, view.fill)
 
         poison = stream.random.randrange(len(POISONS))
-        inputs = {n: moved(v) if isinstance(v, View) else v for n, v in case.inputs.items()}
-        other = Case(inputs, tuple(map(moved, case.outputs)), POISONS[poison])
+        operands = {n: moved(x) for n, x in (case.tensors | case.named_outputs()).items()}
+        other = replace(case.with_operands(operands), poison=POISONS[poison])
         if stream.is_new(other):
             groups = {**drawn.groups, **choices.used, "poison": {"byte": poison}}
             yield Drawn(

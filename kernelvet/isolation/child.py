@@ -18,8 +18,9 @@ from dataclasses import replace
 from kernelvet.backends import watchdog
 from kernelvet.backends.base import Backend, DeviceLost
 from kernelvet.backends.devices import open_backend
-from kernelvet.checks.judge import Judge
 from kernelvet.compiler.nvrtc import compile_ptx
+from kernelvet.harness.judge import Judge
+from kernelvet.harness.triton import uses_triton
 from kernelvet.isolation import heap, targets
 from kernelvet.isolation.channel import Channel
 from kernelvet.isolation.protocol import DONE, READY, CompilePtx, RunJobs, TakeFeedback
@@ -29,7 +30,6 @@ from kernelvet.model.job import Verdict
 from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
 from kernelvet.strategies.engine import inside_a_test
-from kernelvet.triton import uses_triton
 
 _PR_SET_PDEATHSIG = 1
 _SECONDS_BETWEEN_ANSWERS = 0.1  # a crash costs the verdicts not yet sent
@@ -48,7 +48,7 @@ def _rehearse(op: Op, request: RunJobs) -> tuple[int, Verdict] | None:
     if op.framework and not uses_triton(op):
         return None
     for position, job in enumerate(request.jobs):
-        if job.case.is_far_flung and not job.dry:
+        if job.call.is_far_flung and not job.dry:
             try:
                 judge = Judge(op, _backend(EMULATOR), request.timeout, all_builds=False)
                 (verdict,) = judge.verdicts([replace(job, repeats=1)])

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-from kernelvet import triton
-from kernelvet.checks.expectation import describe_error
+from kernelvet.harness import triton
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.op import Op
 from kernelvet.model.settings import REPRODUCER_SUFFIX
 from kernelvet.model.target import Target
+from kernelvet.oracle.expectation import describe_error
 
 _BUILT_IN = "kernelvet.ops"
 

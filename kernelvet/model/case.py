@@ -1,7 +1,7 @@
 """One test of an op, as plain data: buffers, and views on them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from kernelvet.model.layout import Layout
 MAX_ELEMENTS = 2**33
 MAX_BUFFER_BYTES = 2**40
 
-# The extra inputs of a backward case: the incoming gradient, and the forward pass's result.
+# The extra parameters of a backward function: the incoming gradient, and the forward pass's result.
 INCOMING = "grad_out"
 RESULT = "forward_out"
 
@@ -23,8 +23,10 @@ def numbered(stem: str, position: int, count: int) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class View:
-    buffer: int  # an index into Case.buffers; views that share one may alias
+class Operand:
+    """A tensor of a call: a strided view on one of its buffers, and the values that it holds."""
+
+    buffer: int  # an index into Call.buffers; views that share one may alias
     dtype: DType
     layout: Layout
     fill: Fill | Array | None = None  # None: an output, which starts as poison
@@ -52,25 +54,60 @@ class View:
         return np.broadcast_to(values, shape).copy()
 
 
+def _named(stem: str, operands: tuple[Operand, ...]) -> dict[str, Operand]:
+    return {numbered(stem, n, len(operands)): x for n, x in enumerate(operands)}
+
+
 @dataclass(frozen=True, slots=True)
-class Case:
-    inputs: Mapping[str, Any]  # a View for each tensor, else a plain value
-    outputs: tuple[View, ...]
+class Call:
+    """One call of an op: its arguments, and where each tensor lies."""
+
+    inputs: Mapping[str, Any]  # a Operand for each tensor, else a plain value
+    outputs: tuple[Operand, ...]
     poison: int  # the byte that fills guard bands and gaps
+    # A backward pass has an incoming gradient for each forward result, and perhaps those results.
+    grad_outputs: tuple[Operand, ...] = ()
+    forward_outputs: tuple[Operand, ...] = ()
 
     @property
-    def tensors(self) -> dict[str, View]:
-        return {name: view for name, view in self.inputs.items() if isinstance(view, View)}
+    def tensors(self) -> dict[str, Operand]:
+        """Every operand that the op reads, by the name that reports give it."""
+        tensors = {name: x for name, x in self.inputs.items() if isinstance(x, Operand)}
+        if self.grad_outputs:
+            tensors |= _named(INCOMING, self.grad_outputs) | _named(RESULT, self.forward_outputs)
+        return tensors
 
-    def named_outputs(self) -> dict[str, View]:
-        count = len(self.outputs)
-        return {numbered("out", n, count): view for n, view in enumerate(self.outputs)}
+    def named_outputs(self) -> dict[str, Operand]:
+        return _named("out", self.outputs)
+
+    def with_operands(self, changed: Mapping[str, Operand]) -> "Call":
+        """The same call, with the operands of these names replaced."""
+
+        def each(stem: str, operands: tuple[Operand, ...]) -> tuple[Operand, ...]:
+            return tuple(changed.get(name, x) for name, x in _named(stem, operands).items())
+
+        return replace(
+            self,
+            inputs={name: changed.get(name, value) for name, value in self.inputs.items()},
+            outputs=each("out", self.outputs),
+            grad_outputs=each(INCOMING, self.grad_outputs),
+            forward_outputs=each(RESULT, self.forward_outputs),
+        )
+
+    @property
+    def output_poison(self) -> int:
+        """Unlike the inputs' poison, so that copying one guard band to another still shows."""
+        return self.poison ^ 1
+
+    @property
+    def scratch_poison(self) -> int:
+        return self.poison ^ 2
 
     @property
     def is_backward(self) -> bool:
-        return INCOMING in self.inputs or f"{INCOMING}[0]" in self.inputs
+        return bool(self.grad_outputs)
 
-    def views(self) -> Iterator[View]:
+    def views(self) -> Iterator[Operand]:
         yield from self.tensors.values()
         yield from self.outputs
 

@@ -40,6 +40,7 @@ class Finding:
     kind: Kind
     message: str
     lines: tuple[SourceLine, ...] = ()
+    element: tuple[str, tuple[int, ...]] | None = None  # the name and index of a wrong result
 
     @property
     def located(self) -> str:

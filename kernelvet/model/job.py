@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from kernelvet.model.case import Case
+from kernelvet.model.case import Call
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.finding import Finding
 from kernelvet.model.place import Place
@@ -28,7 +28,7 @@ class Expectation:
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    case: Case
+    call: Call
     expectation: Expectation
     thorough: bool = False  # every build, whatever it costs
     thread_limit: float = MOST_EMULATED_THREADS  # past it, launches are validated and not run

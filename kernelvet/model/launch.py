@@ -37,6 +37,10 @@ class Launch:
     most_steps: float = math.inf  # past which the emulator gives the case up as too large
 
     @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
     def blocks(self) -> int:
         return math.prod(self.grid)
 

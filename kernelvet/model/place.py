@@ -13,6 +13,14 @@ class Place:
     device_type: str
     index: int = 0
 
+    @property
+    def is_gpu(self) -> bool:
+        return self.kind == "cuda"
+
+    @property
+    def is_emulator(self) -> bool:
+        return self.device_type == "emulator"
+
     def __str__(self) -> str:
         return "cpu" if self.kind == "cpu" else f"{self.device_type}:{self.index}"
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelvet.model.case import Case
+from kernelvet.model.case import Call
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import Finding
 from kernelvet.model.job import Job, Status, Verdict
@@ -54,9 +54,9 @@ class Result:
         return self.failures[0].finding if self.failures else None
 
     @property
-    def case(self) -> Case | None:
+    def case(self) -> Call | None:
         """The first failure's case, shrunk."""
-        return self.failures[0].job.case if self.failures else None
+        return self.failures[0].job.call if self.failures else None
 
     def count(self, job: Job, verdict: Verdict) -> None:
         self.statuses[verdict.status] += 1
@@ -64,5 +64,5 @@ class Result:
             self.launches += verdict.launches
             self.kernels.update(name for name, *_ in verdict.configurations)
         if verdict.status in (Status.PASSED, Status.FAILED):
-            self.empty += job.case.is_empty
+            self.empty += job.call.is_empty
             self.multi_block += verdict.most_blocks > 1

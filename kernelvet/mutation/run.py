@@ -56,7 +56,7 @@ def mutate(
             runner = Runner(workers[0], target, targets.load(target), EMULATOR, timeout)
             suite += probes(runner, cases or DEFAULT_CASES, chosen_seed)
         kernels = [KernelFiles.of(s) for s in {s for probe in suite for s in probe.kernels}]
-        narrowed = not all(probe.job.case.fits_index(32) for probe in suite)
+        narrowed = not all(probe.job.call.fits_index(32) for probe in suite)
         mutants = [
             mutant
             for mutant in _mutants(kernels)

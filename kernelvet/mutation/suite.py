@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelvet.generate.constants import launcher_constants, worth_trying
+from kernelvet.generate.drawing import CaseMaker
+from kernelvet.generate.stream import CaseStream
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Job, Status
 from kernelvet.model.launch import Source
 from kernelvet.model.target import Target
 from kernelvet.mutation.sources import Line
-from kernelvet.search.constants import launcher_constants, worth_trying
-from kernelvet.search.drawing import CaseMaker
 from kernelvet.search.evidence import Evidence
 from kernelvet.search.runner import Runner
-from kernelvet.search.stream import CaseStream
 
 _MOST_DRAWS_A_CASE = 20
 

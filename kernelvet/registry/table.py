@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 
 from kernelvet.backends.devices import custom_backends
-from kernelvet.checks.dry_run import planned_kernels
+from kernelvet.generate.drawing import CaseMaker
+from kernelvet.generate.stream import LARGE, MEDIUM, SMALL, TINY, CaseStream
+from kernelvet.harness.dry_run import planned_kernels
 from kernelvet.model.dtypes import ALL_DTYPES, dtype_name
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.launch import Source
 from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
-from kernelvet.search.drawing import CaseMaker
-from kernelvet.search.stream import LARGE, MEDIUM, SMALL, TINY, CaseStream
 
 _SAMPLES = 600
 _BUDGETS = (TINY, SMALL, MEDIUM, TINY, SMALL, LARGE)
@@ -46,6 +46,6 @@ def _kernels(op: Op) -> dict[str, set[Source]]:
     found: dict[str, set[Source]] = {}
     for number in range(_SAMPLES):
         if drawn := stream.draw(_BUDGETS[number % len(_BUDGETS)], dry=True):
-            dtype = dtype_name(next(drawn.job.case.views()).dtype)
+            dtype = dtype_name(next(drawn.job.call.views()).dtype)
             found.setdefault(dtype, set()).update(planned_kernels(op, EMULATOR, drawn.job))
     return found

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from kernelvet.backends.base import DEBUG
-from kernelvet.checks.error_bound import expected_output
-from kernelvet.model.case import View, numbered
+from kernelvet.model.case import Operand, numbered
 from kernelvet.model.dtypes import Array, is_inexact
 from kernelvet.model.files import short_path
 from kernelvet.model.result import Failure
+from kernelvet.oracle.error_bound import expected_output
 
 _MOST_SHOWN, _MOST_SUMMARISED = 12, 2**16
 _MAP_ROWS, _MAP_COLUMNS = 12, 72
@@ -52,18 +52,20 @@ def replay_command(failure: Failure) -> str | None:
 
 def _operands(failure: Failure) -> Iterator[str]:
     job, got = failure.job, failure.verdict.got
-    case, expectation = job.case, job.expectation
-    width = max(map(len, [*case.inputs, numbered("out", 0, len(expectation.results))]))
+    case, expectation = job.call, job.expectation
+    width = max(
+        map(len, [*case.inputs, *case.tensors, numbered("out", 0, len(expectation.results))])
+    )
     owners: dict[int, str] = {}
 
-    def tensor(name: str, view: View) -> str:
+    def tensor(name: str, view: Operand) -> str:
         layout, owner = view.layout, owners.setdefault(view.buffer, name)
         shared = f" in the buffer of {owner}" if owner != name else ""
         geometry = f"{layout.shape}  strides {layout.strides}  offset {layout.offset}{shared}"
         return f"{name:{width}}  {view.dtype} {geometry}"
 
-    for name, value in case.inputs.items():
-        if isinstance(value, View):
+    for name, value in {**case.inputs, **case.tensors}.items():
+        if isinstance(value, Operand):
             yield tensor(name, value) + ("" if job.dry else _values("", expectation.values[name]))
         else:
             yield f"{name:{width}}  {_brief(value)}"

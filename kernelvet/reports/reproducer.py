@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kernelvet.model import tagged
-from kernelvet.model.case import Case, View
+from kernelvet.model.case import Call, Operand
 from kernelvet.model.dtypes import dtype_name
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.files import short_path, write_atomically
@@ -31,7 +31,7 @@ class Reproducer:
     place: str
     repeats: int
     cures: tuple[str, ...]
-    case: Case
+    case: Call
     message: str = ""
 
 
@@ -52,11 +52,11 @@ def save(failure: Failure, folder: Path) -> tuple[Path, bool]:
 
 def render(failure: Failure) -> tuple[str, str]:
     """A file's name and text. The name comes from the case, so that a repeat adds no file."""
-    case, finding, root = failure.job.case, failure.finding, failure.target.root
+    case, finding, root = failure.job.call, failure.finding, failure.target.root
     whole_case = {
         "inputs": {
-            name: _view(value) if isinstance(value, View) else tagged.encode(value)
-            for name, value in case.inputs.items()
+            name: _view(value) if isinstance(value, Operand) else tagged.encode(value)
+            for name, value in {**case.inputs, **case.tensors}.items()
         },
         "outputs": [_view(view) for view in case.outputs],
         "buffers": case.buffers,
@@ -82,7 +82,7 @@ def render(failure: Failure) -> tuple[str, str]:
     return name, _layout(document, depth=2) + "\n"
 
 
-def _view(view: View) -> dict[str, Any]:
+def _view(view: Operand) -> dict[str, Any]:
     layout = view.layout
     stored: dict[str, Any] = {
         "dtype": dtype_name(view.dtype),

@@ -9,7 +9,7 @@ from attrs import field, frozen
 from attrs.validators import and_, deep_iterable, ge, in_, instance_of, le, max_len, optional
 
 from kernelvet.model import tagged
-from kernelvet.model.case import MAX_BUFFER_BYTES, MAX_ELEMENTS, Case, View
+from kernelvet.model.case import INCOMING, MAX_BUFFER_BYTES, MAX_ELEMENTS, RESULT, Call, Operand
 from kernelvet.model.dtypes import ALL_DTYPES, as_dtype
 from kernelvet.model.fill import PATTERNS, Fill
 from kernelvet.model.finding import Kind
@@ -69,7 +69,7 @@ class StoredView:
     values: list[Any] | None = field(default=None, validator=optional(instance_of(list)))
     fill: Any = None
 
-    def view(self, name: str, buffers: list[int]) -> View:
+    def view(self, name: str, buffers: list[int]) -> Operand:
         dtype = as_dtype(self.dtype)
         if len(self.shape) != len(self.strides):
             raise ValueError(
@@ -85,11 +85,11 @@ class StoredView:
             if len(self.values) != layout.size:
                 raise ValueError(f"{name} has {layout.size} elements and {len(self.values)} values")
             values = tagged.decode_elements(self.values, dtype).reshape(layout.shape)
-            return View(self.buffer, dtype, layout, values)
+            return Operand(self.buffer, dtype, layout, values)
         if self.fill is None:
-            return View(self.buffer, dtype, layout)
+            return Operand(self.buffer, dtype, layout)
         fill = read(StoredFill, self.fill, f"the fill of {name}")
-        return View(self.buffer, dtype, layout, Fill(**attrs.asdict(fill)))
+        return Operand(self.buffer, dtype, layout, Fill(**attrs.asdict(fill)))
 
 
 @frozen
@@ -108,12 +108,17 @@ class Document:
     def kind(self) -> Kind:
         return Kind(self.finding.get("kind", ""))
 
-    def case(self) -> Case:
+    def case(self) -> Call:
         inputs = {
             name: self._view(name, value) if _is_view(value) else tagged.decode(value)
             for name, value in self.inputs.items()
         }
-        case = Case(inputs, tuple(self._view("out", view) for view in self.outputs), self.poison)
+        backward = [
+            tuple(inputs.pop(name) for name in list(inputs) if name.partition("[")[0] == stem)
+            for stem in (INCOMING, RESULT)
+        ]
+        outputs = tuple(self._view("out", view) for view in self.outputs)
+        case = Call(inputs, outputs, self.poison, *backward)
         for name, view in case.tensors.items():
             if view.fill is None:
                 raise ValueError(f"{name} has neither `values` nor a `fill`")
@@ -122,7 +127,7 @@ class Document:
             raise ValueError("out overlaps itself")
         return case
 
-    def _view(self, name: str, stored: Any) -> View:
+    def _view(self, name: str, stored: Any) -> Operand:
         return read(StoredView, stored, name).view(name, self.buffers)
 
 
@@ -130,7 +135,7 @@ def _is_view(stored: Any) -> bool:
     return isinstance(stored, dict) and len(stored) > 1  # a tagged value has one key
 
 
-def _check_memory(case: Case) -> None:
+def _check_memory(case: Call) -> None:
     needed = 0
     for view in case.views():
         size = view.layout.size

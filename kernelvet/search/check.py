@@ -7,6 +7,9 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from kernelvet.generate.constants import launcher_constants, launcher_kernels, worth_trying
+from kernelvet.generate.drawing import CaseMaker, Drawn
+from kernelvet.generate.stream import CaseStream
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck
@@ -18,12 +21,9 @@ from kernelvet.model.settings import DEFAULT_FOLDER, DEFAULT_TIMEOUT, seed_or_fr
 from kernelvet.model.target import Target
 from kernelvet.reports import reproducer
 from kernelvet.search.budget import LEAST_CASES, Budget
-from kernelvet.search.constants import launcher_constants, launcher_kernels, worth_trying
-from kernelvet.search.drawing import CaseMaker, Drawn
 from kernelvet.search.evidence import Evidence
 from kernelvet.search.pipeline import Pipeline
 from kernelvet.search.runner import Runner, on_a_place
-from kernelvet.search.stream import CaseStream
 from kernelvet.search.triage import triage
 from kernelvet.strategies.engine import interruptible
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from kernelvet.checks.compare import never_objects
+from kernelvet.generate.drawing import Drawn
 from kernelvet.model.errors import CannotCheck, CompileError
 from kernelvet.model.finding import Kind, Uncompiled
 from kernelvet.model.job import Job, Status, Verdict
-from kernelvet.search.drawing import Drawn
+from kernelvet.oracle.compare import never_objects
 from kernelvet.search.runner import Runner
 
 # A launcher that never launches gets no verdict; one that skips a launch gets one of these.
@@ -62,14 +62,14 @@ class Evidence:
             self._has_launched = True
             self.seen[_NO_LAUNCH] += 1
         compare = self._runner.op.compare
-        if job.case.is_backward:
-            if not (self.seen[_NO_GRADIENT] or job.case.is_empty):
+        if job.call.is_backward:
+            if not (self.seen[_NO_GRADIENT] or job.call.is_empty):
                 is_bounded = any(np.isfinite(bound).any() for bound in job.expectation.bounds)
                 self.seen[_NO_GRADIENT] += is_compared and is_bounded
         elif (
             callable(compare)
             and is_compared
-            and not (self.seen[_NO_OBJECTION] or job.case.is_empty)
+            and not (self.seen[_NO_OBJECTION] or job.call.is_empty)
         ):
             self.seen[_NO_OBJECTION] += not never_objects(compare, job)
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernelvet.checks.compare import compare_outputs
-from kernelvet.model.case import Case, View
+from kernelvet.model.case import Call, Operand
 from kernelvet.model.dtypes import DType, dtype_name, is_inexact
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding, Kind
@@ -14,6 +13,7 @@ from kernelvet.model.layout import Layout
 from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
 from kernelvet.model.tolerance import Close, close
+from kernelvet.oracle.compare import compare_outputs
 from kernelvet.search.runner import Runner
 
 
@@ -30,17 +30,17 @@ def on_emulator(runner: Runner, job: Job) -> Verdict | None:
 def cures(runner: Runner, job: Job) -> tuple[str, ...]:
     """Single changes of layout under which the case passes."""
 
-    def passes(case: Case) -> bool:
+    def passes(case: Call) -> bool:
         try:
-            return runner.run(replace(job, case=case)).status == Status.PASSED
+            return runner.run(replace(job, call=case)).status == Status.PASSED
         except CannotCheck:  # that layout takes another kernel, which may not compile
             return False
 
-    return tuple(change for change, case in _simpler_cases(job.case, runner.op) if passes(case))
+    return tuple(change for change, case in _simpler_cases(job.call, runner.op) if passes(case))
 
 
 def remarks(runner: Runner, job: Job, finding: Finding) -> Iterator[str]:
-    case = job.case
+    case = job.call
     if runner.place.kind == "cuda" and not finding.lines:
         emulated = on_emulator(runner, job)
         if emulated and emulated.finding and emulated.finding.lines:
@@ -54,7 +54,7 @@ def remarks(runner: Runner, job: Job, finding: Finding) -> Iterator[str]:
                 yield f"{name} is {view.dtype} as the reference's result is. out= can change that."
 
 
-def _is_wider_than_the_inputs(dtype: DType, case: Case) -> bool:
+def _is_wider_than_the_inputs(dtype: DType, case: Call) -> bool:
     """As numpy's sums and indices often are."""
     alike = [v.dtype for v in case.tensors.values() if is_inexact(v.dtype) == is_inexact(dtype)]
     return dtype.itemsize > max((other.itemsize for other in alike), default=4)
@@ -66,12 +66,14 @@ def precision_hint(op: Op, failures: Sequence[tuple[Job, Verdict]]) -> Iterator[
         return
     if not all(v.finding and v.finding.kind == Kind.WRONG_VALUE and v.wrong for _, v in failures):
         return
-    views = failures[0][0].case.views()
+    views = failures[0][0].call.views()
     halves = {dtype_name(view.dtype) for view in views} & {"float16", "bfloat16"}
     for precision in sorted(halves, reverse=True) or ["tf32"]:
         looser = replace(op.compare, step_epsilon=close(precision=precision).step_epsilon)
         tolerant = replace(op, compare=looser)
-        if not any(compare_outputs(tolerant, job, verdict.got)[0] for job, verdict in failures):
+        if not any(
+            compare_outputs(tolerant, job, verdict.got).finding for job, verdict in failures
+        ):
             yield (
                 f"The error is as small as {precision} rounding. If the kernel is meant to round "
                 f'so along the way, declare compare=kv.close(precision="{precision}").'
@@ -79,7 +81,7 @@ def precision_hint(op: Op, failures: Sequence[tuple[Job, Verdict]]) -> Iterator[
             return
 
 
-def _simpler_cases(case: Case, op: Op) -> Iterator[tuple[str, Case]]:
+def _simpler_cases(case: Call, op: Op) -> Iterator[tuple[str, Call]]:
     buffers = [view.buffer for view in case.views()]
     outputs = case.named_outputs()
     for name, view in (case.tensors | outputs).items():
@@ -93,7 +95,5 @@ def _simpler_cases(case: Case, op: Op) -> Iterator[tuple[str, Case]]:
             yield f"{name} is {quality}", _with_view(case, name, replace(view, layout=plain))
 
 
-def _with_view(case: Case, name: str, view: View) -> Case:
-    if name in case.inputs:
-        return replace(case, inputs={**case.inputs, name: view})
-    return replace(case, outputs=tuple((case.named_outputs() | {name: view}).values()))
+def _with_view(case: Call, name: str, view: Operand) -> Call:
+    return case.with_operands({name: view})

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from kernelvet.generate.drawing import Drawn
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Status, Verdict
-from kernelvet.search.drawing import Drawn
 from kernelvet.search.runner import Runner
 
 _FIRST_BATCH, _LARGEST_BATCH = 4, 128
@@ -45,9 +45,9 @@ class Pipeline:
                 raise undrawable
 
     def _top_up(self, most: float) -> None:
-        elements = sum(drawn.job.case.size for drawn in self._waiting if not drawn.job.dry)
+        elements = sum(drawn.job.call.size for drawn in self._waiting if not drawn.job.dry)
         while len(self._waiting) < min(most, self._size) and elements < _BATCH_ELEMENTS:
             if (drawn := next(self._cases, None)) is None:
                 return
             self._waiting.append(drawn)
-            elements += 0 if drawn.job.dry else drawn.job.case.size
+            elements += 0 if drawn.job.dry else drawn.job.call.size

@@ -10,11 +10,11 @@ from pathlib import Path
 from hypothesis.errors import UnsatisfiedAssumption
 
 from kernelvet.backends.devices import gpu_count
-from kernelvet.checks.expectation import expect
-from kernelvet.checks.gradient import expect_gradients, forward_inputs
+from kernelvet.generate.constraints import broken_promises
+from kernelvet.generate.drawing import job_for
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
-from kernelvet.model.case import Case
+from kernelvet.model.case import Call
 from kernelvet.model.errors import CannotCheck, RuledOut
 from kernelvet.model.job import Job, Status, Verdict
 from kernelvet.model.op import Op
@@ -22,9 +22,9 @@ from kernelvet.model.place import Place
 from kernelvet.model.result import Failure, Result
 from kernelvet.model.settings import DEFAULT_TIMEOUT
 from kernelvet.model.target import Target
+from kernelvet.oracle.expectation import expect
+from kernelvet.oracle.gradient import expect_gradients
 from kernelvet.reports import reproducer
-from kernelvet.search.drawing import job_for
-from kernelvet.search.promises import broken_promises
 from kernelvet.search.runner import Runner, on_a_place
 from kernelvet.strategies.engine import inside_a_test
 
@@ -84,17 +84,17 @@ def stored_target(op: str, file: Path) -> Target:
     )
 
 
-def stored_job(op: Op, case: Case) -> Job:
+def stored_job(op: Op, case: Call) -> Job:
     if case.is_backward and op.backward is None:
         raise CannotCheck("the case is of a gradient, and the op now declares no backward=")
     if broken := next(broken_promises(op, case), None):
         raise RuledOut(f"the op's declaration rules this case out: {broken}. Delete the file")
     try:
-        inspect.signature(op.function).bind(
-            **forward_inputs(case.inputs), **({"out": 0} if op.takes_out else {})
-        )
+        inspect.signature(op.function).bind(**case.inputs, **({"out": 0} if op.takes_out else {}))
         with inside_a_test():
-            expectation = (expect_gradients if case.is_backward else expect)(op, case.inputs)
+            expectation = (
+                expect_gradients(op, case) if case.is_backward else expect(op, case.inputs)
+            )
     except TypeError as error:
         raise CannotCheck(f"the case does not fit the op's parameters: {error}") from None
     except UnsatisfiedAssumption:

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from kernelvet.generate.drawing import Drawn
+from kernelvet.generate.stream import CaseStream, case_key
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding
 from kernelvet.model.job import Job, Verdict
-from kernelvet.search.drawing import Drawn
-from kernelvet.search.stream import CaseStream, case_key
 from kernelvet.strategies import engine
-from kernelvet.strategies.choices import Aim, Group, RecordedChoices
+from kernelvet.strategies.choices import Bias, Group, RecordedChoices
 
 SHRINK_SECONDS = 60
 _LEAPS = 320  # draws at a smaller size, to leave a local minimum
@@ -58,7 +58,7 @@ class Shrinker:
         start = self.best
         kept = {name: group for name, group in start.groups.items() if name.startswith(held)}
         names = [(n, key) for n, group in start.groups.items() if n not in kept for key in group]
-        most_elements = max(start.job.case.size, 1)
+        most_elements = max(start.job.call.size, 1)
 
         def remake(numbers: list[int], draw: engine.Draw) -> Drawn:
             groups: dict[str, Group] = dict(kept)
@@ -85,7 +85,7 @@ class Shrinker:
     def _leap(self) -> bool:
         """Looks for a smaller failing case that no single step leads to."""
         size = _elements(self.best.job)
-        if self.best.job.case.size <= 2:
+        if self.best.job.call.size <= 2:
             return False
         geometry = (*_SIZES, "layout")
         kept = {n: group for n, group in self.best.groups.items() if not n.startswith(geometry)}
@@ -93,7 +93,7 @@ class Shrinker:
         for attempt in range(_LEAPS):
             if time.monotonic() > deadline:
                 break
-            budget = max(1, self.best.job.case.size * (1 + attempt % 3) // 4)
+            budget = max(1, self.best.job.call.size * (1 + attempt % 3) // 4)
             try:
                 if attempt % 4 < 2:
                     drawn = self._neighbour()
@@ -124,16 +124,16 @@ class Shrinker:
                 group["seed"] = random.getrandbits(20)
                 if change < 0.3:
                     del groups[name]
-        size = best.job.case.size
-        choices = RecordedChoices(Aim.draw(random, size), groups)
+        size = best.job.call.size
+        choices = RecordedChoices(Bias.draw(random, size), groups)
         make = self._stream.maker.make
         drawn = engine.replay(lambda draw: make(choices, draw, size, best.job.dry), best.draws)
         return drawn and replace(drawn, draws=best.draws)
 
 
 def _key(job: Job) -> tuple[int, int]:
-    return case_key(job.case), job.case.poison
+    return case_key(job.call), job.call.poison
 
 
 def _elements(job: Job) -> int:
-    return sum(view.layout.size for view in job.case.views())
+    return sum(view.layout.size for view in job.call.views())

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from kernelvet.checks.judge import FLAKY_REPEATS
+from kernelvet.generate.drawing import Drawn
+from kernelvet.generate.stream import CaseStream
+from kernelvet.harness.judge import FLAKY_REPEATS
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding, Kind
 from kernelvet.model.job import Job, Verdict
 from kernelvet.model.place import EMULATOR
 from kernelvet.model.result import Failure
-from kernelvet.search.drawing import Drawn
 from kernelvet.search.explain import cures, on_emulator, precision_hint, remarks
 from kernelvet.search.runner import Runner
 from kernelvet.search.shrinking import Shrinker
-from kernelvet.search.stream import CaseStream
 
 # Two sorts of fault are better shrunk on the emulator. Each fatal run on a GPU costs a context, on
 # a card that others may be using. An erratic one depends there on timing and on leftover memory.
@@ -30,7 +30,7 @@ def triage(
     drawn: Drawn,
     is_same_fault: Callable[[Finding], bool] = lambda finding: True,
 ) -> Failure:
-    if drawn.job.case.size > _MOST_SHRUNK_ELEMENTS:
+    if drawn.job.call.size > _MOST_SHRUNK_ELEMENTS:
         return replace(found, notes=("Not shrunk: each run of a case this large takes too long.",))
     try:
         return _triage(runner, stream, found, drawn, is_same_fault)

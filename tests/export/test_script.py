@@ -19,7 +19,8 @@ WITHOUT_KERNELVET = (
     "runpy.run_path(sys.argv[1], run_name='__main__')"
 )
 ON_A_STAND_IN_GPU = (
-    "from kernelvet.triton.stand_in import stand_in_gpu\nwith stand_in_gpu(): " + WITHOUT_KERNELVET
+    "from kernelvet.harness.triton.stand_in import stand_in_gpu\nwith stand_in_gpu(): "
+    + WITHOUT_KERNELVET
 )
 
 

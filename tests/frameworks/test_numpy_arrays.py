@@ -5,12 +5,12 @@ import pytest
 
 import kernelvet as kv
 from kernelvet.backends.host import HostBackend
-from kernelvet.checks.attempt import call_launcher, lay_out
-from kernelvet.checks.expectation import expect as expectation_of
 from kernelvet.frameworks.numpy_arrays import ADAPTER
-from kernelvet.model.case import Case, View
+from kernelvet.harness.attempt import call_launcher, lay_out
+from kernelvet.model.case import Call, Operand
 from kernelvet.model.job import Job
 from kernelvet.model.place import CPU
+from kernelvet.oracle.expectation import expect as expectation_of
 from tests.frameworks import numpy_ops
 
 
@@ -46,8 +46,8 @@ def test_a_result_that_is_no_array_is_not_a_finding(expect):
 
 
 def start_on_the_host(op):
-    inputs = {"x": View(0, np.dtype("float32"), kv.Layout((1,), (1,)), np.ones(1, "float32"))}
-    job = Job(Case(inputs, (), 0xFF), expectation_of(op, inputs))
+    inputs = {"x": Operand(0, np.dtype("float32"), kv.Layout((1,), (1,)), np.ones(1, "float32"))}
+    job = Job(Call(inputs, (), 0xFF), expectation_of(op, inputs))
     call_launcher(op, job, lay_out(op, HostBackend(CPU), job))
 
 

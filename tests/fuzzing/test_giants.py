@@ -4,8 +4,8 @@ import pytest
 
 import kernelvet as kv
 from kernelvet.fuzzing import giants
-from kernelvet.search.drawing import CaseMaker
-from kernelvet.search.stream import CaseStream
+from kernelvet.generate.drawing import CaseMaker
+from kernelvet.generate.stream import CaseStream
 
 LIMIT = 2**22
 
@@ -17,7 +17,7 @@ def giant(dtypes=("uint8",), seed=0, **options):
 
 
 def test_a_giant_is_just_past_the_limit():
-    assert LIMIT < giant().job.case.size < 1.02 * LIMIT
+    assert LIMIT < giant().job.call.size < 1.02 * LIMIT
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -34,5 +34,5 @@ def test_there_is_none_where_the_bounds_forbid_it():
 
 def test_its_dtype_is_one_that_fits_the_memory(monkeypatch):
     monkeypatch.setattr(giants, "free_host_bytes", lambda: 20 * LIMIT)
-    assert giant(("float64", "float32", "uint8")).job.case.inputs["x"].dtype == "uint8"
+    assert giant(("float64", "float32", "uint8")).job.call.inputs["x"].dtype == "uint8"
     assert giant(("float64",)) is None

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelvet.model.case import View
+from kernelvet.model.case import Operand
 from kernelvet.model.fill import Fill
 from kernelvet.model.layout import Layout
 
@@ -24,6 +24,6 @@ def test_geometry_agrees_with_enumeration(layout):
 
 @given(layouts)
 def test_of_elements_that_share_memory_the_first_sets_the_value(layout):
-    view = View(0, np.dtype(np.int32), layout, Fill("ramp", 0, 0, 1000))
+    view = Operand(0, np.dtype(np.int32), layout, Fill("ramp", 0, 0, 1000))
     offsets = enumerated(layout)
     assert view.values().ravel().tolist() == [offsets.index(offset) + 1 for offset in offsets]

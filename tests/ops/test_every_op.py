@@ -6,10 +6,10 @@ import pytest
 
 import kernelvet as kv
 from kernelvet import ops
+from kernelvet.generate.drawing import CaseMaker
+from kernelvet.generate.stream import CaseStream
 from kernelvet.isolation.targets import built_in_ops
 from kernelvet.model.dtypes import dtype_name
-from kernelvet.search.drawing import CaseMaker
-from kernelvet.search.stream import CaseStream
 
 every_op = pytest.mark.parametrize("name", built_in_ops())
 # These are views of a copy: strided_copy's own check covers its kernels.
@@ -52,6 +52,6 @@ def test_passes_20000_cases(name, place, worker, tmp_path):
 @every_op
 def test_is_drawn_in_all_its_dtypes(name):
     stream = CaseStream(CaseMaker(getattr(ops, name), 64), seed=0)
-    seen = {dtype_name(d.job.case.outputs[0].dtype) for d in itertools.islice(stream, 200)}
+    seen = {dtype_name(d.job.call.outputs[0].dtype) for d in itertools.islice(stream, 200)}
     adds_up = name in ("nearest_interp_grad", "row_conv", "row_conv_grad", "sequence_expand_grad")
     assert seen >= set(kv.FLOAT_DTYPES if adds_up else kv.ALL_DTYPES)

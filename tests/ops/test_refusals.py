@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kernelvet import ops
-from kernelvet.launching.workspaces import CallWorkspace
+from kernelvet.library.workspaces import CallWorkspace
 from kernelvet.strategies import engine
 from tests.ops.drawn_arrays import refusal, with_arrays
 

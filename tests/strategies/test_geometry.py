@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import kernelvet as kv
 from kernelvet import ops
+from kernelvet.generate.drawing import CaseMaker
+from kernelvet.generate.stream import CaseStream
 from kernelvet.model.layout import PROMISES, dense_strides
-from kernelvet.search.drawing import CaseMaker
-from kernelvet.search.stream import CaseStream
 from kernelvet.strategies import engine, extents, layouts, shapes, strided_arrays
 from kernelvet.strategies.choices import RecordedChoices
 from kernelvet.strategies.traits import layout_traits
@@ -25,7 +25,7 @@ TRAITS = {
 
 def cases(op, count):
     stream = CaseStream(CaseMaker(op, op.index_bits), seed=0)
-    return [drawn.job.case for drawn in itertools.islice(stream, count) if not drawn.job.dry]
+    return [drawn.job.call for drawn in itertools.islice(stream, count) if not drawn.job.dry]
 
 
 def declared(inputs, reference=lambda x: x, **options):
@@ -76,7 +76,7 @@ def test_an_output_shifted_along_a_far_stride_still_fits_a_reproducer():
         choices = RecordedChoices(None, groups | {"aliasing": aliasing})
         return engine.replay(lambda draw: maker.make(choices, draw), ())
 
-    assert make(1).job.case.buffers[0] > 2**38
+    assert make(1).job.call.buffers[0] > 2**38
     assert make(40) is None
 
 

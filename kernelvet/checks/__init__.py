@@ -1,1 +1,0 @@
-"""Running one case in guarded memory, and judging what it left there."""

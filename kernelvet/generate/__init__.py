@@ -1,0 +1,1 @@
+"""From an op's declaration to the calls that test it."""

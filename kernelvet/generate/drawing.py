@@ -1,0 +1,209 @@
+"""From an op's declaration and a source of choices to a case."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hypothesis import reject
+from hypothesis.errors import UnsatisfiedAssumption
+from hypothesis.strategies import SearchStrategy
+
+from kernelvet.frameworks import framework_named
+from kernelvet.generate.aliasing import alias_output
+from kernelvet.generate.backward import backward_call, goes_backward
+from kernelvet.generate.operands import DEFAULT_DTYPE, OperandBuilder, Slot
+from kernelvet.model import tagged
+from kernelvet.model.case import MAX_BUFFER_BYTES, Call, Operand, numbered
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.job import Expectation, Job
+from kernelvet.model.op import Op
+from kernelvet.model.spec import ELLIPSIS, TensorSpec
+from kernelvet.oracle.expectation import describe_error, expect, expect_shapes
+from kernelvet.oracle.gradient import expect_gradients
+from kernelvet.strategies.choices import Choices, Groups, RecordedChoices
+from kernelvet.strategies.engine import Draw, Draws
+from kernelvet.strategies.extent import Extents, ExtentSpace
+from kernelvet.strategies.given import driven_by
+
+# As a float: NaN, huge and positive, huge and negative.
+POISONS = (0xFF, 0x7B, 0xFB)
+_MOST_UNASKED_ELEMENTS = 2**27  # in an input whose size a user's strategy or bounds decide
+
+
+class OverBudget(UnsatisfiedAssumption):
+    """A tensor turned out far larger than the case was meant to be."""
+
+
+@dataclass(frozen=True, slots=True)
+class Drawn:
+    """A job, with all that went into it."""
+
+    job: Job
+    groups: Groups
+    slots: list[Slot]
+    draws: Draws = ()
+
+
+@dataclass
+class CaseMaker:
+    op: Op
+    index_bits: int
+
+    def __post_init__(self) -> None:
+        op = self.op
+        self.may_reverse = not op.framework or framework_named(op.framework).may_reverse
+        self._declared = None
+        if isinstance(op.inputs, Mapping):
+            specs = [spec for spec in op.inputs.values() if isinstance(spec, TensorSpec)]
+            self._declared = self._extent_space([*specs, *op.out])
+            named = {word for pattern in self._declared.patterns for word in pattern}
+            # A name that no tensor has can only be meant for a function of the dims.
+            unused = op.dims.keys() - named
+            if unused and not any(map(_is_function, op.inputs.values())):
+                raise CannotCheck(f"dims bounds {min(unused)!r}, which is in no tensor's shape")
+
+    def _extent_space(self, specs: list[TensorSpec]) -> ExtentSpace:
+        return ExtentSpace([spec.shape for spec in specs if spec.shape is not None], self.op.dims)
+
+    def make(
+        self,
+        choices: RecordedChoices,
+        draw: Draw,
+        most_elements: float = math.inf,
+        dry: bool = False,
+        admit: Callable[[Sequence[Operand]], None] | None = None,
+    ) -> Drawn:
+        """With `dry`, a job that has shapes and no values: only its launches are validated.
+
+        `admit` may reject the input tensors before the reference runs on them.
+        """
+        op = self.op
+        with driven_by(choices):
+            specs, extents = self._specs(choices, draw)
+        builder = OperandBuilder(op, choices, self.may_reverse, self.index_bits)
+        inputs = {name: _input(builder, name, spec, extents) for name, spec in specs.items()}
+        largest = max((math.prod(slot.axes.values()) for slot in builder.slots), default=0)
+        if largest > max(most_elements, _MOST_UNASKED_ELEMENTS):
+            raise OverBudget
+        if admit:
+            admit([view for view in inputs.values() if isinstance(view, Operand)])
+        expectation = (expect_shapes if dry else expect)(op, inputs)
+        if any(result.size > max(most_elements, 4 * largest) for result in expectation.results):
+            raise OverBudget
+        if not dry and goes_backward(builder, inputs, expectation):
+            case = backward_call(builder, specs, inputs, expectation)
+            expectation = expect_gradients(op, case)
+        else:
+            outputs = _outputs(builder, inputs, expectation, extents)
+            case = Call(*alias_output(builder, inputs, outputs), 0)
+        poison = choices.group("poison", lambda bias: {"byte": bias.random.choice((0, 0, 1, 2))})
+        case = replace(case, poison=POISONS[poison["byte"] % len(POISONS)])
+        if not case.fits_index(self.index_bits) or max(case.buffers, default=0) > MAX_BUFFER_BYTES:
+            reject()
+        if dry:
+            job = Job(case, Expectation({}, is_tuple=expectation.is_tuple), dry=True)
+        else:
+            job = job_for(case, expectation)
+        return Drawn(job, choices.used, builder.slots)
+
+    def _specs(self, choices: Choices, draw: Draw) -> tuple[Mapping[str, Any], Extents]:
+        """Each input as a TensorSpec or a plain value, and the extents of the names in them."""
+        inputs = self.op.inputs
+        try:
+            if self._declared is None:
+                specs = draw(inputs)  # type: ignore[arg-type]
+                if not isinstance(specs, Mapping):
+                    raise CannotCheck(
+                        f"the inputs strategy gave a {type(specs).__name__}, not a dict"
+                    )
+                tensors = [spec for spec in specs.values() if isinstance(spec, TensorSpec)]
+                return specs, self._extent_space([*tensors, *self.op.out]).draw(choices, "extents")
+            assert isinstance(inputs, Mapping)
+            extents = self._declared.draw(choices, "extents")
+            specs = {}
+            for name, spec in inputs.items():
+                if _is_function(spec):
+                    spec = _call_on_dims(spec, name, extents)
+                specs[name] = drawn = draw(spec) if isinstance(spec, SearchStrategy) else spec
+                if drawn is not inputs[name] and self._learn_pattern(drawn):
+                    extents = self._declared.draw(choices, "extents")
+            return specs, extents
+        except (UnsatisfiedAssumption, CannotCheck):
+            raise
+        except Exception as error:
+            raise CannotCheck(f"drawing the inputs raised {describe_error(error)}") from error
+
+    def _learn_pattern(self, spec: Any) -> bool:
+        """Takes in the names of a tensor that a function or a strategy made. True if any is new.
+
+        They are at their least in this case, and share the size budget in later ones.
+        """
+        assert self._declared is not None
+        shape = spec.shape if isinstance(spec, TensorSpec) else None
+        names = tuple(word for word in shape or () if isinstance(word, str))
+        if not names or names in self._declared.patterns:
+            return False
+        self._declared = ExtentSpace([*self._declared.patterns, names], self.op.dims)
+        return True
+
+
+def _call_on_dims(function: Callable[[dict[str, Any]], Any], name: str, extents: Extents) -> Any:
+    try:
+        return function({**extents.named, ELLIPSIS: tuple(extents.ellipsis.values())})
+    except KeyError as error:
+        raise CannotCheck(
+            f"the function for the input {name!r} raised {describe_error(error)}. The dims are "
+            f"{', '.join(extents.named) or 'none'}: name any other in dims="
+        ) from None
+
+
+def _input(builder: OperandBuilder, name: str, spec: Any, extents: Extents) -> Any:
+    if isinstance(spec, TensorSpec):
+        if spec.shape is None:
+            raise CannotCheck(f"the input {name!r} needs a shape")
+        return builder.input(name, spec, extents.axes(spec.shape))
+    try:
+        tagged.encode(spec)
+    except TypeError as error:
+        raise CannotCheck(f"the input {name!r} cannot be used: {error}") from None
+    return spec
+
+
+def _outputs(
+    builder: OperandBuilder, inputs: Mapping[str, Any], expectation: Expectation, extents: Extents
+) -> tuple[Operand, ...]:
+    op = builder.op
+    if not op.takes_out:
+        count = len(expectation.results)
+        if op.in_place and count != len(op.in_place) and not expectation.refusal:
+            raise CannotCheck(f"in_place={op.in_place}, and the reference gives {count} results")
+        return ()
+    wanted = [(r.shape, d) for r, d in zip(expectation.results, expectation.dtypes, strict=True)]
+    if expectation.refusal:  # the op must raise before it looks, so any output will do
+        like = [(v.layout.shape, v.dtype) for v in inputs.values() if isinstance(v, Operand)]
+        wanted = (like or [((), DEFAULT_DTYPE)])[:1] * len(op.out)
+    if len(op.out) not in (1, len(wanted)):
+        raise CannotCheck(f"out= has {len(op.out)} specs, and the reference {len(wanted)} results")
+    views = []
+    for position, (shape, dtype) in enumerate(wanted):
+        name, spec = numbered("out", position, len(wanted)), op.out[position % len(op.out)]
+        axes = builder.axes_like(shape) if spec.shape is None else extents.axes(spec.shape)
+        if (declared := tuple(axes.values())) != shape and not expectation.refusal:
+            raise CannotCheck(f"out= gives shape {declared}, and the reference {shape}")
+        views.append(
+            builder.output(name, spec, builder.dtype(name, spec, dtype), axes, op.accumulates)
+        )
+    return tuple(views)
+
+
+def job_for(case: Call, expectation: Expectation) -> Job:
+    """Adds what the outputs hold beforehand, which the reference never sees."""
+    before = {n: view.values() for n, view in case.named_outputs().items() if view.fill is not None}
+    if before:
+        expectation = replace(expectation, values={**expectation.values, **before})
+    return Job(case, expectation)
+
+
+def _is_function(spec: Any) -> bool:
+    return callable(spec) and not isinstance(spec, SearchStrategy)

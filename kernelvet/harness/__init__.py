@@ -1,0 +1,1 @@
+"""Running one call of an op in guarded memory, and giving its verdict."""

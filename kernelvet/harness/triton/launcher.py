@@ -1,0 +1,112 @@
+"""A launch of a compiled Triton kernel, as a launch of ours."""
+
+import functools
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from kernelvet.backends import watchdog
+from kernelvet.backends.base import DEBUG, OPTIMISED
+from kernelvet.compiler.parameters import ArgumentPacker, Parameter
+from kernelvet.emulator import Program
+from kernelvet.library import current
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.launch import Launch, Source, checked_geometry
+
+_HOOK_ARGUMENTS = 4  # metadata and launch hooks, which come before the kernel's own arguments
+_KINDS = {"i": "i", "u": "u", "fp": "f", "f": "f", "bf": "E"}
+_SCRATCH = "*i8"
+_INLINE_ASM = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
+_LOCATION = re.compile(r"^\s*\.loc\s.*", re.MULTILINE)
+
+
+def as_launch(metadata: Any, grid: Sequence[int], loaded: dict[object, Any]) -> Launch | None:
+    """None for an empty grid, which Triton skips."""
+    if 0 in grid:
+        return None
+    threads = metadata.num_warps * metadata.warp_size
+    geometry = checked_geometry(metadata.name, grid, threads, metadata.shared)
+    return Launch(Source("", metadata.name), *geometry, loaded, has_debug_build=False)
+
+
+class EmulatedLauncher:
+    """What Triton asks a driver for, once for each compiled kernel."""
+
+    most_steps = math.inf
+
+    def __init__(self, source: Any, metadata: Any) -> None:
+        self._types = tuple(source.signature.values())
+        self._metadata = metadata
+        self._loaded: dict[object, Any] = {}
+
+    def __call__(self, x: int, y: int, z: int, stream: int, ptx: str, *rest: Any) -> None:
+        metadata = self._metadata
+        if (launch := as_launch(metadata, (x, y, z), self._loaded)) is None:
+            return
+        if current.case is None:
+            raise CannotCheck(f"with no GPU, {metadata.name} can run only inside an op")
+        nbytes = launch.blocks * metadata.global_scratch_size
+        scratch = torch.empty(nbytes, dtype=torch.uint8) if nbytes else None
+        typed = [*_flattened(self._types, rest[_HOOK_ARGUMENTS:])]
+        typed += [(_SCRATCH, scratch), (_SCRATCH, None)]  # the second is the profiler's
+        if not self._loaded:
+            packer = ArgumentPacker(metadata.name, [_parameter(kind) for kind, _ in typed])
+            with watchdog.paused():
+                program = Program(_with_true_lines(ptx), metadata.name, stores_replicas=True)
+            self._loaded[OPTIMISED] = self._loaded[DEBUG] = program, packer
+        launch = replace(launch, most_steps=self.most_steps)
+        current.case.launch(launch, [_argument(kind, value) for kind, value in typed])
+
+
+def _with_true_lines(ptx: str) -> str:
+    # Newer LLVM numbers the lines of inline assembly onwards, as if they stood in the source.
+    ptx = _INLINE_ASM.sub(lambda block: _LOCATION.sub("", block[0]), ptx)
+    # The emulator measures coverage only of PTX that is marked as a debug build.
+    return ptx.replace("\n.address_size", ", debug\n.address_size", 1)
+
+
+def _flattened(types: Iterable[Any], values: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+    """The type and value of each parameter that is left in the PTX."""
+    for kind, value in zip(types, values, strict=True):
+        if isinstance(kind, tuple):
+            yield from _flattened(kind, value)
+        elif kind.startswith("tensordesc"):
+            yield from _descriptor(value)
+        elif kind != "constexpr":
+            yield kind, value
+
+
+def _descriptor(descriptor: Any) -> Iterator[tuple[str, Any]]:
+    """Before sm_90, Triton takes a tensor descriptor apart."""
+    yield "*", descriptor.base
+    yield from (("i64", n) for n in (*descriptor.shape, *descriptor.strides))
+    yield "i1", descriptor.padding == "nan"
+    if hasattr(descriptor, "round_f32_to_tf32"):  # not in Triton 3.6
+        yield "i1", descriptor.round_f32_to_tf32
+    yield from (("i32", n) for n in descriptor.shape)
+    yield from (("i64", n) for n in descriptor.strides)
+
+
+@functools.cache
+def _parameter(kind: str) -> Parameter:
+    if kind.startswith("*"):
+        return Parameter("P", 8, 8)
+    letters = kind.rstrip("0123456789")
+    if letters not in _KINDS:
+        raise CannotCheck(f"the emulator cannot pass an argument of Triton's type {kind}")
+    size = math.ceil(int(kind.removeprefix(letters)) / 8)
+    return Parameter(_KINDS[letters], size, size)
+
+
+def _argument(kind: str, value: Any) -> Any:
+    if kind.startswith("*"):
+        return value.data_ptr() if hasattr(value, "data_ptr") else value
+    if (parameter := _parameter(kind)).kind == "f":
+        with np.errstate(over="ignore"):  # to infinity, as in Triton's own launcher
+            return np.dtype(f"f{parameter.size}").type(value)
+    return value

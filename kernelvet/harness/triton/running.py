@@ -1,0 +1,168 @@
+"""One call of an op that uses Triton, on a GPU or on the emulator."""
+
+import functools
+import inspect
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import torch
+from triton import knobs
+from triton.compiler import CompiledKernel
+from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.errors import OutOfResources, PTXASError
+from triton.runtime.jit import JITFunction
+
+from kernelvet.backends import watchdog
+from kernelvet.harness.triton.compiling import compile_kernel
+from kernelvet.harness.triton.launcher import EmulatedLauncher, as_launch
+from kernelvet.harness.triton.patching import patched
+from kernelvet.harness.triton.stand_in import stand_in_gpu
+from kernelvet.harness.triton.variants import Variants
+from kernelvet.model.errors import CannotCheck, NeedsKernels, TooLarge
+from kernelvet.model.finding import KernelFault, Kind, SourceLine, Uncompiled
+from kernelvet.model.job import Job
+from kernelvet.model.place import EMULATOR
+
+if TYPE_CHECKING:
+    from kernelvet.harness.workspace import GuardedWorkspace
+
+# The limit on threads does not hold back a persistent kernel. Small cases go on, to show a hang.
+_MOST_STEPS = 2**19
+_ALWAYS_FINISHED_ELEMENTS = 2**12
+
+_UNUSABLE_CONFIG = (OutOfResources, CompileTimeAssertionFailure, PTXASError, TooLarge)
+
+_run_kernel = JITFunction.run
+_run_tuned = Autotuner.run
+_load = CompiledKernel._init_handles
+_gpu_launcher = CompiledKernel.run.fget
+_is_cuda = torch.Tensor.is_cuda.__get__
+_variants: dict[int, Variants] = {}  # by id: equal sources in two files hash alike
+
+
+@contextmanager
+def running(job: Job, stage: "GuardedWorkspace") -> Iterator[None]:
+    """In a thorough job, each kernel is specialised just as it would be outside a check."""
+    if knobs.runtime.interpret:
+        raise CannotCheck("TRITON_INTERPRET is set, so Triton would compile no kernel to check")
+    call = _Call(stage, exact=job.thorough)
+    with ExitStack() as stack:
+        enter = stack.enter_context
+        enter(patched(JITFunction, run=_method(call.run), _do_compile=_method(call.compile)))
+        enter(patched(Autotuner, run=_method(call.run_one_config)))
+        if call.emulated:
+            enter(stand_in_gpu())
+            # Not while importing, where it would stop pytest from skipping the user's GPU tests.
+            enter(patched(torch.cuda, is_available=lambda: True))
+            if job.call.size > _ALWAYS_FINISHED_ELEMENTS and not job.thorough:
+                enter(patched(EmulatedLauncher, most_steps=_MOST_STEPS + job.call.size // 4))
+            enter(patched(torch.Tensor, data_ptr=_method(call.address_of)))
+        else:
+            launcher = property(call.counting_launcher)
+            enter(patched(CompiledKernel, run=launcher, _init_handles=_load_off_the_clock))
+        try:
+            yield
+        except OutOfResources as error:
+            raise KernelFault(Uncompiled(Kind.INVALID_LAUNCH, f"Triton: {error}")) from None
+        except Exception as error:
+            if error in call.refusals:
+                raise KernelFault(call.refusals[error]) from None
+            raise
+
+
+def _method(function: Any) -> Any:
+    """`function`, taking as its first argument the object that it is looked up on."""
+    return lambda *args, **kwargs: function(*args, **kwargs)
+
+
+def _load_off_the_clock(compiled: Any) -> None:
+    if compiled.module is None:
+        with watchdog.paused():  # Triton may run a C compiler here
+            _load(compiled)
+
+
+class _Call:
+    def __init__(self, stage: "GuardedWorkspace", exact: bool) -> None:
+        self._stage = stage
+        self._exact = exact
+        self.emulated = stage.backend.place.kind != "cuda"
+        self.refusals: dict[Exception, Uncompiled] = {}
+
+    def address_of(self, tensor: Any) -> int:
+        """In place of `data_ptr`, so that a table of pointers holds what a kernel can follow."""
+        with torch._C.DisableTorchFunction():  # a mode would ask the stand-in
+            if _is_cuda(tensor):
+                raise CannotCheck("the emulator cannot use the op's own tensor on a real GPU")
+            return self._stage.address_of(tensor) if tensor.numel() else 0
+
+    def run(self, kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
+        place = self._stage.backend.place
+        if self.emulated and place.device_type != EMULATOR.device_type:
+            raise NeedsKernels(f"{kernel.__name__} is a Triton kernel, which {place} cannot run")
+        with watchdog.paused():  # on a GPU, the first use of Triton's driver compiles C
+            if id(kernel) not in _variants:
+                _variants[id(kernel)] = Variants(kernel)
+            variants = _variants[id(kernel)]
+            specialise = variants.may_specialise(args, kwargs) or self._exact
+        if not specialise:
+            kernel, self._stage.is_exact = variants.general, False
+        return _run_kernel(kernel, *args, grid=grid, warmup=warmup, **kwargs)
+
+    def compile(self, kernel: Any, *args: Any) -> Any:
+        try:
+            return compile_kernel(kernel, *args, emulated=self.emulated)
+        except CannotCheck:
+            raise
+        except OSError as error:  # a full disk, or no C compiler: nothing to do with the kernel
+            raise CannotCheck(f"Triton could not compile {kernel.__name__}: {error}") from None
+        except Exception as error:  # it goes on as it is, since the op may expect it
+            self.refusals[error] = _refusal(kernel, error)
+            raise
+
+    def run_one_config(self, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Any config may be the fastest somewhere, so each case tries one, and none is timed."""
+        tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
+        configs = list(tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs)
+        given = [getattr(value, "shape", value) for value in (*args, *kwargs.values())]
+        sizes = [value for value in given if isinstance(value, int | torch.Size)]
+        first = zlib.crc32(repr(sizes).encode()) % len(configs)
+        *others, last = configs[first:] + configs[:first]
+        for config in others:
+            try:
+                return self._run_config(tuner, config, args, kwargs)
+            except _UNUSABLE_CONFIG:
+                self._stage.settings.pop()
+        return self._run_config(tuner, last, args, kwargs)
+
+    def _run_config(self, tuner: Any, config: Any, args: Any, kwargs: Any) -> Any:
+        chosen = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
+        listed = ", ".join(f"{name}={value}" for name, value in chosen.items())
+        self._stage.settings.append(f"{tuner.base_fn.__name__} ran with {listed}")
+        with patched(tuner, configs=[config]):
+            return _run_tuned(tuner, *args, **kwargs)
+
+    def counting_launcher(self, compiled: Any) -> Any:
+        return functools.partial(self._launch_on_gpu, compiled)
+
+    def _launch_on_gpu(self, compiled: Any, *args: Any) -> None:
+        launcher = _gpu_launcher(compiled)
+        if launch := as_launch(compiled.metadata, args[:3], {}):
+            self._stage.count(launch)
+        launcher(*args)
+
+
+def _refusal(kernel: Any, error: Exception) -> Uncompiled:
+    lines: tuple[SourceLine, ...] = ()
+    if isinstance(error, CompilationError) and hasattr(error.node, "lineno"):
+        # Triton numbers lines from the `def`, and Python from the first decorator.
+        source, start = inspect.getsourcelines(kernel.fn)
+        start += next(n for n, line in enumerate(source) if line.lstrip().startswith("def "))
+        lines = (SourceLine(kernel.fn.__code__.co_filename, start + error.node.lineno - 1),)
+    cause: BaseException = error
+    while cause.__cause__ is not None:
+        cause = cause.__cause__
+    reason = getattr(cause, "error_message", None) or str(cause) or type(cause).__name__
+    return Uncompiled(Kind.EXCEPTION, f"Triton cannot compile {kernel.__name__}: {reason}", lines)

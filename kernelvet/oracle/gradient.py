@@ -1,0 +1,221 @@
+"""What a backward pass should give, from the forward reference alone.
+
+Each element costs two reference calls. So a large gradient has a sample checked, and then is halved
+again and again towards the element that disagrees most with the reference.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from kernelvet.model.case import INCOMING, Call, Operand, numbered
+from kernelvet.model.dtypes import Array, DType, float_info, is_inexact
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.fill import splitmix64
+from kernelvet.model.job import Expectation, Job
+from kernelvet.model.op import Op
+from kernelvet.model.tolerance import Close
+from kernelvet.oracle import perturbations
+from kernelvet.oracle.error_bound import Arithmetic, within
+from kernelvet.oracle.expectation import expect, widen
+from kernelvet.oracle.finite_differences import STEP, Slope, Slopes
+
+_LEAST_SLACK = 2.0**-12  # a backward pass is a long formula, and its faults are gross
+_ROUNDINGS = 4  # in a half type, a saved activation is rounded too
+_HIDDEN_TERMS = 2.0**-10
+_ELEMENT_CALLS = 2**16
+_LEAST_SAMPLE, _MOST_SAMPLE = 2, 64
+_MOST_CONFIRMED = 4
+_FINER = 16
+_MOST_HALVED = 2**20  # elements: each halving costs two reference calls
+
+
+def differentiated(op: Op, inputs: Mapping[str, Any]) -> list[str]:
+    """The inputs that get a gradient: `wrt`, or else every real float tensor."""
+    floats = [
+        name
+        for name, view in inputs.items()
+        if isinstance(view, Operand) and is_inexact(view.dtype) and view.dtype.kind != "c"
+    ]
+    if unfit := [name for name in op.wrt if name not in floats]:
+        raise CannotCheck(f"wrt names {unfit[0]!r}, which is not a real float tensor")
+    return list(op.wrt) or floats
+
+
+def expect_gradients(op: Op, call: Call) -> Expectation:
+    """An element outside the sample has an infinite bound."""
+    inputs = call.inputs
+    primal = expect(op, inputs)
+    if primal.refusal:
+        raise CannotCheck(
+            f"a gradient case needs inputs that the reference takes: {primal.refusal}"
+        )
+    if any(dtype.kind == "c" for dtype in primal.dtypes):
+        raise CannotCheck("backward= needs real results, and the reference's are complex")
+    names = differentiated(op, inputs)
+    with np.errstate(all="ignore"):
+        extra = {name: x.values() for name, x in call.tensors.items() if name not in inputs}
+        values = {**primal.values, **extra}
+        pairs = [Gradient(op, call, values, name).sampled() for name in names]
+    return replace(
+        primal,
+        values=values,
+        results=tuple(gradient for gradient, _ in pairs),
+        dtypes=tuple(inputs[name].dtype for name in names),
+        is_tuple=len(names) > 1,
+        bounds=tuple(bound for _, bound in pairs),
+    )
+
+
+def wrong_gradients(
+    op: Op, job: Job, position: int, got: Array, holds_poison: Array
+) -> tuple[Array, Array]:
+    """Which elements are known to be wrong, and what was expected of them."""
+    expected, bound = job.expectation.results[position], job.expectation.bounds[position]
+    unwritten = holds_poison & ~np.isfinite(bound) if got.itemsize > 2 else np.array(False)
+    wrong = np.asarray(~within(got, expected, bound) | unwritten)
+    is_sampled = got.size > _sample_size(job.call.size)
+    if unwritten.any() or not (wrong.any() or is_sampled):
+        return wrong, expected.astype(got.dtype)
+    name = differentiated(op, job.call.inputs)[position]
+    gradient = Gradient(op, job.call, job.expectation.values, name)
+    excess = np.nan_to_num(abs(got - expected) / bound, nan=np.inf)[wrong]
+    suspects: Iterable[int] = np.flatnonzero(wrong)[np.argsort(-excess)].tolist()
+    if not wrong.any():
+        suspects = gradient.suspects(got.reshape(-1), holds_poison.reshape(-1))
+    expected = expected.copy()
+    for index in islice(suspects, _MOST_CONFIRMED):
+        found = got.reshape(-1)[index : index + 1]
+        value, bounds = gradient.element(index)
+        if not any(within(found, np.array([value]), np.array([b])).all() for b in bounds):
+            wrong.flat[index], expected.flat[index] = True, value
+            return wrong, expected.astype(got.dtype)
+    return np.zeros(got.shape, bool), expected
+
+
+class Gradient:
+    """With respect to one input, in one case. Use it with numpy's warnings off."""
+
+    def __init__(self, op: Op, call: Call, values: Mapping[str, Array], name: str) -> None:
+        forward, count = call.inputs, len(call.grad_outputs)
+        incoming = [values[numbered(INCOMING, n, count)].reshape(-1) for n in range(count)]
+        weights = np.concatenate([array.astype(np.float64) for array in incoming])
+        wide = {key: widen(values[key]) for key in forward if key in values}
+        self._slopes = Slopes(op, forward, wide, name, weights)
+        self._close = op.compare if isinstance(op.compare, Close) else Close()
+        self._dtype: DType = forward[name].dtype
+        self._shape = wide[name].shape
+        self._cost = max(array.size for array in values.values())
+        arithmetic = Arithmetic.of(self._close, values, self._dtype, wide[name].size)
+        self._step = max(arithmetic.step, 4 * STEP)
+        epsilon = max(float(float_info(a.dtype).eps) for a in perturbations.floats(values).values())
+        self._slack = max(_LEAST_SLACK, _ROUNDINGS * epsilon, 2 * arithmetic.step)
+        self._slack += 2 * arithmetic.drift * (weights.size > wide[name].size)
+        self._heaviest = perturbations.largest(weights)
+
+    def sampled(self) -> tuple[Array, Array]:
+        """The gradient and a first bound on its error, which `element` may widen."""
+        gradient, bound = np.zeros(self._shape), np.full(self._shape, np.inf)
+        for index in _sample(gradient.size, _sample_size(self._cost)):
+            slope = self._slopes.at(index)
+            gradient.flat[index], bound.flat[index] = slope.value, self._bound(slope)
+        return gradient, bound
+
+    def element(self, index: int) -> tuple[float, Iterator[float]]:
+        """Its value, and ever wider bounds on its error."""
+        slope = self._slopes.at(index)
+        return slope.value, self._widening(index, slope)
+
+    def _bound(self, slope: Slope) -> float:
+        asked = self._close.atol + self._close.rtol * abs(slope.value)
+        underflow = float(float_info(self._dtype).smallest_normal)
+        rounding = self._slack * (slope.mass + slope.steepest * self._heaviest)
+        return slope.doubt + rounding + asked + underflow
+
+    def _widening(self, index: int, slope: Slope) -> Iterator[float]:
+        slopes, bound = self._slopes, self._bound(slope)
+        yield bound
+        # Both sides of a step may be wrong alike, as at the middle of a steep S-shaped curve.
+        finer = slopes.at(index, _FINER)
+        bound += 2 * abs(finer.value - slope.value) + finer.doubt
+        # Where a function saturates, its slope is what is left of terms of its usual steepness.
+        elsewhere = (
+            probe(slopes.op, slopes.wide)
+            for probe in (perturbations.at_unit_size, perturbations.mirrored)
+        )
+        usual = max(map(_steepness, (slopes, *map(slopes.moved_to, elsewhere))))
+        if not usual and any(1 in array.shape for array in slopes.wide.values()):
+            # As for the norm of a row of one: the terms cancel exactly, and so show no size.
+            bound += (
+                _HIDDEN_TERMS * perturbations.largest_term(slopes.wide) * abs(slopes.weights).sum()
+            )
+        bound += self._slack * min(4 * usual, max(_steepness(slopes), 1)) * self._heaviest
+        # A norm of a few values is flat wherever they are not small.
+        others = {name: array for name, array in slopes.wide.items() if name != slopes.name}
+        small = slopes.moved_to(perturbations.near_zero(slopes.op, slopes.wide, slopes.name))
+        bound += (
+            _LEAST_SLACK
+            * min(_steepness(small), perturbations.largest_term(others))
+            * self._heaviest
+        )
+        if not slope.mass and slopes.is_tied(index):
+            # A median of three equal values moves with none alone, yet they share its gradient.
+            bound += max(usual, 1) * abs(slopes.weights).sum()
+        yield bound
+        moved = 0.0
+        for values in perturbations.nudged(slopes.wide, self._step):
+            nearby = slopes.moved_to(values).at(index)
+            moved = max(moved, 2 * abs(nearby.value - slope.value) + nearby.doubt)
+            yield bound + moved
+
+    def suspects(self, got: Array, holds_poison: Array) -> Iterator[int]:
+        """Elements outside the sample that deserve a check of their own."""
+        wide = got.astype(np.float64)
+        for odd in (holds_poison, ~np.isfinite(wide)):
+            yield from np.flatnonzero(odd)[:1].tolist()
+        if self._cost > _MOST_HALVED:
+            return
+        slopes = self._slopes
+        direction = np.where(np.isfinite(wide), slopes.steps * perturbations.noise(0, got.shape), 0)
+        claimed = np.nan_to_num(wide) * direction
+
+        def disagreement(start: int, stop: int) -> float:
+            part = np.zeros_like(direction)
+            part[start:stop] = direction[start:stop]
+            return float(claimed[start:stop].sum() - (slopes.changes(part) * slopes.weights).sum())
+
+        start, stop = 0, got.size
+        whole = disagreement(start, stop)
+        if abs(whole) <= self._slack * abs(claimed).mean():
+            return
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            first = disagreement(start, middle)
+            if abs(first) >= abs(whole - first):
+                stop, whole = middle, first
+            else:
+                start, whole = middle, whole - first
+        yield start
+
+
+def _steepness(slopes: Slopes) -> float:
+    """About the steepest that any result is, along any one element."""
+    step = float(np.median(slopes.steps))
+    return (
+        perturbations.largest(slopes.changes(step * perturbations.noise(0, slopes.steps.shape)))
+        / step
+    )
+
+
+def _sample_size(cost: int) -> int:
+    return min(_MOST_SAMPLE, max(_LEAST_SAMPLE, _ELEMENT_CALLS // max(cost, 1)))
+
+
+def _sample(size: int, count: int) -> list[int]:
+    if size <= count:
+        return list(range(size))
+    scattered = splitmix64(size, count - 2) % np.uint64(size)
+    return sorted({0, size - 1, *scattered.tolist()})

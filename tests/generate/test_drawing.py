@@ -1,0 +1,47 @@
+import itertools
+
+import pytest
+
+import kernelvet as kv
+from kernelvet.generate.drawing import CaseMaker
+from kernelvet.generate.stream import LARGE, CaseStream
+from tests.generate import declared_ops
+
+
+def drawn_cases(op, count=200):
+    stream = CaseStream(CaseMaker(op, op.index_bits), seed=0)
+    return [drawn.job.call for drawn in itertools.islice(stream, count) if not drawn.job.dry]
+
+
+def test_a_function_may_bring_names_of_its_own_and_they_share_the_budget():
+    indices = [case.inputs["index"].layout for case in drawn_cases(declared_ops.gather)]
+    assert {len(layout.shape) for layout in indices} >= {1, 2, 3}
+    assert 1000 < max(layout.size for layout in indices) <= LARGE
+
+
+def test_a_set_of_extents_gives_each_and_no_other():
+    widths = {case.inputs["table"].layout.shape[1] for case in drawn_cases(declared_ops.gather)}
+    assert widths == {3, 64, 96}
+
+
+def test_a_list_of_extents_is_refused_with_the_fix():
+    with pytest.raises(ValueError, match="give a set"):
+        kv.op(reference=lambda: 0, inputs={}, dims={"n": [1, 2, 3]})(lambda out: None)
+
+
+def test_a_function_that_asks_for_an_unknown_dim_is_named():
+    inputs = {"x": kv.tensors("n"), "k": lambda dims: dims["m"]}
+    op = kv.op(reference=lambda x, k: x, inputs=inputs)(lambda x, k, out: None)
+    with pytest.raises(kv.CannotCheck, match=r"input 'k' raised KeyError: 'm'\. The dims are n"):
+        drawn_cases(op)
+
+
+def test_several_inputs_can_be_updated_in_place(worker, tmp_path, place):
+    options = {"place": place, "cases": 40, "seed": 0, "out": tmp_path, "worker": worker}
+    assert kv.check(declared_ops.momentum_step, **options).finding is None
+    assert kv.check(declared_ops.forgetful_step, **options).finding.message.startswith("out[0][0]")
+
+
+def test_each_output_may_be_its_own_input():
+    cases = drawn_cases(declared_ops.butterfly)
+    assert {(0, 1), (2, 3)} <= {tuple(out.buffer for out in case.outputs) for case in cases}
