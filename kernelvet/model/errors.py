@@ -19,3 +19,12 @@ class RuledOut(CannotCheck):
 
 class NeedsKernels(CannotCheck):
     """An op on `cpu` launched a kernel. If the place was left to us, the emulator takes over."""
+
+
+class Skipped(CannotCheck):
+    """The op or its reference asked to be skipped, as by `pytest.importorskip`."""
+
+
+def is_skip(error: BaseException) -> bool:
+    """By name, so that neither pytest nor unittest need be imported."""
+    return type(error).__name__ in ("Skipped", "SkipTest", "XFailed")
