@@ -107,6 +107,27 @@ def _ask(compare: Callable[[Any, Any], Any], got: Array, expected: Array) -> Arr
     return np.asarray(True if answer is None else answer, bool)
 
 
+def can_fail(op: Op, job: Job) -> bool:
+    """Whether the comparison of this job would reject some clearly wrong result."""
+    expectation = job.expectation
+    if job.call.is_backward:
+        return any(np.isfinite(bound).any() for bound in expectation.bounds)
+    if isinstance(op.compare, Close) and op.compare.rtol >= 1:  # an output of zeros would pass
+        return False
+    has_input = any(array.any() for array in expectation.values.values()) or not expectation.values
+    dtypes = [view.dtype for view in job.call.outputs] or expectation.dtypes
+    with np.errstate(all="ignore"):
+        for position, dtype in enumerate(dtypes[: len(expectation.results)]):
+            right = expected_output(job, position).astype(dtype)
+            # In proportion to the right values, since even an absurd rtol allows nothing at zero.
+            wrong = [right * -2.0, right * 3.0, right * 0.0] if right.any() else [right + has_input]
+            for values in wrong:
+                got = np.where(np.isfinite(right), values, right).astype(dtype)
+                if _compare(op, job, position, got)[0].any():
+                    return True
+    return False
+
+
 def never_objects(compare: Callable[[Any, Any], Any], job: Job) -> bool:
     """Whether it answers None even for poison, as one does that forgets to return its answer."""
     for expected in job.expectation.results:
