@@ -1,6 +1,7 @@
 """The structs and constants of runtime/abi.cuh, as ctypes structures and integer enums."""
 
 import ctypes
+import hashlib
 import re
 from enum import IntEnum
 from pathlib import Path
@@ -30,7 +31,7 @@ def _struct(name: str) -> Any:
     return _structs[name]
 
 
-Layout = _enum("Layout")
+Constant = _enum("Constant")
 Strength = _enum("Strength")
 Scope = _enum("Scope")
 BarrierMode = _enum("BarrierMode")
@@ -38,7 +39,8 @@ Collective = _enum("Collective")
 Element = _enum("Element")
 Event = _enum("Event")
 
-Variable = _struct("Variable")
+Array = _struct("Array")
+Symbol = _struct("Symbol")
 Kernel = _struct("Kernel")
 Launch = _struct("Launch")
 Controls = _struct("Controls")
@@ -47,14 +49,20 @@ Report = _struct("Report")
 
 
 def region_start(region: int) -> int:
-    return int(region << Layout.REGION_BITS)
+    return int(region << Constant.REGION_BITS)
 
 
-def variable_address(index: int) -> int:
-    """Where a __device__ variable starts."""
-    return region_start(Layout.FIRST_VARIABLE_REGION + index) + region_start(1) // 2
+def region_middle(region: int) -> int:
+    """Where a variable or a buffer starts, so that an access far off either end can be named."""
+    return region_start(region) + region_start(1) // 2
+
+
+def function_address(name: str) -> int:
+    """The same in every program, so that one kernel can call through a pointer from another."""
+    number = int.from_bytes(hashlib.sha256(name.encode()).digest()[:5])
+    return region_start(Constant.FUNCTION_REGION) + 16 * number
 
 
 def slot_address(slot: int) -> int:
     """Where a shared, local or constant array starts, within its own space."""
-    return int((2 * slot + 1) << (Layout.SLOT_BITS - 1))
+    return int((2 * slot + 1) << (Constant.SLOT_BITS - 1))

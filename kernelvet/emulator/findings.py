@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from kernelvet.emulator.abi import Event
+from kernelvet.emulator.abi import Constant, Event
 from kernelvet.emulator.manifest import Manifest
-from kernelvet.emulator.places import View, name_address
+from kernelvet.emulator.places import Tensors, name_address, name_global_address
 from kernelvet.model.finding import Finding, Kind
 
 
@@ -15,7 +15,13 @@ class LaunchRecord(NamedTuple):
     grid: Sequence[int]
     block: Sequence[int]
     shared_bytes: int
+    cooperative: bool
 
+
+LIMITS = {
+    Event.OUT_OF_MEMORY: f"needs more memory than there is, or than {Constant.MAX_STATE_GIB} GiB",
+    Event.TOO_MANY_HAZARDS: f"has doubtful reads at more than {Constant.MAX_HAZARDS} places",
+}
 
 # {place} names the address, {other} the second thread, and {0} is the report itself.
 _WORDING = {
@@ -62,7 +68,11 @@ _WORDING = {
         Kind.BARRIER_DIVERGENCE,
         "shuffled from lane {0.address}, which takes no part (mask {0.size:#010x})",
     ),
-    Event.HANG: (Kind.HANG, "is still looping after {0.detail:,} steps in which no thread ended"),
+    Event.HANG: (Kind.HANG, "is still looping, far longer than a case of this size can need"),
+    Event.NOT_COOPERATIVE: (
+        Kind.INVALID_LAUNCH,
+        "reached a barrier across the grid, which needs a cooperative launch (`cooperative=True`)",
+    ),
     Event.TRAP: (Kind.CRASH, "trapped"),
     Event.ASSERTION: (Kind.CRASH, "failed the assertion `{text}`"),
     Event.STACK_OVERFLOW: (Kind.CRASH, "overflowed its stack"),
@@ -79,7 +89,12 @@ def _position(index: int, extents: Sequence[int]) -> str:
     return str((x, y, z) if extents[2] > 1 else (x, y) if extents[1] > 1 else x)
 
 
-def explain(report: Any, launch: LaunchRecord, views: Sequence[View], text: str = "") -> Finding:
+def explain_host_access(event: int, address: int, tensors: Tensors) -> Finding:
+    kind, wording = _WORDING[event]
+    return Finding(kind, wording.format(place=name_global_address(address, tensors)))
+
+
+def explain(report: Any, launch: LaunchRecord, tensors: Tensors, text: str = "") -> Finding:
     def name_thread(block: int, thread: int) -> str:
         return (
             f"block {_position(block - 1, launch.grid)}, thread {_position(thread, launch.block)}"
@@ -92,7 +107,7 @@ def explain(report: Any, launch: LaunchRecord, views: Sequence[View], text: str 
         address = report.address
         if report.event in (Event.STRAY_READ, Event.STRAY_WRITE, Event.READ_ONLY_WRITE):
             address += report.detail  # to the first byte that is at fault
-        place = name_address(address, views, manifest, launch.shared_bytes, report.local_array)
+        place = name_address(address, tensors, manifest, launch.shared_bytes, report.local_array)
         if address != report.address:  # too wide a vector, or a pointer of the wrong type
             place += f", in an access of {report.size} bytes"
     message = wording.format(

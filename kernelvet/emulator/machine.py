@@ -1,22 +1,20 @@
-"""A device: its buffers, the tensors in them, and launches."""
+"""An emulated device, and its launches."""
 
 import ctypes
-import functools
 import math
 import struct
 import sys
 import time
-import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from kernelvet.emulator import abi, coverage, printing
-from kernelvet.emulator.abi import Event, Layout
+from kernelvet.emulator import abi, coverage, printing, progress
+from kernelvet.emulator.abi import Constant, Event
+from kernelvet.emulator.buffers import Buffers
 from kernelvet.emulator.errors import LimitReached
-from kernelvet.emulator.findings import LaunchRecord, explain
-from kernelvet.emulator.native import runtime
-from kernelvet.emulator.places import View
+from kernelvet.emulator.findings import LIMITS, LaunchRecord, explain
 from kernelvet.emulator.program import Program
+from kernelvet.emulator.variables import Variables
 from kernelvet.model.errors import TooLarge
 from kernelvet.model.feedback import Feedback, Hazard, Trial
 from kernelvet.model.finding import Finding, KernelFault, Kind
@@ -24,67 +22,45 @@ from kernelvet.model.finding import Finding, KernelFault, Kind
 MAX_THREADS = 1 << 33
 MAX_BLOCKS = (1 << 32) - 1
 
+_WORK_A_LAUNCH = 5000
 _LAUNCH = struct.Struct(f"{ctypes.sizeof(abi.Launch) // 8}q")
+_NO_TRIAL = Trial()
 _FINISHED = int(Event.FINISHED)
 _EVERY_SITE, _NO_SITE = -1, 1 << 32
-_LIMITS = {
-    Event.OUT_OF_MEMORY: f"needs more memory than there is, or than {Layout.MAX_STATE_GIB} GiB",
-    Event.TOO_MANY_HAZARDS: f"has doubtful reads at more than {Layout.MAX_HAZARDS} places",
-}
+_TOLERABLE = (Kind.OUT_OF_BOUNDS_READ, Kind.RACE)
 
 
-class Machine:
-    """Runs one case at a time. `patience` scales the step budget after which a launch hangs."""
+class Machine(Buffers):
+    """Runs one case at a time. `patience` scales the work after which a small case hangs."""
 
     def __init__(self, patience: float = 1.0) -> None:
-        self._runtime = runtime()
-        self._handle = self._runtime.create()
-        if not self._handle:
-            raise LimitReached("there is too little memory to start the emulator")
-        weakref.finalize(self, self._runtime.destroy, self._handle).atexit = False
+        super().__init__()
+        self.work_limit = math.inf  # a launch raises TooLarge once `work` passes it
+        self.strict = False  # whether every race by the letter of the memory model is a fault
+        # A stray read or a race that this accepts does not stop the launch, but becomes a hazard.
+        self.tolerates: Callable[[Finding], bool] = lambda finding: False
         self._patience = patience
+        self._cut_short = False
         self._counters: dict[Program, Any] = {}
         self.reset()
 
-    def reset(self, trial: Trial = Trial()) -> None:  # noqa: B008
-        """Forget all buffers, views and hazards, and start a case."""
-        self._runtime.reset(self._handle)
+    def reset(self, trial: Trial = _NO_TRIAL) -> None:
+        """Forget all buffers, tensors and hazards, and start a case, or a trial of the last one.
+
+        Variables last, but for what a trial did to them, or a case whose launch was cut short.
+        """
+        self._checkpoints.start_run(trial.poison is not None or trial.reverse, self._cut_short)
+        self._cut_short = False
+        self._clear()
         self._trial = trial
-        self._views: list[View] = []
         self._launches: list[LaunchRecord] = []
-        self._elements = 0
+        self._fresh_variables: dict[Program, Variables] = {}
+        self._grid_workspace: tuple[int, Any] | None = None
 
-    def map(self, host_address: int, nbytes: int) -> int:
-        """Make the caller's memory a device buffer, and return its device address."""
-        if address := self._runtime.map(self._handle, host_address, nbytes):
-            return int(address)
-        raise LimitReached(
-            f"the emulator holds {Layout.MAX_BUFFERS} buffers of up to 2^{Layout.REGION_BITS - 2} "
-            f"bytes each, and cannot add one of {nbytes}"
-        )
-
-    def declare(
-        self,
-        name: str,
-        address: int,
-        shape: Sequence[int],
-        strides: Sequence[int],
-        itemsize: int,
-        *,
-        writable: bool,
-        initialised: bool,
-    ) -> None:
-        """Say that a tensor lies in a mapped buffer, with element 0 at `address`."""
-        if size := math.prod(shape):
-            rank = len(shape)
-            fields = address, itemsize, writable, initialised, rank, *shape, *strides
-            event = self._runtime.declare(self._handle, struct.pack(f"{5 + 2 * rank}q", *fields))
-            if event in _LIMITS:
-                raise LimitReached(f"{name} {_LIMITS[event]}")
-            if event != _FINISHED:
-                raise ValueError(f"{name} does not lie inside a mapped buffer")
-            self._elements += size
-        self._views.append(View(name, address, shape, strides, itemsize, writable))
+    @property
+    def work(self) -> int:
+        """Since the last reset, in deterministic units of very roughly a nanosecond."""
+        return int(self._runtime.work(self._handle)) + _WORK_A_LAUNCH * len(self._launches)
 
     def launch(
         self,
@@ -93,26 +69,48 @@ class Machine:
         block: Sequence[int],
         arguments: Sequence[bytes],
         shared_bytes: int = 0,
-        most_steps: float = math.inf,
+        most_steps: float = math.inf,  # ignored: see work_limit
+        *,
+        variables: Variables | None = None,
+        cooperative: bool = False,
     ) -> None:
-        """Run a kernel to its end. Raises KernelFault if it is certainly wrong."""
+        """Run a kernel to its end. Raises KernelFault if it is certainly wrong.
+
+        Without `variables`, the program has its own, which last for this case.
+        """
+        self._cut_short, was_cut_short = True, self._cut_short
         if refusal := program.refusal(grid, block, arguments, shared_bytes):
             raise KernelFault(Finding(Kind.INVALID_LAUNCH, f"{program.entry} {refusal}"))
-        record = LaunchRecord(program.name, program.manifest, grid, block, shared_bytes)
+        threads = math.prod(grid) * math.prod(block)
+        if self.work_limit < math.inf:
+            self._check_work(program, threads * Constant.WORK_A_THREAD)
+        if cooperative and threads > Constant.MAX_RESIDENT_THREADS:
+            raise LimitReached(
+                f"{program.entry} has {threads} threads; the emulator runs up to "
+                f"{Constant.MAX_RESIDENT_THREADS} in a cooperative launch"
+            )
+        symbols = 0
+        if program.manifest.variables:
+            variables = variables or self._fresh_variables.setdefault(program, Variables())
+            symbols = variables.link(program)
+        record = LaunchRecord(
+            program.name, program.manifest, grid, block, shared_bytes, cooperative
+        )
         self._launches.append(record)
         counters, trial = self._counters_for(program), self._trial
-        steps = self._patience * _step_budget(self._elements, math.prod(block))
         request = _LAUNCH.pack(
             program.descriptor,
+            symbols,
+            self._map_grid_workspace() if cooperative else 0,
             ctypes.addressof(counters),
             len(self._launches),
             *grid,
             *block,
             shared_bytes,
-            min(int(steps), 1 << 62),
             -1 if trial.poison is None else trial.poison,
             _EVERY_SITE if trial.site is None else _site_in(program, trial.site),
             trial.reverse,
+            self.strict,
         )
         packed = b"".join(arguments)  # the runtime reads this until the launch ends
         started = time.perf_counter()
@@ -120,11 +118,42 @@ class Machine:
         program.note_time(time.perf_counter() - started)
         while event != _FINISHED:
             self._attend(program, event)
-            if event == Event.PAUSED and (most_steps := most_steps - Layout.SLICE_STEPS) < 0:
-                raise TooLarge(f"{program.entry} would take too long to emulate")
             started = time.perf_counter()
             event = self._runtime.resume(self._handle)
             program.note_time(time.perf_counter() - started)
+        self._cut_short = was_cut_short
+
+    def _map_grid_workspace(self) -> int:
+        """The driver's memory for a barrier across the grid: its size, and a counter."""
+        if not self._grid_workspace:
+            words = (ctypes.c_uint32 * 2)(8, 0)
+            address = self.map(ctypes.addressof(words), 8)
+            self.declare("grid workspace", address, (2,), (1,), 4, writable=True, initialised=True)
+            self._grid_workspace = address, words
+        return self._grid_workspace[0]
+
+    def _check_work(self, program: Program, coming: int = 0) -> None:
+        if self.work + coming > self.work_limit:
+            raise TooLarge(f"{program.entry} would take too long to emulate")
+
+    def _check_progress(self, program: Program, report: Any) -> None:
+        """Between slices. A small case may pass the limit on work, to show whether it hangs."""
+        launch, idle_work = self._launches[-1], report.detail
+        resident_threads = report.size * math.prod(launch.block)
+        budget = self._patience * progress.hang_budget(self._elements, resident_threads)
+        if idle_work > budget:
+            report.event = Event.HANG
+            raise KernelFault(explain(report, launch, self._tensors))
+        if idle_work > progress.MAX_IDLE_WORK:
+            raise TooLarge(f"{program.entry} runs for too long with no thread ending")
+        if not idle_work or budget > progress.SMALL_HANG_BUDGET:
+            self._check_work(program)
+
+    def _peek(self, address: int) -> int:
+        if (byte := self._runtime.peek(self._handle, address)) >= 0:
+            return int(byte)
+        self._map_on_demand(address)
+        return int(self._runtime.peek(self._handle, address))
 
     def _counters_for(self, program: Program) -> Any:
         """Lines that only poison led to are not covered, so such a run's counts are dropped."""
@@ -137,15 +166,25 @@ class Machine:
         """Deal with whatever stopped a launch, and return if it can go on."""
         launch = self._launches[-1]
         report = abi.Report.from_address(self._runtime.fault(self._handle))
-        peek = functools.partial(self._runtime.peek, self._handle)
+        peek = self._peek
+        if event == Event.UNMAPPED:
+            self._map_on_demand(report.address)
+            return
         if event == Event.PRINT:
             if self._trial.poison is None:  # a rerun would repeat it
                 sys.stdout.write(printing.format_output(peek, report.address, report.detail))
-        elif event in _LIMITS:
-            raise LimitReached(f"checking {program.entry} {_LIMITS[event]}")
-        elif event != Event.PAUSED:
+        elif event in LIMITS:
+            raise LimitReached(f"checking {program.entry} {LIMITS[event]}")
+        elif event == Event.PAUSED:
+            self._check_progress(program, report)
+        else:
+            needs_workspace = program.manifest.reads_grid_workspace and not launch.cooperative
+            if event == Event.TRAP and needs_workspace:
+                report.event = Event.NOT_COOPERATIVE
             text = printing.read_string(peek, report.address) if event == Event.ASSERTION else ""
-            raise KernelFault(explain(report, launch, self._views, text))
+            finding = explain(report, launch, self._tensors, text)
+            if finding.kind not in _TOLERABLE or not self.tolerates(finding):
+                raise KernelFault(finding)
         # Refused only after a first slice, because a grid that is far too large often faults there.
         blocks = math.prod(launch.grid)
         if blocks > MAX_BLOCKS or blocks * math.prod(launch.block) > MAX_THREADS:
@@ -163,7 +202,7 @@ class Machine:
             report = abi.Report.from_address(address)
             if not (report.event == Event.BLANK_READ and report.other_block):  # else a race
                 launch = self._launches[report.launch - 1]
-                finding = explain(report, launch, self._views)
+                finding = explain(report, launch, self._tensors)
                 found.append(Hazard(finding, f"{launch.name}:{report.site}"))
         return found
 
@@ -174,11 +213,6 @@ class Machine:
             feedback.merge(coverage.read_counters(program.manifest, counters))
         self._counters.clear()
         return feedback
-
-
-def _step_budget(elements: int, block_threads: int) -> int:
-    """A launch hangs if no thread ends in this many backward jumps."""
-    return (1 << 25) + (block_threads << 14) + min(256 * elements, (1 << 30) + 16 * elements)
 
 
 def _site_in(program: Program, site: str) -> int:

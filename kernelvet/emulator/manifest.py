@@ -1,18 +1,17 @@
 """What a translated kernel needs at run time, besides its machine code. Plain enough for JSON."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelvet.model.finding import SourceLine
 
 
 class Array(NamedTuple):
-    """A variable or a parameter. The numbers are those of the runtime's Variable."""
+    """A variable or a parameter. The numbers are those of the runtime's Array."""
 
     name: str
     size: int
     offset: int
-    filled: int = 0
 
 
 @dataclass
@@ -23,7 +22,8 @@ class Manifest:
     stack_bytes: int = 0
     static_shared_bytes: int = 0
     instruction_count: int = 0
-    image: str = ""  # initial values, in hexadecimal
+    reads_grid_workspace: bool = False
+    variables: list[tuple[Any, ...]] = field(default_factory=list)  # the fields of each Declaration
     arrays: dict[str, list[Array]] = field(default_factory=dict)  # by space
     # A file and line for each site. Without line information, no file and the line of the PTX.
     sites: list[tuple[str, int]] = field(default_factory=list)

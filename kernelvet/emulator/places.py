@@ -1,22 +1,27 @@
 """Names for addresses: a tensor and index, or an array and byte."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from kernelvet.emulator import abi
-from kernelvet.emulator.abi import Layout
+from kernelvet.emulator.abi import Constant
 from kernelvet.emulator.manifest import Manifest
+from kernelvet.emulator.variables import variable_near
 
 _SEARCH_STEPS = 20_000  # interleaved axes make the search exponential; names need not be exact
 
 
-class View(NamedTuple):
+class DeclaredTensor(NamedTuple):
     name: str
     address: int
     shape: Sequence[int]
     strides: Sequence[int]
     itemsize: int
     writable: bool
+    freed: bool = False
+
+
+Tensors = Mapping[int, Sequence[DeclaredTensor]]  # by region
 
 
 class _Element(NamedTuple):
@@ -25,25 +30,25 @@ class _Element(NamedTuple):
     writable: bool
 
 
-def _nearest(view: View, address: int, side: int) -> _Element | None:
+def _nearest(tensor: DeclaredTensor, address: int, side: int) -> _Element | None:
     """The closest element at or below the address if `side` is 1, at or above it if -1."""
-    if 0 in view.shape:
+    if 0 in tensor.shape:
         return None
     # Mirror by `side` and turn each axis to count upwards, so that the search is always downwards.
-    steps = [side * stride * view.itemsize for stride in view.strides]
-    reaches = [abs(step) * (extent - 1) for step, extent in zip(steps, view.shape, strict=True)]
+    steps = [side * stride * tensor.itemsize for stride in tensor.strides]
+    reaches = [abs(step) * (extent - 1) for step, extent in zip(steps, tensor.shape, strict=True)]
     axes = sorted((a for a, reach in enumerate(reaches) if reach), key=lambda a: -abs(steps[a]))
-    first_byte = view.address if side == 1 else view.address + view.itemsize - 1
+    first_byte = tensor.address if side == 1 else tensor.address + tensor.itemsize - 1
     room = side * (address - first_byte) + sum(reaches[a] for a in axes if steps[a] < 0)
     best: tuple[int, tuple[int, ...]] | None = None
 
     def most_steps(remaining: Sequence[int], distance: int) -> int:
         axis = remaining[0] if remaining else None
-        return 0 if axis is None else min(view.shape[axis] - 1, distance // abs(steps[axis]))
+        return 0 if axis is None else min(tensor.shape[axis] - 1, distance // abs(steps[axis]))
 
     pending: list[tuple[int, tuple[int, ...], int]] = [(room, (), most_steps(axes, room))]
     for _ in range(_SEARCH_STEPS if room >= 0 else 0):
-        if not pending or (best and best[0] < view.itemsize):
+        if not pending or (best and best[0] < tensor.itemsize):
             break
         left, chosen, most = pending.pop()
         if len(chosen) == len(axes):
@@ -58,18 +63,21 @@ def _nearest(view: View, address: int, side: int) -> _Element | None:
         pending.append((rest, (*chosen, most), most_steps(inner, rest)))
     if not best:
         return None
-    index = [0] * len(view.shape)
+    index = [0] * len(tensor.shape)
     for axis, count in zip(axes, best[1], strict=True):
-        index[axis] = count if steps[axis] > 0 else view.shape[axis] - 1 - count
-    name = f"{view.name}[{', '.join(map(str, index)) or '()'}]"
-    return _Element(max(0, best[0] - view.itemsize + 1), name, view.writable)
+        index[axis] = count if steps[axis] > 0 else tensor.shape[axis] - 1 - count
+    name = f"{tensor.name}[{', '.join(map(str, index)) or '()'}]"
+    name += ", which was freed" * tensor.freed
+    return _Element(max(0, best[0] - tensor.itemsize + 1), name, tensor.writable)
 
 
-def _in_tensors(views: Sequence[View], address: int) -> str:
-    region = address >> Layout.REGION_BITS
-    views = [view for view in views if view.address >> Layout.REGION_BITS == region]
+def name_global_address(address: int, by_region: Tensors) -> str:
+    if variable := variable_near(address):
+        offset = address - variable.address
+        return f"byte {offset} of device variable {variable.name} ({_bytes(variable.data.size)})"
+    tensors = by_region.get(address >> Constant.REGION_BITS, ())
     below, above = (
-        min(filter(None, (_nearest(view, address, side) for view in views)), default=None)
+        min(filter(None, (_nearest(tensor, address, side) for tensor in tensors)), default=None)
         for side in (1, -1)
     )
     if below and not below.distance:
@@ -80,8 +88,8 @@ def _in_tensors(views: Sequence[View], address: int) -> str:
         return f"{_bytes(below.distance - 1)} past the end of {below.name}".removeprefix("0 bytes ")
     if above:
         return f"{_bytes(above.distance)} before {above.name}"
-    if views:
-        return f"outside {views[0].name}, which is empty"
+    if tensors:
+        return f"outside {tensors[0].name}, which is empty"
     return f"address {address:#x}, which is in no tensor"
 
 
@@ -90,30 +98,29 @@ def _bytes(count: int) -> str:
 
 
 def name_address(
-    address: int, views: Sequence[View], manifest: Manifest, dynamic_bytes: int, local_array: int
+    address: int,
+    tensors: Tensors,
+    manifest: Manifest,
+    dynamic_bytes: int,
+    local_array: int,
 ) -> str:
     region, within = divmod(address, abi.region_start(1))
-    slot = within >> Layout.SLOT_BITS
+    slot = within >> Constant.SLOT_BITS
     offset = within - abi.slot_address(slot)
-    variable = region - Layout.FIRST_VARIABLE_REGION
-    if region == Layout.LOCAL_REGION:
+    if region == Constant.LOCAL_REGION:
         if not local_array:
             return "a local address that is in no array"
         name, size, *_ = manifest.arrays["local"][local_array]
         whole = f"local variable {name}" if name else "a function's local memory"
         return f"byte {offset} of {whole} ({_bytes(size)})"
-    if region == Layout.SHARED_REGION and slot == 0:
+    if region == Constant.SHARED_REGION and slot == 0:
         return f"byte {offset} of dynamic shared memory ({_bytes(dynamic_bytes)})"
-    if region in (Layout.SHARED_REGION, Layout.CONSTANT_REGION):
-        shared = region == Layout.SHARED_REGION
+    if region in (Constant.SHARED_REGION, Constant.CONSTANT_REGION):
+        shared = region == Constant.SHARED_REGION
         arrays = manifest.arrays["shared" if shared else "const"]
         kind = "shared" if shared else "constant"
         if slot >= len(arrays):
             return f"a {kind} address that is in no array"
         label = "" if not shared and slot < len(manifest.parameter_sizes) else f"{kind} array "
         return f"byte {offset} of {label}{arrays[slot].name} ({_bytes(arrays[slot].size)})"
-    if 0 <= variable < len(manifest.arrays["global"]):
-        array = manifest.arrays["global"][variable]
-        offset = address - abi.variable_address(variable)
-        return f"byte {offset} of device variable {array.name} ({_bytes(array.size)})"
-    return _in_tensors(views, address)
+    return name_global_address(address, tensors)

@@ -45,17 +45,15 @@ class Program:
             _SECONDS_TO_OPTIMISE + _SECONDS_AN_INSTRUCTION * manifest.instruction_count
         )
 
-        self._image = ctypes.create_string_buffer(bytes.fromhex(manifest.image))
         self._tables: dict[str, Any] = {
-            space: (abi.Variable * len(arrays))(*(array[1:] for array in arrays))
+            space: (abi.Array * len(arrays))(*(array[1:] for array in arrays))
             for space, arrays in manifest.arrays.items()
         }
-        tables = [self._tables[space] for space in ("global", "shared", "const")]
+        tables = [self._tables[space] for space in ("shared", "const")]
         self._kernel = abi.Kernel(
             address,
             next(_serials),
             manifest.stack_bytes,
-            ctypes.addressof(self._image),
             *(number for table in tables for number in (ctypes.addressof(table), len(table))),
             len(manifest.parameter_sizes),
             stores_replicas,

@@ -2,10 +2,12 @@
 
 import functools
 import struct
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from kernelvet.compiler.nvrtc import Source, compile_ptx
 from kernelvet.emulator import Machine, Program
@@ -41,6 +43,14 @@ def shared_machine():
     return Machine(patience=1 / 32)
 
 
+@contextmanager
+def machine_with(**settings):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in settings.items():
+            patch.setattr(shared_machine(), name, value)
+        yield shared_machine()
+
+
 @functools.cache
 def ptx_of(file, debug):
     return compile_ptx(Source(KERNELS / file, "anchor"), debug).code
@@ -72,12 +82,14 @@ def three(extents):
     return (*np.atleast_1d(extents).tolist(), 1, 1)[:3]
 
 
-def run(program, grid, block, shared_bytes=0, trial=None, **arguments):
+def run(program, grid, block, shared_bytes=0, trial=None, cooperative=False, **arguments):
     """Launch once, and return the hazards."""
     machine = shared_machine()
     machine.reset(trial or Trial())
     packed = [place(machine, name, argument) for name, argument in arguments.items()]
-    machine.launch(program, three(grid), three(block), packed, shared_bytes)
+    machine.launch(
+        program, three(grid), three(block), packed, shared_bytes, cooperative=cooperative
+    )
     return machine.hazards()
 
 

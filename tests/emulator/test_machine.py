@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 from kernelvet.emulator import LimitReached, Machine, Program, program, stacks
+from kernelvet.model.errors import TooLarge
 from kernelvet.model.feedback import Trial
 from kernelvet.model.finding import KernelFault
 from tests.emulator.harness import (
     KERNELS,
     blank,
+    machine_with,
     place,
     program_of,
     ptx_of,
@@ -52,7 +54,53 @@ def test_a_grid_past_the_limit_is_refused():
         run(program_of("features.cu", "anchor", False), 2**31 - 1, 1024)
 
 
-def test_device_variables_last_for_one_case(debug):
+def test_a_barrier_across_the_grid_needs_a_cooperative_launch(debug):
+    kernel, x = program_of("libraries.cu", "reverse_across_grid", debug), random_integers(384)
+    tensors = {"x": x, "staged": blank(384), "out": blank(384)}
+    hazards = run(kernel, 3, 128, cooperative=True, **tensors)
+    assert all(hazard.finding.kind != "race" for hazard in hazards)
+    np.testing.assert_array_equal(tensors["out"].array, x[::-1])
+    finding = verdict(kernel, 3, 128, **tensors)
+    assert finding.kind == "invalid-launch"
+    assert "cooperative=True" in finding.message
+
+
+def test_work_is_the_same_in_quick_and_optimised_code():
+    def work(count):
+        run(kernel, 1, 1, x=random_integers(count), out=blank(1), count=count)
+        return shared_machine().work
+
+    kernel = Program(ptx_of("features.cu", False), "add_to_unset")
+    quick = work(10_000)
+    kernel.optimise()
+    assert work(10_000) == quick
+    assert 5 * quick < work(100_000) < 10 * quick
+
+
+@pytest.mark.parametrize(("blocks", "most_work"), [(1, 10**7), (10**6, 0)])
+def test_a_launch_stops_soon_after_the_limit_on_work(blocks, most_work):
+    kernel, x = program_of("features.cu", "add_to_unset", False), random_integers(10**5)
+    with machine_with(work_limit=10**6) as machine, pytest.raises(TooLarge):
+        run(kernel, blocks, 1024, x=x, out=blank(1), count=x.size)
+    assert machine.work <= most_work
+
+
+def test_a_tolerated_stray_read_is_a_hazard_and_reads_zero_or_poison():
+    kernel, x, out = program_of("features.cu", "add_to_unset", False), np.int16([7]), blank(1)
+    with machine_with(tolerates=lambda finding: "past the end" in finding.message):
+        for trial, expected in ((None, 7), (Trial(1), 0x01010007)):
+            [hazard] = run(kernel, 1, 1, trial=trial, x=x, out=out, count=1)
+            assert (hazard.finding.kind, out.array[0]) == ("out-of-bounds-read", expected)
+
+
+def test_a_tolerated_race_is_one_hazard():
+    kernel, x = program_of("twins.cu", "writes_flag", False), random_integers(256)
+    with machine_with(tolerates=lambda finding: True):
+        [hazard] = run(kernel, 4, 64, x=x, out=blank(256), state=zeroed(1), faulty=1)
+    assert hazard.finding.kind == "race"
+
+
+def test_a_programs_own_variables_last_for_one_case(debug):
     machine, out, seen = shared_machine(), blank(1), []
     for _ in range(2):
         machine.reset()

@@ -64,6 +64,13 @@ def parse(text: str) -> Module:
     return _Parser(text).module()
 
 
+def parse_variables(text: str) -> dict[str, Declaration]:
+    """The __device__ and __constant__ variables that it defines, without reading its code."""
+    found = re.findall(rf"^{_LINKAGE}\.(?:global|const)\b[^;]*;", text, re.MULTILINE)
+    variables = parse("\n".join(found)).variables
+    return {name: variable for name, variable in variables.items() if not variable.external}
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text = _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)

@@ -1,5 +1,6 @@
 """A parsed PTX module."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -89,3 +90,14 @@ class Module:
     variables: dict[str, Declaration] = field(default_factory=dict)
     functions: dict[str, Function] = field(default_factory=dict)
     local_starts: dict[str, dict[int, str]] = field(default_factory=dict)
+
+
+def source_name(symbol: str) -> str:
+    """The last identifier in a mangled name: `tile`, of `_ZZ9transposePfE4tile`."""
+    if symbol.startswith("_Z"):
+        bare = re.sub(r"(?<=\D)_\d$", "", symbol)
+        for candidate in (symbol, symbol.removesuffix("E"), bare):
+            for match in reversed(list(re.finditer(r"(?<!\d)\d{1,3}(?=[A-Za-z_])", candidate))):
+                if match.end() + int(match[0]) == len(candidate):
+                    return candidate[match.end() :]
+    return symbol

@@ -10,7 +10,7 @@ using i64 = long long;
 
 // A generic address is a region's number above an offset. A buffer starts in the middle of its
 // region. Shared, local and constant memory are a region each, cut likewise into one slot an array.
-enum Layout : u64 {
+enum Constant : u64 {
   REGION_BITS = 44,
   SLOT_BITS = 22,
   SLOTS = 1024,
@@ -18,10 +18,15 @@ enum Layout : u64 {
   LOCAL_REGION = 2,
   CONSTANT_REGION = 3,
   FUNCTION_REGION = 4,
+  FIRST_HOST_REGION = 5,  // where Linux puts the host's heap and mappings
   FIRST_VARIABLE_REGION = 16,
   FIRST_BUFFER_REGION = 8192,
+  FIRST_HEAP_REGION = 73728,
+  END_REGION = 139264,
   SITE_BITS = 18,
-  SLICE_STEPS = 262144,  // between visits to Python, which is where Ctrl-C is seen
+  WORK_A_THREAD = 16,
+  WORK_A_SLICE = 2097152,         // between visits to Python, which is where Ctrl-C is seen
+  MAX_RESIDENT_THREADS = 270336,  // what the largest GPUs hold at once
   MAX_BUFFERS = 65536,
   MAX_HAZARDS = 4096,
   MAX_STATE_GIB = 12,
@@ -63,6 +68,7 @@ enum Event : u64 {
   FINISHED,
   PAUSED,
   PRINT,
+  UNMAPPED,
   OUT_OF_MEMORY,
   TOO_MANY_HAZARDS,
   MISALIGNED,
@@ -78,6 +84,7 @@ enum Event : u64 {
   PARTIAL_WARP,
   HANG,
   TRAP,
+  NOT_COOPERATIVE,
   ASSERTION,
   STACK_OVERFLOW,
   BAD_CALL,
@@ -87,22 +94,25 @@ enum Event : u64 {
   IDLE_LANE_READ,
 };
 
-struct Variable {
+// A shared or constant array, or a parameter.
+struct Array {
   u64 size;
-  u64 offset;  // in the image, the arguments or a block's shared memory
-  u64 filled;  // how many bytes the image holds; the rest are zero
+  u64 offset;  // in a block's shared memory, the table of symbols or the arguments
+};
+
+// Where a __device__ or __constant__ variable is.
+struct Symbol {
+  u64 address;
+  const u8* host;
 };
 
 struct Kernel {
   void* entry;
   u64 serial;
   u64 stack_bytes;
-  const u8* image;
-  const Variable* globals;
-  u64 global_count;
-  const Variable* shared;  // the first stands for the dynamic array
+  const Array* shared;  // the first stands for the dynamic array
   u64 shared_count;
-  const Variable* constants;  // the parameters come first
+  const Array* constants;  // the parameters come first
   u64 constant_count;
   u64 parameter_count;
   u64 stores_replicas;  // see Program
@@ -110,20 +120,22 @@ struct Kernel {
 
 struct Launch {
   const Kernel* kernel;
+  const Symbol* symbols;
+  u64 grid_workspace;  // 0 unless the launch is cooperative
   u64* counters;
   u64 number;  // from 1 in each case
   u64 nctaid[3];
   u64 ntid[3];
   u64 dynamic_smem_size;
-  u64 step_budget;
   i64 poison;       // negative for none
   i64 poison_site;  // negative for all
   u64 reverse;
+  u64 strict;
 };
 
 // The head of a machine.
 struct Controls {
-  i64 fuel;
+  i64 fuel;  // the work that is left in this slice
   const u8* arguments;
   Launch launch;
 };
@@ -141,6 +153,7 @@ struct Registers {
 struct Report {
   u64 event;
   u64 launch;
+  u64 kernel;  // its serial
   u64 site;
   u64 block;  // from 1
   u64 thread;

@@ -1,9 +1,9 @@
 // Loads, stores and fences: what translated code calls for each access to memory.
 #pragma once
 
+#include "footprints.cuh"
 #include "races.cuh"
 #include "scheduler.cuh"
-#include "views.cuh"
 
 constexpr u8 BLANK_BYTE = 0xcd;  // what unwritten shared and local memory holds
 
@@ -51,7 +51,7 @@ HOT i64 locate_shared(const Machine* machine, u64 address, u64 size) {
   const Kernel* kernel = machine->launch.kernel;
   u64 slot = slot_of(address), offset = offset_in_slot(address);
   if (slot >= kernel->shared_count) return -1;
-  const Variable& array = kernel->shared[slot];
+  const Array& array = kernel->shared[slot];
   bool inside = fits(offset, size, slot ? array.size : machine->launch.dynamic_smem_size);
   return inside ? array.offset + offset : -1;
 }
@@ -60,20 +60,38 @@ HOT const u8* locate_constant(const Machine* machine, u64 address, u64 size) {
   const Kernel* kernel = machine->launch.kernel;
   u64 slot = slot_of(address), offset = offset_in_slot(address);
   if (slot >= kernel->constant_count) return nullptr;
-  const Variable& array = kernel->constants[slot];
-  const u8* bank = slot < kernel->parameter_count ? machine->arguments : kernel->image;
-  return fits(offset, size, array.size) ? bank + array.offset + offset : nullptr;
+  const Array& array = kernel->constants[slot];
+  if (!fits(offset, size, array.size)) return nullptr;
+  if (slot < kernel->parameter_count) return machine->arguments + array.offset + offset;
+  return machine->launch.symbols[array.offset].host + offset;
 }
 
 HOT u64* written_bits(const Frame& frame) {
   return reinterpret_cast<u64*>(frame.data + ((frame.size + 7) & ~7ull));
 }
 
-HOT const Frame& locate_frame(Thread* thread, u64 address, u64 size, u64 site, Event stray) {
+HOT const Frame* locate_frame(const Thread* thread, u64 address, u64 size) {
   u64 slot = slot_of(address);
   u64 extent = slot < thread->frame_count ? thread->frames[slot].size : 0;
-  if (!fits(offset_in_slot(address), size, extent)) fail(thread, stray, site, address, size);
-  return thread->frames[slot];
+  return fits(offset_in_slot(address), size, extent) ? &thread->frames[slot] : nullptr;
+}
+
+EXPORT const u8* kv_load(Thread* thread, u64 address, u64 size, u64 site, u64 strength);
+
+// Returns only if the fault is tolerated. The bytes that are out of bounds then read as zero.
+COLD const u8* stray_read(Thread* thread, u64 address, u64 size, u64 site, u64 strength,
+                          u64 first_stray = 0) {
+  Machine* machine = thread->machine();
+  Event event = strength == UPDATE ? STRAY_WRITE : STRAY_READ;
+  fail_or_note(thread, event, site, address, size, first_stray);
+  u64 low = poisons(machine, site) ? machine->launch.poison : 0, high = 0;
+  LOOP for (u64 i = size > 1 ? size : 0; i--;) {
+    high = high << 8 | low >> 56;
+    low = low << 8 | *kv_load(thread, address + i, 1, site, PLAIN);
+  }
+  thread->scratch[0] = low;
+  thread->scratch[1] = high;
+  return reinterpret_cast<u8*>(thread->scratch);
 }
 
 // Notes what is doubtful about a read, and returns the bytes that it is to see. The masks have a
@@ -83,7 +101,7 @@ COLD const u8* doubtful_read(Thread* thread, const u8* data, u64 address, u64 si
   u64 line = address & -LINE;
   if (gaps) note_hazard(thread, GAP_READ, site, line + __ffsll(gaps) - 1, size);
   if (blank) note_hazard(thread, BLANK_READ, site, line + __ffsll(blank) - 1, size);
-  u64 replaced = address >> REGION_BITS < FIRST_VARIABLE_REGION ? blank : 0;
+  u64 replaced = address >> REGION_BITS < FIRST_HOST_REGION ? blank : 0;
   u8 replacement = BLANK_BYTE;
   if (poisons(thread->machine(), site)) {
     replaced = gaps | blank | racing;
@@ -113,23 +131,23 @@ COLD void watch(Thread* thread, u64 address, u64 value) {
 COLD const u8* tracked_load(Thread* thread, u64 address, u64 size, u64 site, u64 strength) {
   Machine* machine = thread->machine();
   if (strength != PLAIN) poll(thread);
-  Event stray = strength == UPDATE ? STRAY_WRITE : STRAY_READ;
   Touch touch = {thread, nullptr, address, u32(size), u32(site), u32(min(strength, u64(ATOMIC)))};
   u64 bytes = touch.bytes(), gaps = 0;
   const u8* data;
   bool writable = true;
   if (is_shared(address)) {
     i64 offset = locate_shared(machine, address, size);
-    if (offset < 0) fail(thread, stray, site, address, size);
+    if (offset < 0) return stray_read(thread, address, size, site, strength);
     data = thread->block->shared + offset;
     touch.line = &thread->block->lines[u64(offset) / LINE];
   } else {
-    Region* region = find_region(machine, address);
-    if (!region) fail(thread, stray, site, address, size);
+    Region* region = locate_global(thread, address);
+    if (!region) return stray_read(thread, address, size, site, strength);
     data = region->host + (address - region->base);
     touch.line = find_line(machine, region, address);
     if (u64 outside = bytes & ~touch.line->spanned) {
-      fail(thread, stray, site, address, size, __ffsll(outside) - 1 - address % LINE);
+      return stray_read(thread, address, size, site, strength,
+                        __ffsll(outside) - 1 - address % LINE);
     }
     gaps = bytes & ~touch.line->element;
     writable = bytes & touch.line->writable;
@@ -149,16 +167,16 @@ EXPORT const u8* kv_load(Thread* thread, u64 address, u64 size, u64 site, u64 st
   if (address & (size - 1)) fail(thread, MISALIGNED, site, address, size, strength == UPDATE);
   u64 number = address >> REGION_BITS;
   if (number == LOCAL_REGION) {
-    const Frame& frame = locate_frame(thread, address, size, site, STRAY_READ);
+    const Frame* frame = locate_frame(thread, address, size);
+    if (!frame) return stray_read(thread, address, size, site, strength);
     u64 offset = offset_in_slot(address);
-    u64 blank = ((1ull << size) - 1) << (offset % LINE) & ~written_bits(frame)[offset / LINE];
-    const u8* data = frame.data + offset;
+    u64 blank = ((1ull << size) - 1) << (offset % LINE) & ~written_bits(*frame)[offset / LINE];
+    const u8* data = frame->data + offset;
     return blank ? doubtful_read(thread, data, address, size, site, 0, blank, 0) : data;
   }
   if (number == CONSTANT_REGION) {
     const u8* data = locate_constant(machine, address, size);
-    if (!data) fail(thread, STRAY_READ, site, address, size);
-    return data;
+    return data ? data : stray_read(thread, address, size, site, strength);
   }
   return tracked_load(thread, address, size, site, strength);
 }
@@ -176,10 +194,11 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size,
   u32 site = site_and_strength, strength = site_and_strength >> 32;
   if (address & (size - 1)) fail(thread, MISALIGNED, site, address, size, true);
   if (address >> REGION_BITS == LOCAL_REGION) {
-    const Frame& frame = locate_frame(thread, address, size, site, STRAY_WRITE);
+    const Frame* frame = locate_frame(thread, address, size);
+    if (!frame) fail(thread, STRAY_WRITE, site, address, size);
     u64 offset = offset_in_slot(address);
-    written_bits(frame)[offset / LINE] |= ((1ull << size) - 1) << (offset % LINE);
-    return write_words(frame.data + offset, size, low, high);
+    written_bits(*frame)[offset / LINE] |= ((1ull << size) - 1) << (offset % LINE);
+    return write_words(frame->data + offset, size, low, high);
   }
   if (thread->just_fenced) {
     // Fenced and volatile, it is a signal even within a warp.
@@ -194,7 +213,7 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size,
     data = thread->block->shared + offset;
     touch.line = &thread->block->lines[u64(offset) / LINE];
   } else {
-    Region* region = find_region(machine, address);
+    Region* region = locate_global(thread, address);
     if (!region) fail(thread, STRAY_WRITE, site, address, size);
     data = region->host + (address - region->base);
     touch.line = find_line(machine, region, address);

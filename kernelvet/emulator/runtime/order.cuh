@@ -123,7 +123,7 @@ HOT u64 release_key(const Thread* thread, u64 address) {
 
 COLD void release(Thread* thread, u64 address) {
   Machine* machine = thread->machine();
-  machine->fuel -= STEPS_A_RELEASE;
+  machine->fuel -= WORK_A_RELEASE;
   u64 key = release_key(thread, address);
   auto* released = static_cast<Release*>(find(machine->releases, key));
   if (!released) {

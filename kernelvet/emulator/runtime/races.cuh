@@ -165,7 +165,7 @@ COLD bool is_replica(Thread* thread, u64 address, u32 site, const Access& earlie
 HOT void check_overwrite(const Touch& touch, const Access& earlier) {
   if (!precedes(earlier, touch.thread) && !both_signal(touch, earlier) &&
       !is_replica(touch.thread, touch.address, touch.site, earlier)) {
-    fail(touch.thread, WRITE_RACE, touch.site, touch.address, touch.size, 0, &earlier);
+    fail_or_note(touch.thread, WRITE_RACE, touch.site, touch.address, touch.size, 0, &earlier);
   }
 }
 

@@ -1,5 +1,6 @@
 // What Python calls.
 #include "barriers.cuh"
+#include "buffers.cuh"
 #include "shortcuts.cuh"
 
 constexpr u64 POOLED_THREADS = 4096;  // more than this are given back after a launch
@@ -10,11 +11,13 @@ extern "C" __global__ void anchor() {}
 EXPORT Machine* kv_create() { return static_cast<Machine*>(host_calloc(1, sizeof(Machine))); }
 
 EXPORT void kv_reset(Machine* machine) {
-  LOOP for (Instance* instance = machine->instances; instance; instance = instance->older) {
-    LOOP for (u64 i = 0; i < instance->count; ++i) host_free(instance->regions[i].host);
+  LOOP while (Region* region = machine->used_regions) {
+    machine->used_regions = region->next_used;
+    *region = {};
   }
-  machine->instances = machine->variables = nullptr;
-  machine->buffer_count = machine->hazard_count = machine->steps = 0;
+  machine->spare_pages = nullptr;
+  machine->buffer_count = machine->host_region_count = machine->hazard_count = machine->work = 0;
+  machine->fuel = WORK_A_SLICE;
   recycle(machine, &machine->case_arena);
   recycle(machine, &machine->launch_arena);
 }
@@ -27,50 +30,8 @@ EXPORT void kv_destroy(Machine* machine) {
   host_free(machine);
 }
 
-// Returns the device address, or 0 past the limits.
-EXPORT u64 kv_map(Machine* machine, u8* host, u64 size) {
-  if (machine->buffer_count == MAX_BUFFERS || size > REGION_MIDDLE / 2) return 0;
-  u64 number = FIRST_BUFFER_REGION + machine->buffer_count;
-  u64 base = number << REGION_BITS | REGION_MIDDLE | u64(host) % PAGE;
-  machine->buffers[machine->buffer_count++] = {base, size, host};
-  return base;
-}
-
-struct Declaration {
-  u64 address, itemsize, writable, initialised, rank;
-  i64 shape_then_strides[1];
-};
-
-// Declares a tensor with at least one element. Returns FINISHED, or what went wrong.
-EXPORT u64 kv_declare(Machine* machine, const Declaration* tensor) {
-  Region* region = find_region(machine, tensor->address);
-  if (!region) return STRAY_READ;
-  u64 size = sizeof(View) + tensor->rank * sizeof(Axis);
-  auto* view = static_cast<View*>(try_allocate(machine, &machine->case_arena, size));
-  if (!view) return OUT_OF_MEMORY;
-  view->start = tensor->address;
-  view->run = tensor->itemsize;
-  view->writable = tensor->writable;
-  view->initialised = tensor->initialised;
-  view->rank = 0;
-  LOOP for (u64 axis = 0; axis < tensor->rank; ++axis) {
-    u64 extent = tensor->shape_then_strides[axis];
-    i64 stride = tensor->shape_then_strides[tensor->rank + axis];
-    if (extent == 1 || !stride) continue;
-    u64 magnitude = stride < 0 ? -stride : stride;
-    if (magnitude > region->size / tensor->itemsize / (extent - 1)) return STRAY_READ;
-    view->axes[view->rank++] = {magnitude * tensor->itemsize, extent};
-    if (stride < 0) view->start -= magnitude * tensor->itemsize * (extent - 1);
-  }
-  simplify(view);
-  if (view->start < region->base || view->end > region->base + region->size) return STRAY_READ;
-  attach(region, view);
-  return FINISHED;
-}
-
 COLD void boot(void* argument) {
   auto* machine = static_cast<Machine*>(argument);
-  machine->variables = find_instance(machine, machine->launch.kernel);
   change_block(machine);
   void* never_resumed;
   switch_to(choose(machine), &never_resumed);
@@ -96,16 +57,14 @@ EXPORT u64 kv_launch(Machine* machine, const Launch* launch, const u8* arguments
   recycle(machine, &machine->launch_arena);
   host_memcpy(&machine->launch, launch, sizeof(Launch));
   machine->arguments = arguments;
-  machine->fuel = SLICE_STEPS;
+  refuel(machine);
   machine->releases = {};
   machine->running = nullptr;
-  machine->first_unstarted = machine->resident_blocks = machine->idle_steps = 0;
+  machine->first_unstarted = machine->resident_blocks = machine->idle_work = 0;
   machine->end_unstarted = launch->nctaid[0] * launch->nctaid[1] * launch->nctaid[2];
   machine->block_threads = launch->ntid[0] * launch->ntid[1] * launch->ntid[2];
   machine->progressed = false;
-  auto* top =
-      reinterpret_cast<void*>(u64(machine->boot_stack + sizeof(machine->boot_stack)) & -LINE);
-  host_kv_start_stack(&machine->host_stack, top, machine, boot);
+  start_on_boot_stack(machine, boot);
   return conclude(machine);
 }
 
@@ -113,6 +72,8 @@ EXPORT u64 kv_resume(Machine* machine) {
   host_kv_switch_stack(&machine->host_stack, machine->paused_stack);
   return conclude(machine);
 }
+
+EXPORT u64 kv_work(Machine* machine) { return work_done(machine); }
 
 EXPORT const Report* kv_fault(Machine* machine) { return &machine->fault; }
 
@@ -122,29 +83,29 @@ EXPORT const Report* kv_hazard(Machine* machine, u64 index) {
 
 // Stops for Python to print, or to report a trap or a failed assertion.
 EXPORT void kv_signal(Thread* thread, u64 event, u64 first, u64 second, u64 site) {
-  thread->controls->fuel -= STEPS_A_PRINT;
+  thread->controls->fuel -= WORK_A_PRINT;
   fail(thread, Event(event), site, first, 0, second);
 }
 
 // A byte as the thread that stopped sees it, or -1 where there is none.
 EXPORT i64 kv_peek(Machine* machine, u64 address) {
   const Thread* thread = machine->paused_thread;
-  u64 slot = slot_of(address), offset = offset_in_slot(address);
   switch (address >> REGION_BITS) {
     case SHARED_REGION: {
       i64 place = locate_shared(machine, address, 1);
       return place < 0 ? -1 : thread->block->shared[place];
     }
-    case LOCAL_REGION:
-      if (slot >= thread->frame_count || offset >= thread->frames[slot].size) return -1;
-      return thread->frames[slot].data[offset];
+    case LOCAL_REGION: {
+      const Frame* frame = locate_frame(thread, address, 1);
+      return frame ? frame->data[offset_in_slot(address)] : -1;
+    }
     case CONSTANT_REGION: {
       const u8* byte = locate_constant(machine, address, 1);
       return byte ? *byte : -1;
     }
     default: {
-      const Region* region = find_region(machine, address);
-      return region ? region->host[address - region->base] : -1;
+      const u8* byte = kv_host_address(machine, address);
+      return byte ? *byte : -1;
     }
   }
 }

@@ -4,10 +4,8 @@
 
 #include "order.cuh"
 
-constexpr u64 MAX_RESIDENT_THREADS = 132 * 2048;  // what the largest GPUs hold at once
 constexpr u64 REVERSED_RESIDENT_THREADS = 16384;
 constexpr u32 IDLE_STALLS_A_VISIT = 4, STALLS_A_VISIT = 256;
-constexpr u64 STEPS_A_WAITING_THREAD = 2048;  // blocks that wait for each other end together
 constexpr u64 STACK_COLOURS = 61;  // tops at different offsets, lest all share one cache set
 
 COLD void after_exit(Thread* thread);
@@ -105,7 +103,7 @@ COLD Block* start_block(Machine* machine) {
     block->shared = static_cast<u8*>(allocate(machine, &block->arena, bytes));
     block->lines = make<Line>(machine, &block->arena, (bytes + LINE - 1) / LINE);
   }
-  machine->fuel -= machine->block_threads;
+  machine->fuel -= machine->block_threads * WORK_A_THREAD;
   return block;
 }
 
@@ -126,13 +124,16 @@ COLD void change_block(Machine* machine) {
   }
 }
 
-COLD void refuel(Machine* machine) {
-  u64 spent = SLICE_STEPS - machine->fuel;
-  machine->steps += spent;
-  machine->idle_steps = machine->progressed ? 0 : machine->idle_steps + spent;
+HOT u64 work_done(const Machine* machine) { return machine->work + WORK_A_SLICE - machine->fuel; }
+
+// Starts a new slice, and returns the work that has been done since a thread last ended.
+COLD u64 refuel(Machine* machine) {
+  u64 spent = WORK_A_SLICE - machine->fuel;
+  machine->work += spent;
+  machine->idle_work = machine->progressed ? 0 : machine->idle_work + spent;
   machine->progressed = false;
-  machine->fuel = SLICE_STEPS;
-  stop(machine, PAUSED);
+  machine->fuel = WORK_A_SLICE;
+  return machine->idle_work;
 }
 
 // No thread of the running block is ready.
@@ -144,7 +145,10 @@ COLD void stall(Machine* machine) {
     machine->running = --machine->resident_blocks ? block->previous : nullptr;
     block->next = machine->free_blocks;
     machine->free_blocks = block;
-    if (machine->fuel < 0) refuel(machine);
+    if (machine->fuel < 0) {
+      machine->fault.detail = refuel(machine);
+      stop(machine, PAUSED);
+    }
     return change_block(machine);
   }
   EACH_BIT(index, block->live) {
@@ -233,15 +237,10 @@ COLD void park(Thread* thread) {
   suspend(thread);
 }
 
-// Translated code burns a step on each backward jump, and calls this when the fuel is gone.
+// Translated code calls this at a backward jump once the fuel is gone.
 EXPORT void kv_refuel(Thread* thread, u64 site) {
   Machine* machine = thread->machine();
-  refuel(machine);
-  u64 waiting_threads = (machine->resident_blocks - 1) * machine->block_threads;
-  if (machine->idle_steps >
-      machine->launch.step_budget + waiting_threads * STEPS_A_WAITING_THREAD) {
-    fail(thread, HANG, site, 0, 0, machine->idle_steps);
-  }
+  fail(thread, PAUSED, site, 0, machine->resident_blocks, refuel(machine));
 }
 
 EXPORT u64 kv_shared_bytes(Thread* thread) {
@@ -250,9 +249,9 @@ EXPORT u64 kv_shared_bytes(Thread* thread) {
 }
 
 EXPORT u64 kv_clock(Thread* thread) {
-  constexpr u64 CYCLES_A_STEP = 256;
-  Machine* machine = thread->machine();
-  return (machine->steps + SLICE_STEPS - --machine->fuel) * CYCLES_A_STEP;
+  constexpr u64 CYCLES_A_UNIT = 256;  // so that a timed wait is soon over
+  --thread->controls->fuel;
+  return work_done(thread->machine()) * CYCLES_A_UNIT;
 }
 
 // Called on entering a function that may recurse; `needed` bounds all that it can call in turn.

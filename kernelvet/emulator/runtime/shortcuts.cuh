@@ -9,11 +9,6 @@ struct Spot {
   Line* line;  // null if the access needs a closer look
 };
 
-HOT Region* find_buffer(Machine* machine, u64 address) {
-  u64 index = (address >> REGION_BITS) - FIRST_BUFFER_REGION;
-  return index < machine->buffer_count ? &machine->buffers[index] : nullptr;
-}
-
 template <u32 SIZE>
 HOT Spot find_shared_spot(const Thread* thread, u64 address) {
   i64 offset = locate_shared(thread->machine(), address, SIZE);
@@ -37,7 +32,7 @@ HOT const u8* try_load(Thread* thread, u64 address, u32 site) {
   if (address % SIZE) return nullptr;
   Touch touch = {thread, nullptr, address, SIZE, site, PLAIN};
   Spot spot = {};
-  if (Region* region = find_buffer(thread->machine(), address)) {
+  if (Region* region = numbered_region(thread->machine(), address)) {
     thread->polled_address = 0;
     if (address >= region->safe_start && address + SIZE <= region->safe_end) {
       return region->host + (address - region->base);
@@ -65,7 +60,7 @@ HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 site) {
   if (address % SIZE || thread->just_fenced) return false;
   Touch touch = {thread, nullptr, address, SIZE, site, PLAIN};
   Spot spot = {};
-  if (Region* region = find_buffer(thread->machine(), address)) {
+  if (Region* region = numbered_region(thread->machine(), address)) {
     spot = find_global_spot(thread->machine(), region, address);
     if (spot.line && touch.bytes() & ~spot.line->writable) return false;
   } else if (is_shared(address)) {

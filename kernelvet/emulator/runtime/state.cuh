@@ -29,7 +29,7 @@ constexpr u32 BARRIERS = 16;
 constexpr u64 LINE = 64;
 constexpr u64 PAGE = 4096;
 // Costly things count for more, so that a loop round one still ends in good time and memory.
-constexpr i64 STEPS_A_PRINT = 512, STEPS_A_RELEASE = 16;
+constexpr i64 WORK_A_PRINT = 16384, WORK_A_RELEASE = 256;
 constexpr u64 GOLDEN = 0x9e3779b97f4a7c15;
 
 struct Chunk {
@@ -79,13 +79,14 @@ struct Line {
   Access* reads;    // two a cell
   Access* updates;  // two a cell: the latest atomic, and a change that it may not know of
   u32 launch;
-  u32 views : 28;
+  u32 footprints : 28;
   u32 cell_bits : 4;
 };
 
 struct Page {
   Line lines[PAGE / LINE];
   u64 prepared;
+  Page* next_spare;
 };
 
 struct Axis {
@@ -93,8 +94,8 @@ struct Axis {
   u64 reach;  // the bytes spanned by one step of this axis
 };
 
-struct View {
-  View* older;
+struct Footprint {
+  Footprint* older;
   u32 number;
   u32 rank;
   u64 start, end;
@@ -104,21 +105,16 @@ struct View {
 };
 
 struct Region {
+  Region* next_used;  // in this case
+  bool used;
   u64 base, size;
   u8* host;
   u64 safe_start, safe_end;  // a stretch that can be read with no further check
   bool writable;
-  View* views;
+  Footprint* footprints;
   u64 recent_key;
   Page* recent_page;
   Table pages;
-};
-
-// A program's __device__ variables.
-struct Instance {
-  Instance* older;
-  u64 serial, count;
-  Region regions[1];
 };
 
 // A persistent trie of facts: "what this thread, warp or block did before that time".
@@ -218,17 +214,17 @@ struct Machine : Controls {
   u64 state_bytes;
 
   Arena case_arena;
-  u64 buffer_count;
-  Instance* instances;
+  Page* spare_pages;
+  Region* used_regions;
+  u64 buffer_count, host_region_count;
   u64 hazard_count;
 
   Arena launch_arena;
-  Instance* variables;
   Table releases;
   Block* running;
   u64 first_unstarted, end_unstarted, resident_blocks;
   u32 block_threads;
-  u64 steps, idle_steps;
+  u64 work, idle_work;  // in earlier slices; the second since a thread last ended
   bool progressed, abandoned;
 
   Thread *free_threads, *made_threads;
@@ -236,7 +232,8 @@ struct Machine : Controls {
   Block *free_blocks, *made_blocks;
 
   Report hazards[MAX_HAZARDS];
-  Region buffers[MAX_BUFFERS];
+  Region regions[END_REGION - FIRST_VARIABLE_REGION];  // by number
+  Region host_regions[MAX_BUFFERS];                    // those at their own host address
   u8 boot_stack[1 << 16];
 };
 
@@ -246,11 +243,19 @@ COLD void stop(Machine* machine, Event event) {
   host_kv_switch_stack(&machine->paused_stack, machine->host_stack);
 }
 
+// Runs a function that ends by calling `stop`.
+HOT void start_on_boot_stack(Machine* machine, void (*function)(void*)) {
+  u64 top = u64(machine->boot_stack + sizeof(machine->boot_stack)) & -LINE;
+  host_kv_start_stack(&machine->host_stack, reinterpret_cast<void*>(top), machine, function);
+}
+
 HOT u32 slot_of(u64 address) { return (address & ((1ull << REGION_BITS) - 1)) >> SLOT_BITS; }
 
 HOT Report describe(const Thread* thread, Event event, u64 site, u64 address, u64 size) {
-  u64 launch = thread->controls->launch.number;
-  Report report = {event, launch, site, thread->block->number, thread->index, address, size};
+  const Launch& launch = thread->controls->launch;
+  Report report = {
+      event,   launch.number, launch.kernel->serial, site, thread->block->number, thread->index,
+      address, size};
   if (address >> REGION_BITS == LOCAL_REGION && slot_of(address) < thread->frame_count) {
     report.local_array = thread->frames[slot_of(address)].label;
   }
@@ -277,7 +282,7 @@ COLD Report* find_hazard(Machine* machine, Event event, u64 site) {
   LOOP for (u64 i = machine->hazard_count; i--;) {
     Report* hazard = &machine->hazards[i];
     if (hazard->site == site && hazard->event == event &&
-        hazard->detail == machine->launch.kernel->serial) {
+        hazard->kernel == machine->launch.kernel->serial) {
       return hazard;
     }
   }
@@ -291,8 +296,15 @@ COLD Report* note_hazard(Thread* thread, Event event, u64 site, u64 address, u64
   if (machine->hazard_count == MAX_HAZARDS) stop(machine, TOO_MANY_HAZARDS);
   Report* hazard = &machine->hazards[machine->hazard_count++];
   *hazard = describe(thread, event, site, address, size);
-  hazard->detail = machine->launch.kernel->serial;
   return hazard;
+}
+
+// A fault that Python may tolerate. If it does, this returns, and the site has a hazard instead.
+COLD void fail_or_note(Thread* thread, Event event, u64 site, u64 address, u64 size, u64 detail = 0,
+                       const Access* other = nullptr) {
+  if (find_hazard(thread->machine(), event, site)) return;
+  fail(thread, event, site, address, size, detail, other);
+  *note_hazard(thread, event, site, address, size) = thread->machine()->fault;
 }
 
 HOT bool poisons(const Machine* machine, u64 site) {

@@ -1,5 +1,7 @@
 """One function of a kernel, with each access routed through the runtime's checks."""
 
+import ctypes
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,9 +16,10 @@ from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.function import FunctionTranslator, arity
 from kernelvet.emulator.translation.llvm import Value
 from kernelvet.emulator.translation.sources import Place, Sources
-from kernelvet.emulator.translation.special import read_special
+from kernelvet.emulator.translation.special import GRID_WORKSPACE, read_special
 from kernelvet.emulator.translation.symbols import RESERVED_SHARED, WINDOWS, Symbols
 from kernelvet.emulator.translation.table import unsupported
+from kernelvet.emulator.translation.work import work_of
 
 ENTRY_SYMBOL = "kv_entry"
 _SIGNALS = {"vprintf": Event.PRINT, "__assertfail": Event.ASSERTION}
@@ -58,6 +61,7 @@ class CheckedFunction(FunctionTranslator):
         self.controls = llvm.load_pointer(self.prologue, self.state, Registers.controls.offset)
         self._frames: dict[Declaration, Value] = {}
         self._counter: int | None = None
+        self._uncharged_work = 0.0
 
     # Sites
 
@@ -82,12 +86,26 @@ class CheckedFunction(FunctionTranslator):
     def signal(self, event: int, first: Value | int = 0, second: Value | int = 0) -> Value:
         return self.runtime("signal", event, first, second, self.site())
 
-    # Coverage and steps
+    # Coverage and work
+
+    def on_label(self) -> None:
+        self._charge_work()
+
+    def _charge_work(self) -> None:
+        """Once for each straight run of code, at its end."""
+        builder, work, self._uncharged_work = self.builder, math.ceil(self._uncharged_work), 0
+        if work and not builder.block.is_terminated:
+            fuel = llvm.load(builder, self.controls, Controls.fuel.offset)
+            fuel = builder.sub(fuel, llvm.constant(work))
+            llvm.store(builder, fuel, self.controls, Controls.fuel.offset)
 
     def on_block(self) -> None:
         self._counter = None
 
     def on_instruction(self) -> None:
+        self._uncharged_work += work_of(self.instruction)
+        if self.instruction.form.startswith(("bra", "brx", "ret", "exit")):
+            self._charge_work()
         place = self._own_place()
         if place or not self._is_users:
             self._place = place
@@ -119,10 +137,7 @@ class CheckedFunction(FunctionTranslator):
 
     def on_backward_jump(self) -> None:
         builder = self.builder
-        fuel = builder.sub(
-            llvm.load(builder, self.controls, Controls.fuel.offset), llvm.constant(1)
-        )
-        llvm.store(builder, fuel, self.controls, Controls.fuel.offset)
+        fuel = llvm.load(builder, self.controls, Controls.fuel.offset)
         with builder.if_then(builder.icmp_signed("<", fuel, llvm.constant(0)), likely=False):
             self.runtime("refuel", self.site())
 
@@ -159,11 +174,17 @@ class CheckedFunction(FunctionTranslator):
         if name.startswith("%reserved_smem_offset_"):
             end = RESERVED_SHARED.size if name.endswith(("_end", "_cap")) else 0
             return llvm.constant(self.unit.symbols.address(RESERVED_SHARED) + end, 32)
+        self.unit.symbols.reads_grid_workspace |= name in GRID_WORKSPACE
         return read_special(self.builder, self.state, self.controls, name)
 
     def address_of(self, symbol: Declaration | Function) -> Value:
         if isinstance(symbol, Function):
-            return llvm.constant(self.unit.symbols.address(symbol))
+            return llvm.constant(abi.function_address(symbol.name))
+        if symbol.space == "global":
+            offset = Controls.launch.offset + Launch.symbols.offset
+            table = llvm.load_pointer(self.builder, self.controls, offset)
+            index = self.unit.symbols.link(symbol)
+            return llvm.load(self.builder, table, index * ctypes.sizeof(abi.Symbol))
         kernel_parameter = self.function.is_entry and symbol in self.function.parameters
         if kernel_parameter or symbol.space not in ("local", "param"):
             return llvm.constant(self.unit.symbols.address(symbol))
@@ -255,5 +276,5 @@ class CheckedFunction(FunctionTranslator):
 
     def result(self, index: int, bits: int) -> Value:
         """One result of the latest warp instruction."""
-        offset = Registers.exchange.offset + 8 * (abi.Layout.FIRST_RESULT + index)
+        offset = Registers.exchange.offset + 8 * (abi.Constant.FIRST_RESULT + index)
         return llvm.resize(self.builder, llvm.load(self.builder, self.state, offset), bits)

@@ -61,6 +61,7 @@ class FunctionTranslator:
         self.on_block()
         for statement in self.body:
             if isinstance(statement, Label):
+                self.on_label()
                 self._passed.add(statement)
                 self._enter(self._blocks[statement])
                 self.on_block()
@@ -72,6 +73,7 @@ class FunctionTranslator:
                     text = " ".join(f"{statement.form} {statement.operand_text}".split())[:120]
                     raise type(error)(f"{self.where()}: {error}, in `{text}`") from None
         if not self.builder.block.is_terminated:
+            self.on_label()
             self.builder.branch(self.epilogue.block)
 
     def finish(self) -> None:
@@ -284,6 +286,9 @@ class FunctionTranslator:
     def call_indirectly(self, address: Value, words: Sequence[Value], sizes: object) -> Value:
         kind = ir.FunctionType(llvm.WORD, [llvm.WORD] * len(words))
         return self.builder.call(self.builder.inttoptr(address, kind.as_pointer()), words)
+
+    def on_label(self) -> None:
+        pass
 
     def on_block(self) -> None:
         pass

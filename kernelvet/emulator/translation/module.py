@@ -1,14 +1,17 @@
 """Whole modules: a kernel with all that it reaches, or the runtime."""
 
+import re
+from dataclasses import astuple
 from typing import Any
 
 from llvmlite import ir
 
-from kernelvet.emulator.abi import Event
+from kernelvet.emulator.abi import Event, function_address
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.manifest import Manifest
+from kernelvet.emulator.ptx.operands import NAME
 from kernelvet.emulator.ptx.parser import parse
-from kernelvet.emulator.ptx.syntax import Function
+from kernelvet.emulator.ptx.syntax import Function, Instruction
 from kernelvet.emulator.translation import instructions, llvm  # noqa: F401
 from kernelvet.emulator.translation.checked import CheckedFunction, Unit
 from kernelvet.emulator.translation.function import FunctionTranslator, arity, signature
@@ -61,7 +64,8 @@ def translate_kernel(ptx: str, entry_name: str) -> tuple[str, Manifest]:
         stack_bytes=stack_bytes,
         static_shared_bytes=unit.symbols.static_shared_bytes,
         instruction_count=instruction_count,
-        image=unit.symbols.image.hex(),
+        reads_grid_workspace=unit.symbols.reads_grid_workspace,
+        variables=[astuple(variable) for variable in unit.symbols.variables],
         arrays=unit.symbols.arrays,
     )
     unit.sources.describe(manifest)
@@ -69,7 +73,22 @@ def translate_kernel(ptx: str, entry_name: str) -> tuple[str, Manifest]:
 
 
 def _pointer_targets(unit: Unit) -> list[Function]:
-    return [f for f in unit.symbols.pointed_to if f.body is not None and not f.is_entry]
+    """The functions that fit an indirect call, and whose address any part of the module takes."""
+    functions = unit.module.functions.values()
+    texts = [variable.initialiser for variable in unit.module.variables.values()]
+    texts += [
+        statement.operand_text
+        for function in functions
+        for statement in function.body or ()
+        if isinstance(statement, Instruction) and statement.form.startswith("mov")
+    ]
+    named = set(re.findall(NAME, " ".join(texts)))
+    return [
+        f
+        for name, f in unit.module.functions.items()
+        if name in named and f.body is not None and not f.is_entry
+        if signature(f.results, f.parameters) in unit.dispatchers
+    ]
 
 
 def _translate_reachable(unit: Unit, entry: Function) -> dict[Function, CheckedFunction]:
@@ -95,17 +114,18 @@ def _define_dispatcher(unit: Unit, sizes: object, dispatcher: Any) -> None:
     builder.position_at_end(switch.default)
     thread, site = arguments[-2:]
     builder.ret(llvm.call(builder, "kv_signal", thread, Event.BAD_CALL, address, 0, site))
-    for target in _pointer_targets(unit):
+    for target in dict.fromkeys(_pointer_targets(unit)):
         if signature(target.results, target.parameters) == sizes:
             builder.position_at_end(dispatcher.append_basic_block())
-            switch.add_case(llvm.constant(unit.symbols.address(target)), builder.block)
+            switch.add_case(llvm.constant(function_address(target.name)), builder.block)
             builder.ret(builder.call(unit.declare(target), arguments))
 
 
 def _may_recurse(unit: Unit, reached: dict[Function, CheckedFunction]) -> list[Function]:
     """The functions from which a cycle of calls can be reached."""
+    targets = _pointer_targets(unit) if unit.dispatchers else []
     callees = {
-        function: {*code.callees, *(_pointer_targets(unit) if code.calls_indirectly else ())}
+        function: {*code.callees, *(targets if code.calls_indirectly else ())}
         for function, code in reached.items()
     }
     while ends := [function for function, called in callees.items() if not called & callees.keys()]:

@@ -1,26 +1,35 @@
 """From instructions back to the user's source: sites for reports, and counters for coverage."""
 
+import functools
+import os
 from collections import defaultdict
+from pathlib import Path
 
 from kernelvet.compiler import headers
-from kernelvet.emulator.abi import Layout
+from kernelvet.emulator.abi import Constant
 from kernelvet.emulator.manifest import Manifest
 from kernelvet.emulator.ptx.syntax import Location, Module
 from kernelvet.emulator.translation.table import unsupported
 
 Place = tuple[str, int, int]  # a file, a line and a column
 
-_MAX_SITES = 1 << Layout.SITE_BITS - 1
-_LIBRARY_MARKS = ("__nv_nvrtc_builtin_header.h", "/triton/language/")
+_MAX_SITES = 1 << Constant.SITE_BITS - 1
+_LIBRARY_MARKS = ("__nv_nvrtc_builtin_header.h", "/triton/language/", "/torch/include/")
+
+
+@functools.cache
+def _is_library_file(path: str) -> bool:
+    folders = (*headers.nvidia_folders(), str(headers.OWN_FOLDER), "/usr/include/", "/usr/lib/gcc/")
+    if path.startswith(folders) or any(mark in path for mark in _LIBRARY_MARKS):
+        return True
+    toolkits = (folder for folder in Path(path).parents if folder.name == "include")
+    return any(os.path.exists(folder / "cuda_runtime.h") for folder in toolkits)
 
 
 class Sources:
     def __init__(self, module: Module) -> None:
-        folders = (*headers.nvidia_folders(), str(headers.OWN_FOLDER))
         self._user_files = {
-            number: path
-            for number, path in module.files.items()
-            if not path.startswith(folders) and not any(mark in path for mark in _LIBRARY_MARKS)
+            number: path for number, path in module.files.items() if not _is_library_file(path)
         }
         self._sites: dict[Place, int] = {}
         self._counter_count = 0

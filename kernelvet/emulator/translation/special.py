@@ -7,6 +7,8 @@ from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.llvm import Builder, Value
 from kernelvet.emulator.translation.table import unsupported
 
+# Where the driver leaves the address that grid.sync() uses, and each half's offset in that.
+GRID_WORKSPACE = {"%envreg1": 4, "%envreg2": 0}
 _FIXED = {"WARP_SZ": 32, "%nwarpid": 64, "%smid": 0, "%nsmid": 1, "%gridid": 1}
 _CLOCKS = {"%clock": 0, "%clock64": 0, "%clock_hi": 32}
 _CLOCKS |= {"%globaltimer": 0, "%globaltimer_lo": 0, "%globaltimer_hi": 32}
@@ -52,7 +54,10 @@ def read_special(builder: Builder, thread: Value, controls: Value, name: str) ->
         return builder.not_(mask) if inverted else mask
     if name in _CLOCKS:
         return builder.lshr(llvm.call(builder, "kv_clock", thread), llvm.constant(_CLOCKS[name]))
-    if name in _FIXED or name.startswith("%envreg"):  # no launch here is cooperative
+    if name in GRID_WORKSPACE:
+        offset = Controls.launch.offset + Launch.grid_workspace.offset + GRID_WORKSPACE[name]
+        return llvm.load(builder, controls, offset, 32)
+    if name in _FIXED or name.startswith("%envreg"):
         return llvm.constant(_FIXED.get(name, 0))
     if _UNSUPPORTED.fullmatch(name):
         raise unsupported(name)

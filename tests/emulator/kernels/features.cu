@@ -40,6 +40,14 @@ __device__ int launches = 10;
 __device__ int* counter = &launches;
 KERNEL use_variables(int* out) { *out = primes[++*counter % 4] * 100 + launches; }
 
+KERNEL read_launches(int* out) { *out = launches; }
+KERNEL add_to_launches(const int* x, int index) { (&launches)[index] += *x; }
+
+__device__ int triple(int value) { return 3 * value; }
+__device__ int (*chosen)(int);
+KERNEL choose_function() { chosen = triple; }
+KERNEL call_chosen(int* out) { *out = chosen(5); }
+
 struct Shape {
   __device__ virtual int area(int size) const = 0;
 };

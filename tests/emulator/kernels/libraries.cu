@@ -47,6 +47,13 @@ KERNEL group_sums(const int* x, int* out) {
       value % 2 ? cg::reduce(cg::coalesced_threads(), value, cg::plus<int>()) : 0;
 }
 
+KERNEL reverse_across_grid(const int* x, int* staged, int* out) {
+  cg::grid_group grid = cg::this_grid();
+  staged[grid.thread_rank()] = x[grid.thread_rank()];
+  grid.sync();
+  out[grid.thread_rank()] = staged[grid.size() - 1 - grid.thread_rank()];
+}
+
 KERNEL barrier_object(const int* x, int* out, int faulty) {
   __shared__ int tile[128];
 #pragma nv_diag_suppress static_var_with_dynamic_init

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernelvet.emulator.abi import Collective, Element, Layout
+from kernelvet.emulator.abi import Collective, Constant, Element
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.ptx.syntax import TYPE_BITS
@@ -103,8 +103,8 @@ def multiply(
             code.exchange(
                 *(a[k * bands + band + i] for k in range(chunks) for i in range(rows // 8))
             )
-            code.exchange(*b[column * chunks :][:chunks], first=Layout.FIRST_B)
-            code.exchange(*c[len(sums) :][: rows // 4], first=Layout.FIRST_C)
+            code.exchange(*b[column * chunks :][:chunks], first=Constant.FIRST_B)
+            code.exchange(*c[len(sums) :][: rows // 4], first=Constant.FIRST_C)
             code.runtime("meet", int.from_bytes(form, "little"), FULL_WARP, code.site())
             sums += [code.result(i, 64) for i in range(rows // 4)]
     sums = [_narrow(code, total, d_type, "satfinite" in operation) for total in sums]

@@ -1,7 +1,7 @@
 """Moves, loads, stores and address conversions."""
 
 from kernelvet.emulator import abi
-from kernelvet.emulator.abi import Layout, Scope, Strength
+from kernelvet.emulator.abi import Constant, Scope, Strength
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.ptx.syntax import Declaration
@@ -142,7 +142,7 @@ def convert_address(code: FunctionTranslator, operation: Operation) -> None:
 def in_space(code: FunctionTranslator, address: Value, space: str) -> Value:
     builder = code.builder
     if space == "global":
-        first = llvm.constant(abi.region_start(Layout.FIRST_VARIABLE_REGION))
+        first = llvm.constant(abi.region_start(Constant.FIRST_HOST_REGION))
         return builder.icmp_unsigned(">=", address, first)
     if space == "generic":
         raise MalformedPtx("expected a state space")
