@@ -17,8 +17,10 @@ from kernelvet.model.tensor import Tensor
 PHASE_MASK = 0xFF  # no launcher looks for a coarser alignment
 
 
-class Callers(ABC):
-    """For a library whose users call our ops on its arrays."""
+class ArrayLibrary(ABC):
+    """The adapter of a library whose users call array functions and kernels on its arrays."""
+
+    knows_its_stream = True  # whether the library's own later work goes to `current_stream`
 
     @abstractmethod
     def describe(self, array: Any) -> Tensor:
@@ -35,8 +37,22 @@ class Callers(ABC):
     def upload(self, values: Array, like: Any) -> Any:
         """A contiguous copy of `values`, ready in the order of the current stream."""
 
+    def is_read_only(self, owner: Any) -> bool:
+        """`owner` is that of a tensor from `describe`."""
+        return False
+
+    def mark_written(self, array: Any) -> None:  # noqa: B027
+        """Tells the library that a kernel is about to write the array. It may refuse."""
+
+    def requires_grad(self, array: Any) -> bool:
+        """Whether autograd must now record what is done with the array."""
+        return False
+
     def fingerprint(self, array: Any) -> tuple[object, int] | None:
-        """A cheap key for a GPU array's dtype, layout, device and alignment; and its address."""
+        """A cheap key for a GPU array's dtype, layout, device and alignment; and its address.
+
+        None if a call on this array must not repeat an earlier one.
+        """
         return None
 
     def address(self, array: Any) -> int:
@@ -50,8 +66,8 @@ class Callers(ABC):
         return array
 
 
-class Checkable(ABC):
-    """For a library whose own functions are checked, on its arrays laid over guarded memory."""
+class Framework(ABC):
+    """The adapter for `framework=`: it lays a library's arrays over guarded memory, for a check."""
 
     may_reverse = True  # whether it can express a negative stride
 
@@ -86,6 +102,9 @@ class Checkable(ABC):
     ) -> tuple[Any, ...]:
         """Zeros for a leaf that no result depends on."""
         raise CannotCheck("this library has no autograd")
+
+
+Checkable = Framework
 
 
 @contextmanager

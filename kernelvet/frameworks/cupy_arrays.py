@@ -8,14 +8,15 @@ from typing import Any
 import cupy
 from cupy.cuda import get_current_stream, runtime
 
-from kernelvet.frameworks.base import PHASE_MASK, Callers, Checkable, element_strides
+from kernelvet.frameworks.base import PHASE_MASK, ArrayLibrary, Framework, element_strides
+from kernelvet.frameworks.cuda_streams import on_device
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import Place, gpu_place
 from kernelvet.model.tensor import Tensor
 
 
-class CupyArrays(Callers, Checkable):
+class CupyArrays(ArrayLibrary, Framework):
     def describe(self, array: Any) -> Tensor:
         data, dtype = array.data, array.dtype
         strides = element_strides(array.strides, data.ptr, dtype.itemsize)
@@ -33,15 +34,18 @@ class CupyArrays(Callers, Checkable):
     def empty(self, shape: tuple[int, ...], dtype: DType, like: Any) -> Any:
         if like.data.device_id == runtime.getDevice():
             return cupy.ndarray(shape, dtype)
-        with like.device:
+        return self.empty_on(like.data.device_id, shape, dtype)
+
+    def empty_on(self, device: int, shape: tuple[int, ...], dtype: DType) -> Any:
+        with on_device(device):
             return cupy.ndarray(shape, dtype)
 
     def clear(self, array: Any) -> None:
-        with array.device:
+        with on_device(array.data.device_id):
             array.data.memset_async(0, array.nbytes)
 
     def upload(self, values: Array, like: Any) -> Any:
-        with like.device:
+        with on_device(like.data.device_id):
             return cupy.array(values, order="C")
 
     def current_stream(self, device: int) -> int:

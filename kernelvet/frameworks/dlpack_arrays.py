@@ -1,42 +1,59 @@
-"""Any other library whose CUDA tensors speak DLPack.
+"""Any other library whose arrays speak DLPack. numpy allocates for it on the host, CuPy on a GPU.
 
-DLPack cannot tell a library's current stream. Its import makes CuPy's current stream wait for the
-producer, kernels run there, and the export makes the library's stream wait in turn.
+DLPack cannot tell a library's current stream. The import makes CuPy's current stream wait for the
+library, and since the library cannot be made to wait in turn, the host waits for the kernels.
 """
 
 import sys
 from typing import Any
 
-import cupy
+import numpy as np
 
-from kernelvet.frameworks.cupy_arrays import CupyArrays
-from kernelvet.model.dtypes import Array, DType
+from kernelvet.frameworks import adapter_named, dlpack
+from kernelvet.frameworks.base import ArrayLibrary
+from kernelvet.model.dtypes import Array, DType, dtype_name
 from kernelvet.model.tensor import Tensor
 
+_LEGACY_STREAM = 1  # DLPack's name for stream 0
 
-class DlpackArrays(CupyArrays):
+
+class DlpackArrays(ArrayLibrary):
+    """Has no fingerprint: each import orders the streams, so none may be skipped."""
+
+    knows_its_stream = False
+
     def describe(self, array: Any) -> Tensor:
-        return super().describe(cupy.from_dlpack(array))
+        place = dlpack.place_of(array)
+        stream = (self.current_stream(place.index) or _LEGACY_STREAM) if place.is_gpu else None
+        return dlpack.import_tensor(array, stream)
 
-    def fingerprint(self, array: Any) -> None:
-        """Each import orders the streams, so none may be skipped."""
+    def is_read_only(self, owner: Any) -> bool:
+        return bool(owner.is_read_only)
 
     def empty(self, shape: tuple[int, ...], dtype: DType, like: Any) -> Any:
-        return super().empty(shape, dtype, cupy.from_dlpack(like))
+        place = dlpack.place_of(like)
+        if place.is_gpu:
+            return adapter_named("cupy").empty_on(place.index, shape, dtype)
+        return np.empty(shape, dtype)
+
+    def clear(self, array: Any) -> None:
+        adapter_named("numpy" if isinstance(array, np.ndarray) else "cupy").clear(array)
 
     def upload(self, values: Array, like: Any) -> Any:
-        return super().upload(values, cupy.from_dlpack(like))
+        allocator = adapter_named("cupy" if dlpack.place_of(like).is_gpu else "numpy")
+        return allocator.upload(values, self.empty((0,), values.dtype, like))
+
+    def current_stream(self, device: int) -> int:
+        stream: int = adapter_named("cupy").current_stream(device)
+        return stream
 
     def hand_back(self, array: Any, like: Any) -> Any:
-        if not isinstance(
-            array, cupy.ndarray
-        ):  # the caller's own `out`, which has no export to wait on
-            cupy.cuda.get_current_stream().synchronize()
-            return array
+        if isinstance(array, np.ndarray) and dtype_name(array.dtype) == "bfloat16":
+            return array  # which numpy cannot export
         if hasattr(like, "__array_namespace__"):
             return like.__array_namespace__().from_dlpack(array)
-        library = sys.modules[type(like).__module__.partition(".")[0]]
-        return library.from_dlpack(array) if hasattr(library, "from_dlpack") else array
+        library = sys.modules.get(type(like).__module__.partition(".")[0])
+        return getattr(library, "from_dlpack", lambda array: array)(array)
 
 
 ADAPTER = DlpackArrays()

@@ -5,20 +5,23 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from kernelvet.frameworks.base import Callers, Checkable, element_strides, host_bytes
+from kernelvet.frameworks.base import ArrayLibrary, Framework, element_strides, host_bytes
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import CPU, Place
 from kernelvet.model.tensor import Tensor
 
 
-class NumpyArrays(Callers, Checkable):
+class NumpyArrays(ArrayLibrary, Framework):
     def describe(self, array: Array) -> Tensor:
         if not array.dtype.isnative or array.dtype.hasobject:
             raise ValueError(f"kernels cannot read arrays of dtype {array.dtype.str}")
         address = array.ctypes.data
         strides = element_strides(array.strides, address, array.itemsize)
         return Tensor(array.shape, strides, array.dtype, address, CPU, array)
+
+    def is_read_only(self, owner: Array) -> bool:
+        return not owner.flags.writeable
 
     def empty(self, shape: tuple[int, ...], dtype: DType, like: Array) -> Array:
         return np.empty(shape, dtype)

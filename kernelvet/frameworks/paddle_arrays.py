@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import paddle
 
-from kernelvet.frameworks.base import Checkable, host_bytes
+from kernelvet.frameworks.base import Framework, host_bytes
 from kernelvet.model.dtypes import Array, DType, as_dtype, dtype_name
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import Place
 
 
-class PaddleArrays(Checkable):
+class PaddleArrays(Framework):
     may_reverse = False
 
     def runs_on(self, place: Place) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd import forward_ad
 
-from kernelvet.frameworks.base import PHASE_MASK, Callers, Checkable, host_bytes, our_own
+from kernelvet.frameworks.base import PHASE_MASK, ArrayLibrary, Framework, host_bytes, our_own
 from kernelvet.model.dtypes import ALL_DTYPES, Array, DType, as_dtype
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import CPU, Place, gpu_place
@@ -41,7 +42,7 @@ class _PoisonEmpty(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return result
 
 
-class TorchArrays(Callers, Checkable):
+class TorchArrays(ArrayLibrary, Framework):
     may_reverse = False
 
     def describe(self, array: Any) -> Tensor:
@@ -53,8 +54,21 @@ class TorchArrays(Callers, Checkable):
         dtype = _FROM_TORCH[array.dtype]
         return Tensor(tuple(array.shape), array.stride(), dtype, array.data_ptr(), place, array)
 
+    def mark_written(self, array: Any) -> None:
+        if array.is_inference() and not torch.is_inference_mode_enabled():
+            raise RuntimeError("out is an inference tensor, which is read-only outside that mode")
+        torch._C._increment_version((array,))  # the public way takes twice as long
+
+    def requires_grad(self, array: Any) -> bool:
+        if array.requires_grad and torch.is_grad_enabled():
+            return True
+        return forward_ad.unpack_dual(array).tangent is not None
+
     def fingerprint(self, array: Any) -> tuple[object, int] | None:
         if not array.is_cuda or array.is_conj() or array.is_neg():
+            return None
+        # Without a call of `requires_grad`, which would be slower.
+        if (array.requires_grad and torch.is_grad_enabled()) or forward_ad._current_level >= 0:
             return None
         ptr = array.data_ptr()
         return (

@@ -19,5 +19,5 @@ def launch(launch: Launch, arguments: Sequence[object]) -> None:
         raise TypeError(f"{launch.name} has no tensor argument to say where it should run")
     workspace, tensors = enter(arrays)
     converted = [tensors.get(f"argument {n}", argument) for n, argument in enumerate(arguments)]
-    workspace.launch(launch, converted)
-    return workspace.launches.clear()
+    with workspace:
+        return workspace.launch(launch, converted)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from kernelvet.frameworks import library_of
-from kernelvet.frameworks.base import PHASE_MASK, Callers
+from kernelvet.frameworks.base import PHASE_MASK, ArrayLibrary
 from kernelvet.library.workspaces import gpu_launching
 from kernelvet.model.launch import Launch
 from kernelvet.model.tensor import Tensor
@@ -19,7 +19,8 @@ Repeat: TypeAlias = Callable[[Sequence[Any], list[int]], Any]
 class Trace:
     """What a call on arrays, with one output, did."""
 
-    library: Callers
+    library: ArrayLibrary  # the first array's, on whose stream the kernels ran
+    other_libraries: Sequence[ArrayLibrary]
     inputs: Mapping[str, Tensor]
     out: Tensor
     is_out_new: bool
@@ -40,14 +41,18 @@ def record(trace: Trace, parameters: Sequence[str], given: Mapping[str, Any]) ->
     if launches is None:
         return None
     device, shape, dtype, like = out.place.index, out.shape, out.dtype, min(inputs)
-    library = trace.library
+    library, others = trace.library, trace.other_libraries
+    mark_written = (library_of(given.get("out")) or library).mark_written
 
     def into_new_out(values: Sequence[Any], addresses: list[int]) -> Any:
+        stream = library.current_stream(device)
+        for other in others:
+            if other.current_stream(device) != stream:
+                return None
         array = library.empty(shape, dtype, values[like])
         addresses[out_position] = address = library.address(array)
         if address & PHASE_MASK:
             return None
-        stream = library.current_stream(device)
         for launch in launches:
             launch(addresses, stream)
         return array
@@ -57,6 +62,10 @@ def record(trace: Trace, parameters: Sequence[str], given: Mapping[str, Any]) ->
             if addresses[out_position] - addresses[position] in distances:
                 return None
         stream = library.current_stream(device)
+        for other in others:
+            if other.current_stream(device) != stream:
+                return None
+        mark_written(values[out_position])
         for launch in launches:
             launch(addresses, stream)
         return values[out_position]

@@ -2,45 +2,73 @@
 
 import functools
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from types import ModuleType
 from typing import Any
-
-import numpy as np
 
 from kernelvet.backends.base import OPTIMISED, Backend
 from kernelvet.backends.devices import open_backend
 from kernelvet.frameworks import library_of
-from kernelvet.frameworks.base import Callers
+from kernelvet.frameworks.base import ArrayLibrary
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.feedback import Trial
 from kernelvet.model.launch import Launch
-from kernelvet.model.place import EMULATOR
+from kernelvet.model.place import EMULATOR, Place
 from kernelvet.model.tensor import Tensor
+
+_thread = threading.local()  # holds its `emulator`
 
 
 class CallWorkspace:
-    """Takes memory from the caller's own library, so that its pool and stream rules hold."""
+    """The workspace of one call on a library's arrays.
 
-    __slots__ = ("_like", "_place", "launches", "library")
+    Memory and the stream are those of the first array's library, so that its rules for both hold.
+    Inside `with`, launches are ordered with the current streams of the other arrays' libraries too.
+    """
 
-    def __init__(self, library: Callers, like: Any, first: Tensor) -> None:
-        self.library = library
+    def __init__(self, like: Any, place: Place, libraries: Collection[ArrayLibrary]) -> None:
+        self.library, *self.other_libraries = libraries
         self.launches: list[tuple[Launch, Sequence[object]]] = []
+        self.is_repeatable = True  # false once the call has done more than `launches` holds
         self._like = like
-        self._place = first.place
+        self._place = place
+        self.backend = None if place.is_gpu else _fresh_emulator()  # a GPU needs none
+        self._mapped: list[object] = []  # a freed array must not stay reachable by a kernel
+        self._must_block = place.is_gpu and not all(each.knows_its_stream for each in libraries)
 
-    def admit(self, tensors: Mapping[str, Tensor]) -> None:
+    def __enter__(self) -> None:
+        for other in self._other_streams():
+            _streams().wait_for(self._place.index, waiting=self._stream(), awaited=other)
+
+    def __exit__(self, *_: object) -> None:
+        if self._must_block:
+            _streams().synchronize(self._place.index, self._stream())
+        for other in self._other_streams():
+            _streams().wait_for(self._place.index, waiting=other, awaited=self._stream())
+        self.launches = []  # they refer back to this, and hold memory
+
+    def admit(self, tensors: Mapping[str, Tensor], read_only: Collection[str] = ()) -> None:
         for name, tensor in tensors.items():
             if tensor.place is not self._place and tensor.place != self._place:
                 raise ValueError(f"{name} is on {tensor.place}, and another array on {self._place}")
             tensor.workspace = self
+        if self.backend is None:
+            return
+        self._mapped += [tensor.owner for tensor in tensors.values()]
+        for low, high, sharing in _clusters(tensors):
+            shift = self.backend.adopt(low, high - low) - low
+            for name in sharing:
+                tensor, writable = tensors[name], name not in read_only
+                tensor.ptr += shift
+                tensor.place = EMULATOR
+                self.backend.declare(name, tensor, writable=writable, initialised=True)
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
-        self.launches.append((launch, arguments))
-        device = self._place.index
-        stream = self.library.current_stream(device)
-        gpu_launching().launch_on_gpu(launch, arguments, device, stream)
+        if self.backend is None:
+            self.launches.append((launch, arguments))
+            gpu_launching().launch_on_gpu(launch, arguments, self._place.index, self._stream())
+        else:
+            self.backend.launch(launch, arguments)
 
     def allocate(self, name: str, shape: tuple[int, ...], dtype: DType) -> tuple[Any, Tensor]:
         array = self.library.empty(shape, dtype, self._like)
@@ -58,9 +86,35 @@ class CallWorkspace:
         return self.library.hand_back(array, self._like)
 
     def _take(self, name: str, array: Any) -> Tensor:
-        tensor = self.library.describe(array)
+        tensor = library_for(name, array).describe(array)
         self.admit({name: tensor})
         return tensor
+
+    def _stream(self) -> int:
+        return self.library.current_stream(self._place.index)
+
+    def _other_streams(self) -> set[int]:
+        if not self.other_libraries or self.backend is not None:
+            return set()
+        device = self._place.index
+        return {each.current_stream(device) for each in self.other_libraries} - {self._stream()}
+
+
+def enter(arrays: Mapping[str, Any]) -> tuple[CallWorkspace, dict[str, Tensor]]:
+    """A workspace on the place of the arrays, and each of them as a tensor in it."""
+    libraries = {name: library_for(name, array) for name, array in arrays.items()}
+    tensors = {name: libraries[name].describe(array) for name, array in arrays.items()}
+    first, distinct = next(iter(arrays)), dict.fromkeys(libraries.values())
+    workspace = CallWorkspace(arrays[first], tensors[first].place, distinct)
+    workspace.admit(tensors, [n for n, t in tensors.items() if libraries[n].is_read_only(t.owner)])
+    return workspace, tensors
+
+
+def library_for(name: str, array: Any) -> ArrayLibrary:
+    library = library_of(array)
+    if library is None:
+        raise TypeError(f"{name} is a {type(array).__name__}, not a numpy, CuPy or DLPack array")
+    return library
 
 
 @functools.cache
@@ -71,33 +125,19 @@ def gpu_launching() -> ModuleType:
     return cuda_launch
 
 
-class _ThreadEmulator(threading.local):
-    backend: Backend | None = None
+def _streams() -> ModuleType:
+    """Imported late, because it imports CuPy."""
+    from kernelvet.frameworks import cuda_streams
+
+    return cuda_streams
 
 
-class _EmulatedWorkspace(CallWorkspace):
-    _thread = _ThreadEmulator()
-
-    def __init__(self, library: Callers, like: Any, first: Tensor) -> None:
-        super().__init__(library, like, first)
-        self._backend = self._thread.backend = self._thread.backend or open_backend(EMULATOR)
-        self._backend.begin(OPTIMISED, Trial())
-        self._mapped: list[Tensor] = []  # a freed array must not stay reachable by a kernel
-
-    def admit(self, tensors: Mapping[str, Tensor]) -> None:
-        super().admit(tensors)
-        self._mapped += tensors.values()
-        for low, high, sharing in _clusters(tensors):
-            shift = self._backend.adopt(low, high - low) - low
-            for name in sharing:
-                tensor = tensors[name]
-                tensor.ptr += shift
-                tensor.place = EMULATOR
-                writable = not isinstance(tensor.owner, np.ndarray) or tensor.owner.flags.writeable
-                self._backend.declare(name, tensor, writable=writable, initialised=True)
-
-    def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
-        self._backend.launch(launch, arguments)
+def _fresh_emulator() -> Backend:
+    if not hasattr(_thread, "emulator"):
+        _thread.emulator = open_backend(EMULATOR)
+    emulator: Backend = _thread.emulator
+    emulator.begin(OPTIMISED, Trial())
+    return emulator
 
 
 def _clusters(tensors: Mapping[str, Tensor]) -> list[tuple[int, int, list[str]]]:
@@ -110,20 +150,3 @@ def _clusters(tensors: Mapping[str, Tensor]) -> list[tuple[int, int, list[str]]]
         else:
             clusters.append((low, high, [name]))
     return clusters
-
-
-def enter(arrays: Mapping[str, Any]) -> tuple[CallWorkspace, dict[str, Tensor]]:
-    """A workspace on the place of the arrays, and each of them as a tensor in it."""
-    workspace, tensors = None, {}
-    for name, array in arrays.items():
-        library = library_of(array)
-        if library is None:
-            kind = type(array).__name__
-            raise TypeError(f"{name} is a {kind}, not a numpy, CuPy or DLPack array")
-        tensor = tensors[name] = library.describe(array)
-        if workspace is None:
-            on_gpu = tensor.place.kind == "cuda"
-            workspace = (CallWorkspace if on_gpu else _EmulatedWorkspace)(library, array, tensor)
-    assert workspace is not None
-    workspace.admit(tensors)
-    return workspace, tensors

@@ -29,7 +29,7 @@ def _result(
     may_overlap="x",
     gradient="nearest_interp_grad",
 )
-@kv.array_function(result=_result, repeatable=True)
+@kv.array_function(result=_result, repeatable=True, backward="nearest_interp_grad")
 def nearest_interp(
     x: kv.Tensor,
     size: Size = None,
@@ -66,7 +66,7 @@ def _gradient_result(
     may_overlap="grad",
     gradient_of="nearest_interp",
 )
-@kv.array_function(result=_gradient_result, repeatable=True)
+@kv.array_function(result=_gradient_result, repeatable=True, backward="nearest_interp")
 def nearest_interp_grad(
     grad: kv.Tensor,
     shape: Sequence[int],

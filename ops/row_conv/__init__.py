@@ -46,7 +46,7 @@ def _result(x: kv.Tensor, weight: kv.Tensor, offsets: Sequence[int] | None = Non
     may_overlap=("x", "weight"),
     gradient="row_conv_grad",
 )
-@kv.array_function(result=_result, repeatable=True)
+@kv.array_function(result=_result, repeatable=True, backward="row_conv_grad")
 def row_conv(
     x: kv.Tensor, weight: kv.Tensor, offsets: Sequence[int] | None = None, *, out: kv.Tensor
 ) -> None:

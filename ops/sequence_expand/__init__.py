@@ -23,7 +23,7 @@ def _result(x: kv.Tensor, ref_offsets: Offsets, offsets: Offsets | None = None) 
     may_overlap="x",
     gradient="sequence_expand_grad",
 )
-@kv.array_function(result=_result, repeatable=True)
+@kv.array_function(result=_result, repeatable=True, backward="sequence_expand_grad")
 def sequence_expand(
     x: kv.Tensor, ref_offsets: Offsets, offsets: Offsets | None = None, *, out: kv.Tensor
 ) -> None:
@@ -50,7 +50,7 @@ def _gradient_result(
     may_overlap="grad",
     gradient_of="sequence_expand",
 )
-@kv.array_function(result=_gradient_result, repeatable=True)
+@kv.array_function(result=_gradient_result, repeatable=True, backward="sequence_expand")
 def sequence_expand_grad(
     grad: kv.Tensor,
     shape: Sequence[int],

@@ -33,7 +33,7 @@ def _result(x: kv.Tensor, group: int, data_format: str = "NCHW") -> Result:
     may_overlap="x",
     gradient="shuffle_channel_grad",
 )
-@kv.array_function(result=_result, repeatable=True)
+@kv.array_function(result=_result, repeatable=True, backward="shuffle_channel_grad")
 def shuffle_channel(x: kv.Tensor, group: int, data_format: str = "NCHW", *, out: kv.Tensor) -> None:
     """With m = C / group, send channel i * m + j to j * group + i."""
     copy(
@@ -54,7 +54,7 @@ def _gradient_result(grad: kv.Tensor, group: int, data_format: str = "NCHW") -> 
     may_overlap="grad",
     gradient_of="shuffle_channel",
 )
-@kv.array_function(result=_gradient_result, repeatable=True)
+@kv.array_function(result=_gradient_result, repeatable=True, backward="shuffle_channel")
 def shuffle_channel_grad(
     grad: kv.Tensor, group: int, data_format: str = "NCHW", *, out: kv.Tensor
 ) -> None:

@@ -31,7 +31,7 @@ def _result(
     may_overlap="x",
     gradient="slice_grad",
 )
-@kv.array_function(result=_result, repeatable=True)
+@kv.array_function(result=_result, repeatable=True, backward="slice_grad")
 def slice(
     x: kv.Tensor,
     axes: Sequence[int],
@@ -70,7 +70,7 @@ def _gradient_result(
     may_overlap="grad",
     gradient_of="slice",
 )
-@kv.array_function(result=_gradient_result, repeatable=True)
+@kv.array_function(result=_gradient_result, repeatable=True, backward="slice")
 def slice_grad(
     grad: kv.Tensor,
     shape: Sequence[int],

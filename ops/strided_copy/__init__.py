@@ -79,7 +79,7 @@ def _inputs(draw: st.DrawFn) -> dict[str, Any]:
     may_overlap="x",
     gradient="strided_copy",
 )
-@kv.array_function(result=_result, repeatable=True)
+@kv.array_function(result=_result, repeatable=True, backward=lambda grad: grad)
 def strided_copy(x: kv.Tensor, *, out: kv.Tensor, tile_bytes: int | None = None) -> None:
     """Copy `x`, in any layout, to `out`, in any layout. Where they overlap, `x` is read first.
 

@@ -8,7 +8,7 @@ from kernelvet.ops.fast_division import divider
 from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Copy, alignment, round_up
 from kernelvet.ops.strided_copy.launch import axes_fields, sweep_fields
 from kernelvet.ops.strided_copy.rows import Rows
-from kernelvet.ops.strided_copy.stage import BANK, NO_SWIZZLE, Stage
+from kernelvet.ops.strided_copy.staging import BANK, NO_SWIZZLE, StagingBuffer
 
 MANY_ROWS = 8
 
@@ -32,7 +32,7 @@ class Stores:
     shared_bytes: int
 
 
-def plan_stores(copy: Copy, rows: Rows, stage: Stage) -> Stores:
+def plan_stores(copy: Copy, rows: Rows, stage: StagingBuffer) -> Stores:
     def nearness(a: int) -> tuple[bool, bool, int]:
         """Neighbours in the stage go first. A cut axis goes late, so its rows skip as one run."""
         size, source, target = stage.axes[a]
@@ -52,7 +52,7 @@ def plan_stores(copy: Copy, rows: Rows, stage: Stage) -> Stores:
     return Stores(row_order, row_count, period, gather, column_table, shared_bytes)
 
 
-def _choose_gather(copy: Copy, rows: Rows, stage: Stage, row_order: list[int]) -> Gather:
+def _choose_gather(copy: Copy, rows: Rows, stage: StagingBuffer, row_order: list[int]) -> Gather:
     if copy.word >= BANK or not rows.granule:
         return Gather.SCATTERED
     if rows.rank == 1 and stage.axes[0].source == copy.word:
@@ -68,7 +68,7 @@ def _choose_gather(copy: Copy, rows: Rows, stage: Stage, row_order: list[int]) -
     return Gather.TWISTED if is_close or has_few_rows else Gather.UNSWIZZLED
 
 
-def _lanes(copy: Copy, stage: Stage, stores: Stores) -> int:
+def _lanes(copy: Copy, stage: StagingBuffer, stores: Stores) -> int:
     """How many neighbouring threads take one row. Those on other rows tend to read other banks."""
     if stores.gather is Gather.TWISTED:
         return 32
@@ -87,7 +87,9 @@ def _packs(copy: Copy, rows: Rows, a: int) -> bool:
     return source == copy.word and alignment(starts) >= BANK and target % rows.granule == 0
 
 
-def storing_fields(copy: Copy, rows: Rows, stage: Stage, stores: Stores, threads: int) -> list[int]:
+def storing_fields(
+    copy: Copy, rows: Rows, stage: StagingBuffer, stores: Stores, threads: int
+) -> list[int]:
     row_axes, columns = [stage.axes[a] for a in stores.row_order], stage.axes[: rows.rank]
     pack = BANK // copy.word if stores.gather is Gather.PACKED else 1
     seam = rows.steps[rows.rank - 1] * columns[-1].target

@@ -7,7 +7,7 @@ from kernelvet.ops.strided_copy.axes import Copy
 from kernelvet.ops.strided_copy.grid import MAX_CUTS, MAX_OUTER_RANK, pack_grid, plan_grid
 from kernelvet.ops.strided_copy.launch import MAX_TILE_RANK, Launch
 from kernelvet.ops.strided_copy.rows import Rows, lay_out_rows
-from kernelvet.ops.strided_copy.stage import lay_out_stage, loading_fields
+from kernelvet.ops.strided_copy.staging import lay_out_staging_buffer, loading_fields
 from kernelvet.ops.strided_copy.stores import Gather, plan_stores, storing_fields
 from kernelvet.ops.strided_copy.tile_shape import choose_tile
 
@@ -22,7 +22,7 @@ def plan_tiled(copy: Copy, tile_bytes: int) -> Launch | None:
     """None if a tile of about that size is past the kernel's limits."""
     tile_bytes = min(tile_bytes, MAX_SHARED_BYTES)
     rows = lay_out_rows(copy, choose_tile(copy, tile_bytes))
-    stage = lay_out_stage(copy, rows)
+    stage = lay_out_staging_buffer(copy, rows)
     stores = plan_stores(copy, rows, stage)
     if stores.shared_bytes > MAX_SHARED_BYTES:
         return plan_tiled(copy, tile_bytes // 2)

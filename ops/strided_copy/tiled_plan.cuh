@@ -48,7 +48,7 @@ enum class Gather : uint32 {
   kRepeated,    // all one word
 };
 
-// How x comes into the stage. stage.py packs it.
+// How x comes into the stage. staging.py packs it.
 struct Loading {
   uint32 swizzle_shift, swizzle_mask;
   uint32 window_bytes;

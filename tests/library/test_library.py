@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kernelvet import ops
+from tests.library.exporters import OnlyDlpack
 
 X = np.arange(24, dtype=np.float32).reshape(4, 6)
 
@@ -45,15 +46,6 @@ def test_threads_do_not_disturb_each_other():
 def test_bad_arrays_are_refused(x, out, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         ops.strided_copy(x, out=out)
-
-
-class OnlyDlpack:
-    def __init__(self, array):
-        self.__dlpack_device__ = array.__dlpack_device__
-        self._array = array
-
-    def __dlpack__(self, **options):
-        return self._array.__dlpack__(**options)
 
 
 @pytest.mark.gpu

@@ -26,7 +26,9 @@ DENSE = 1.25  # x's span over its words' bytes, below which a whole line is wort
 
 
 @dataclass(frozen=True)
-class Stage:
+class StagingBuffer:
+    """The shared memory that holds one tile of x: "the stage", for short."""
+
     size: int
     axes: list[Axis]  # the tile's, from the stage to out
     windows: list[Axis]  # from x to the stage
@@ -35,7 +37,7 @@ class Stage:
     swizzle_shift: int
 
 
-def lay_out_stage(copy: Copy, rows: Rows) -> Stage:
+def lay_out_staging_buffer(copy: Copy, rows: Rows) -> StagingBuffer:
     """Every stride equals x's modulo SECTOR, and no two windows touch the same chunk."""
     window_bytes, covered = copy.window(rows.tile)
     inside = copy.x_order[:covered]
@@ -50,7 +52,7 @@ def lay_out_stage(copy: Copy, rows: Rows) -> Stage:
             size += (extent - 1) * pitch
             windows.append(Axis(extent, abs(source), pitch))
         axes.append(Axis(extent, pitch if source > 0 else -pitch, target))
-    return Stage(
+    return StagingBuffer(
         size=round_up(size + SECTOR - grain, BANK_BYTES),
         axes=axes,
         windows=windows,
@@ -86,7 +88,7 @@ def _swizzle_shift(copy: Copy, rows: Rows, axes: list[Axis]) -> int:
     return min((max(lowest_bit, BANK_BYTES) // CHUNK).bit_length() - 1, MOST_SWIZZLE)
 
 
-def loading_fields(copy: Copy, stage: Stage, threads: int) -> list[int]:
+def loading_fields(copy: Copy, stage: StagingBuffer, threads: int) -> list[int]:
     last_in_x, last_in_stage = (span + stage.window_bytes - 1 for span in reach(stage.windows))
     window_count = math.prod(axis.extent for axis in stage.windows)
     return [
