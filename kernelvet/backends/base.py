@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from kernelvet.model.dtypes import ALL_DTYPES, Array
 from kernelvet.model.feedback import Feedback, Hazard, Trial
+from kernelvet.model.finding import Finding
 from kernelvet.model.launch import Launch, Source
 from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
@@ -34,13 +35,17 @@ class Backend(ABC):
     cases_per_sync: ClassVar[int] = 1
     stream = 0  # the CUDA stream that the code under test must use
     strict = False  # whether to report every race by the letter of the memory model
-    # For a back end that emulates: its work since `begin`, in units that no machine's speed changes
-    # (about a nanosecond each). Past the limit, `launch` raises TooLarge.
-    work = 0
-    work_limit = math.inf
+    work_limit = math.inf  # once `work` passes it, `launch` raises TooLarge
 
     def __init__(self, place: Place) -> None:
         self.place = place
+        # A stray read or a race that this accepts becomes a hazard, and does not stop the launch.
+        self.tolerates: Callable[[Finding], bool] = lambda finding: False
+
+    @property
+    def work(self) -> int:
+        """What was emulated since `begin`, in units of about a nanosecond that never vary."""
+        return 0
 
     @abstractmethod
     def allocate(self, image: Array, pages: Array | None = None) -> Memory:

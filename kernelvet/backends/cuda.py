@@ -10,6 +10,7 @@ from cupy.cuda import runtime
 from kernelvet.backends.base import OPTIMISED, PAGE, SIDE_STREAM, Backend, DeviceLost, Memory
 from kernelvet.backends.cuda_launch import launch_on_gpu
 from kernelvet.backends.cuda_sparse import SparseMapper
+from kernelvet.compiler.source_module import function_of
 from kernelvet.model.dtypes import Array
 from kernelvet.model.errors import TooLarge
 from kernelvet.model.feedback import Trial
@@ -19,7 +20,8 @@ from kernelvet.model.place import Place
 _ARENA_BYTES = 2**25
 # Owned memory on both sides of the arena, where a wild access does not cost the context.
 _MARGIN_BYTES = 2**26
-_DELAY = Launch(Source(Path(__file__).with_name("delay.cu"), "delay"), (1, 1, 1), (1, 1, 1), 0, {})
+_DELAY_KERNEL = function_of(Source(Path(__file__).with_name("delay.cu"), "delay"))
+_DELAY = Launch(_DELAY_KERNEL, (1, 1, 1), (1, 1, 1), 0)
 _DELAY_CYCLES = 10**7  # about 5 ms
 
 

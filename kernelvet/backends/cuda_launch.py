@@ -1,32 +1,26 @@
-"""Loading and launching kernels on a GPU, with as little host time as Python allows."""
+"""Launching kernels on a GPU, with as little host time as Python allows."""
 
 import ctypes
 import functools
+import math
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NoReturn
 
-import cupy
 from cupy.cuda import driver, runtime
 
 from kernelvet.backends import watchdog
-from kernelvet.compiler.nvrtc import compile_cubin
-from kernelvet.compiler.parameters import ArgumentPacker
-from kernelvet.model.launch import Launch, Source, refuse_launch
+from kernelvet.backends.cuda_modules import LoadedFunction, loaded_module
+from kernelvet.model.contexts import on_device
+from kernelvet.model.launch import Launch, check_residency, refuse_launch
+from kernelvet.model.module import Function
 
 _MAX_PARAMETER_BYTES = 32764
 _POINTER_BYTES = 8
 _PARAMETER_POINTER, _PARAMETER_SIZE, _END = 1, 2, 0  # CU_LAUNCH_PARAM_*
 _REFUSALS = (1, 701)  # CUDA_ERROR_INVALID_VALUE, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
 
-
-@dataclass(frozen=True, slots=True)
-class _Function:
-    module: object  # unloaded once it is dropped
-    handle: int
-    pack: ArgumentPacker
-    most_threads: int
-    most_shared_bytes: int
+_loaded: dict[tuple[Function, int], LoadedFunction] = {}
 
 
 class _ParameterBlock:
@@ -35,9 +29,10 @@ class _ParameterBlock:
     def __init__(self, capacity: int) -> None:
         buffer = ctypes.create_string_buffer(capacity + -capacity % _POINTER_BYTES)
         self.bytes = memoryview(buffer).cast("B")
+        self.address = ctypes.addressof(buffer)
         self._size = ctypes.c_size_t()
         size_address = ctypes.addressof(self._size)
-        fields = (_PARAMETER_POINTER, ctypes.addressof(buffer), _PARAMETER_SIZE, size_address, _END)
+        fields = (_PARAMETER_POINTER, self.address, _PARAMETER_SIZE, size_address, _END)
         self._fields = (ctypes.c_size_t * len(fields))(*fields)
         self.extra = 0
 
@@ -49,7 +44,6 @@ class _ParameterBlock:
 
 class _ThreadState(threading.local):
     def __init__(self) -> None:
-        runtime.free(0)  # makes the runtime's context current here, which the driver needs
         self.parameters = _ParameterBlock(_MAX_PARAMETER_BYTES)
 
 
@@ -58,27 +52,60 @@ _thread = _ThreadState()
 
 def launch_on_gpu(launch: Launch, arguments: Sequence[object], device: int, stream: int) -> None:
     if runtime.getDevice() != device:
-        with cupy.cuda.Device(device):
+        with on_device(device):
             return launch_on_gpu(launch, arguments, device, stream)
-    parameters = _thread.parameters
-    function = launch.loaded.get(device)
-    if function is None:
+    if not driver.ctxGetCurrent():  # in a new thread
+        runtime.setDevice(device)
+    function = launch.function
+    loaded = _loaded.get((function, device))
+    if loaded is None:
         with watchdog.paused():
-            function = launch.loaded[device] = _load(launch.source, device)
-    parameters.hold(function.pack(arguments))
+            loaded = loaded_module(function.module, device).load(function)
+        _loaded[function, device] = loaded
+    if loaded.module.applied is not function.module.assignments:
+        loaded.module.apply(arguments, stream)
+    parameters = _thread.parameters
+    parameters.hold(loaded.pack(arguments))
     try:
+        if launch.cooperative:
+            return _launch_cooperatively(launch, loaded, parameters.address, stream)
         geometry = (*launch.grid, *launch.block, launch.shared_bytes)
-        driver.launchKernel(function.handle, *geometry, stream, 0, parameters.extra)
+        driver.launchKernel(loaded.handle, *geometry, stream, 0, parameters.extra)
     except driver.CUDADriverError as error:
         if error.status not in _REFUSALS:
             raise
-        refuse_launch(
-            launch.source.name,
-            f"the driver refused block {launch.block} with {launch.shared_bytes} bytes of dynamic "
-            f"shared memory. This kernel can have {function.most_threads} threads and "
-            f"{function.most_shared_bytes} bytes",
-        )
+        _refuse(launch, loaded.handle)
     return None
+
+
+def _launch_cooperatively(launch: Launch, loaded: LoadedFunction, block: int, stream: int) -> None:
+    occupancy = driver.occupancyMaxActiveBlocksPerMultiprocessor(
+        loaded.handle, math.prod(launch.block), launch.shared_bytes
+    )
+    if not occupancy:
+        _refuse(launch, loaded.handle)
+    check_residency(launch, occupancy, loaded.module.multiprocessors)
+    addresses = [block + extent.start for extent in loaded.pack.extents]
+    pointers = (ctypes.c_size_t * len(addresses))(*addresses)
+    geometry = (*launch.grid, *launch.block, launch.shared_bytes)
+    driver.launchCooperativeKernel(loaded.handle, *geometry, stream, ctypes.addressof(pointers))
+
+
+def _refuse(launch: Launch, handle: int) -> NoReturn:
+    threads, shared_bytes = (
+        driver.funcGetAttribute(getattr(driver, f"CU_FUNC_ATTRIBUTE_MAX_{limit}"), handle)
+        for limit in ("THREADS_PER_BLOCK", "DYNAMIC_SHARED_SIZE_BYTES")
+    )
+    refuse_launch(
+        launch.name,
+        f"the driver refused block {launch.block} with {launch.shared_bytes} bytes of dynamic "
+        f"shared memory. This kernel can have {threads} threads and {shared_bytes} bytes",
+    )
+
+
+def can_relaunch(launch: Launch, device: int) -> bool:
+    """Not if the launcher may set variables, or the kernel may move to another image."""
+    return not (launch.cooperative or _loaded[launch.function, device].has_variables)
 
 
 def relauncher(
@@ -91,7 +118,7 @@ def relauncher(
 
     Each of `pointers` is an argument's position, its address's, and the bytes to add.
     """
-    function = launch.loaded[device]
+    function = _loaded[launch.function, device]
     content = function.pack(arguments)
     parameters = _ParameterBlock(len(content))
     parameters.hold(content)
@@ -108,24 +135,7 @@ def relauncher(
         if is_only_device or runtime.getDevice() == device:
             start(stream, 0, parameters.extra)
         else:
-            with cupy.cuda.Device(device):
+            with on_device(device):
                 start(stream, 0, parameters.extra)
 
     return relaunch
-
-
-def _load(source: Source, device: int) -> _Function:
-    properties = cupy.cuda.Device(device)
-    compiled = compile_cubin(source, properties.compute_capability)
-    module = cupy.cuda.Module()
-    module.load(compiled.code)
-    handle = module.get_function(compiled.entry).ptr
-    static_bytes = driver.funcGetAttribute(driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle)
-    dynamic_bytes = properties.attributes["MaxSharedMemoryPerBlockOptin"] - static_bytes
-    # Without this a launch can have only 48 KB.
-    driver.funcSetAttribute(
-        handle, driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic_bytes
-    )
-    threads = driver.funcGetAttribute(driver.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, handle)
-    packer = ArgumentPacker(source.name, compiled.parameters)
-    return _Function(module, handle, packer, threads, dynamic_bytes)

@@ -1,19 +1,87 @@
 """The `emulator` place: host memory, and kernels run by the checking PTX emulator."""
 
+import ctypes
+import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from kernelvet.backends import watchdog
 from kernelvet.backends.base import DEBUG, OPTIMISED
 from kernelvet.backends.host import HostBackend
-from kernelvet.compiler.nvrtc import compile_ptx
+from kernelvet.compiler.cubin import register_count
 from kernelvet.compiler.parameters import ArgumentPacker
-from kernelvet.emulator import Machine, Program
+from kernelvet.compiler.source_module import SourceModule
+from kernelvet.emulator import Machine, Program, Variables
+from kernelvet.model.architecture import MAX_THREADS, max_threads
 from kernelvet.model.feedback import Feedback, Hazard, Trial
-from kernelvet.model.launch import Launch, Source
+from kernelvet.model.launch import Launch, check_resources
+from kernelvet.model.module import Assignment, Function, Module, Source
 from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
+
+
+@dataclass(frozen=True, slots=True)
+class EmulatedFunction:
+    """One build of a kernel, translated."""
+
+    program: Program
+    packer: ArgumentPacker
+    registers: int  # 0 if ptxas has not run
+
+    @property
+    def static_shared_bytes(self) -> int:
+        return self.program.manifest.static_shared_bytes
+
+    @property
+    def max_threads(self) -> int:
+        manifest = self.program.manifest
+        bound = manifest.max_block or manifest.required_block or [MAX_THREADS]
+        return min(math.prod(bound), max_threads(self.registers))
+
+
+@dataclass
+class EmulatedModule:
+    """A module's variables, which both of its builds share."""
+
+    variables: Variables = field(default_factory=Variables)
+    applied: tuple[Assignment, ...] = ()
+
+
+class LoadedModules:
+    """What has been loaded on the emulator."""
+
+    def __init__(self, mutants: Mapping[Source, Source]) -> None:
+        self.mutants = mutants
+        self.modules: defaultdict[Module, EmulatedModule] = defaultdict(EmulatedModule)
+        self._functions: dict[tuple[Function, bool], EmulatedFunction] = {}
+
+    def function(self, function: Function, debug: bool = False) -> EmulatedFunction:
+        key = function, debug and function.module.has_debug_build
+        if key not in self._functions:
+            with watchdog.paused():
+                self._functions[key] = self._load(*key)
+        return self._functions[key]
+
+    def _load(self, function: Function, debug: bool) -> EmulatedFunction:
+        module = function.module
+        if function.source and (mutant := self.mutants.get(function.source)):
+            module = SourceModule(
+                mutant.code, mutant.options, module.architecture, runs_ptxas=False
+            )
+            function = module.function(mutant.name)
+        elif self is not LOADED:
+            return LOADED.function(function, debug)
+        compiled = module.build(function, debug=debug)
+        return EmulatedFunction(
+            Program(compiled.ptx, compiled.entry, stores_replicas=module.stores_replicas),
+            ArgumentPacker(function.name, compiled.parameters),
+            register_count(compiled.cubin, compiled.entry),
+        )
+
+
+LOADED = LoadedModules({})  # for the whole process, as a GPU's context is
 
 
 class EmulatorBackend(HostBackend):
@@ -25,13 +93,19 @@ class EmulatorBackend(HostBackend):
         self.machine = Machine()
         self._build = OPTIMISED
         self._launched: set[Source] = set()
-        self._mutants: Mapping[Source, Source] = {}
-        self._loaded_mutants: dict[Source, dict[object, object]] = {}
+        self._loaded = LOADED
+
+    @property
+    def work(self) -> int:
+        return self.machine.work
 
     def begin(self, build: str, trial: Trial) -> None:
         super().begin(build, trial)
         self._build = build
-        self.machine.reset(trial)
+        machine = self.machine
+        machine.strict, machine.tolerates = self.strict, self.tolerates
+        machine.work_limit = self.work_limit
+        machine.reset(trial)
 
     def adopt(self, native_address: int, nbytes: int) -> int:
         return self.machine.map(native_address, nbytes)
@@ -41,28 +115,47 @@ class EmulatorBackend(HostBackend):
         self.machine.declare(name, *geometry, writable=writable, initialised=initialised)
 
     def substitute(self, mutants: Mapping[Source, Source]) -> None:
-        if mutants != self._mutants:
-            self._mutants, self._loaded_mutants = mutants, {}
+        if mutants != self._loaded.mutants:
+            self._loaded = LoadedModules(mutants) if mutants else LOADED  # with fresh variables
             self.machine.take_feedback()  # which lets go of the last mutants' code
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
-        self._launched.add(launch.source)
-        if mutant := self._mutants.get(launch.source):
-            loaded = self._loaded_mutants.setdefault(mutant, {})
-            launch = replace(launch, source=mutant, loaded=loaded)
-        if self._build not in launch.loaded:
-            with watchdog.paused():
-                compiled = compile_ptx(launch.source, debug=self._build == DEBUG)
-                packer = ArgumentPacker(launch.source.name, compiled.parameters)
-                launch.loaded[self._build] = Program(compiled.code, compiled.entry), packer
+        function, source = launch.function, launch.function.source
+        if source:
+            self._launched.add(source)
+        loaded = self._loaded.function(function, self._build == DEBUG)
+        module = self._loaded.modules[function.module]
         # A mutant may crawl for hours within its budget of steps.
-        with nullcontext() if mutant else watchdog.paused():
-            program, packer = launch.loaded[self._build]
-            block = packer(arguments)
-            packed = [block[extent] for extent in packer.extents]
+        with nullcontext() if source in self._loaded.mutants else watchdog.paused():
+            packed = loaded.packer.apart(arguments)
+            # The -G build keeps arrays that the one that ships has optimised away.
+            if self._build == OPTIMISED:
+                check_resources(launch, loaded.registers, loaded.static_shared_bytes)
+            if module.applied is not function.module.assignments:
+                self._apply(function.module, arguments)
             self.machine.launch(
-                program, launch.grid, launch.block, packed, launch.shared_bytes, launch.most_steps
+                loaded.program,
+                launch.grid,
+                launch.block,
+                packed,
+                launch.shared_bytes,
+                variables=module.variables,
+                cooperative=launch.cooperative,
             )
+
+    def _apply(self, module: Module, arguments: Sequence[object]) -> None:
+        loaded = self._loaded.modules[module]
+        new, loaded.applied = module.pending(loaded.applied, arguments), module.assignments
+        for assignment in new:
+            source = assignment.address
+            if assignment.workspace:
+                source = self.machine.access(source, assignment.nbytes, write=False)
+            try:
+                loaded.variables.find(assignment.symbol.mangled)
+            except KeyError:
+                loaded.variables.load(assignment.symbol.ptx)
+            target = self.machine.variable(loaded.variables, assignment.symbol.mangled).data
+            ctypes.memmove(target.ctypes.data, source, min(assignment.nbytes, target.size))
 
     def hazards(self) -> list[Hazard]:
         return self.machine.hazards()

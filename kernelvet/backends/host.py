@@ -16,7 +16,7 @@ _MAP_NORESERVE = 0x4000  # named by the mmap module only from Python 3.13
 _ARENA_BYTES = 2**24
 
 
-def _reserve(nbytes: int) -> Array:
+def reserve(nbytes: int) -> Array:
     """Address space, of which only the pages that are touched cost memory."""
     flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
     try:
@@ -29,7 +29,7 @@ def _reserve(nbytes: int) -> Array:
 class HostBackend(Backend):
     def __init__(self, place: Place) -> None:
         super().__init__(place)
-        self._arena = _reserve(_ARENA_BYTES)
+        self._arena = reserve(_ARENA_BYTES)
         self._arena_address = self._arena.ctypes.data
         self._used = 0
 
@@ -38,7 +38,7 @@ class HostBackend(Backend):
 
     def allocate(self, image: Array, pages: Array | None = None) -> Memory:
         if pages is not None:
-            rows = _reserve((int(pages[-1]) + 1) * PAGE).reshape(-1, PAGE)
+            rows = reserve((int(pages[-1]) + 1) * PAGE).reshape(-1, PAGE)
             rows[pages] = image.reshape(-1, PAGE)
             address = rows.ctypes.data
             return Memory(self.adopt(address, rows.size), lambda: rows[pages].reshape(-1), address)
@@ -47,7 +47,7 @@ class HostBackend(Backend):
             address = self._arena_address + self._used
             self._used += image.size
         else:
-            held = _reserve(image.size)
+            held = reserve(image.size)
             address = held.ctypes.data
         held[:] = image
         return Memory(self.adopt(address, image.size), lambda: held, address)

@@ -26,21 +26,33 @@ def cache_folder() -> Path:
 
 def cached(key_parts: Iterable[object], build: Callable[[], bytes]) -> bytes:
     """What `build` returns, kept under a key made from the `repr` of each part."""
-    key = hashlib.sha256(repr(tuple(key_parts)).encode()).hexdigest()
-    path = cache_folder() / key
+    key_parts = tuple(key_parts)
+    if (content := load(key_parts)) is None:
+        store(key_parts, content := build())
+    return content
+
+
+def load(key_parts: Iterable[object]) -> bytes | None:
     with contextlib.suppress(OSError):
-        stored = path.read_bytes()
+        stored = (cache_folder() / _key(key_parts)).read_bytes()
         content = stored[_DIGEST_BYTES:]
         # This is machine code: a damaged entry must never run.
         if stored[:_DIGEST_BYTES] == hashlib.sha256(content).digest():
             return content
-    content = build()
+    return None
+
+
+def store(key_parts: Iterable[object], content: bytes) -> None:
+    key = _key(key_parts)
     with contextlib.suppress(OSError):  # a full or read-only disk only costs time
-        write_atomically(path, hashlib.sha256(content).digest() + content)
+        write_atomically(cache_folder() / key, hashlib.sha256(content).digest() + content)
     # The key is as good as a die, so processes share the work of trimming with no tally or lock.
     if int(key, 16) % (MAX_BYTES // _TRIMS_A_TURNOVER) < len(content):
         _trim()
-    return content
+
+
+def _key(parts: Iterable[object]) -> str:
+    return hashlib.sha256(repr(tuple(parts)).encode()).hexdigest()
 
 
 def _trim() -> None:

@@ -1,11 +1,12 @@
-"""The headers that a kernel can include, and those that it does."""
+"""The headers that a kernel can include, and where NVRTC looks for them."""
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 OWN_FOLDER = Path(__file__).with_name("include")
+PRELUDE = "kernelvet_prelude.h"
 
 _C_HEADERS = ("assert", "float", "limits", "math", "stddef", "stdint", "stdio", "stdlib", "string")
 _CPP_HEADERS = ("array", "cmath", "limits", "tuple", "type_traits", "utility")
@@ -15,17 +16,26 @@ _LIBC = "#include <kernelvet_libc.h>\n"
 _INTO_STD = "namespace std { using namespace cuda::std; }\n"
 # All of <cuda/std/algorithm> takes seconds to compile.
 _ALGORITHMS = "".join(f"#include <cuda/std/__algorithm/{f}.h>\n" for f in ("clamp", "max", "min"))
+# Under NVRTC these declare a uint64_t of their own.
+LONG_LONG_HEADERS = ("cuda_awbarrier_helpers.h", "cuda_pipeline_helpers.h")
+_AS_UNDER_NVCC = """#include <stdint.h>
+#include <nv/target>
+#undef __CUDACC_RTC__
+#include <./{}>
+#define __CUDACC_RTC__ 1
+"""
 
 STAND_INS = {
     **{name: _LIBC for stem in _C_HEADERS for name in (f"{stem}.h", f"c{stem}")},
     **dict.fromkeys(_HOST_HEADERS.split(), _LIBC),
     **{name: f"{_LIBC}#include <cuda/std/{name}>\n{_INTO_STD}" for name in _CPP_HEADERS},
     "algorithm": _LIBC + _ALGORITHMS + _INTO_STD,
+    "cuda/std/cstdint": "#include <kernelvet_cstdint.h>\n",
+    **{name: _AS_UNDER_NVCC.format(name) for name in LONG_LONG_HEADERS},
 }
 
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:["<]([^">\n]+)[">]|\w)', re.MULTILINE)
-_PATH_OPTION = re.compile(r"(?:-I|--include-path)[ =]?(.+)")
-_PRE_INCLUDE_OPTION = re.compile(r"(?:-include|--pre-include)[ =]?(.+)")
+_FOLDER_FLAGS, _FILE_FLAGS = ("--include-path", "-I"), ("--pre-include", "-include")
+_PATH_OPTION = re.compile(f"({'|'.join(_FOLDER_FLAGS + _FILE_FLAGS)})[ =]*(.*)", re.DOTALL)
 
 
 def read_source(path: Path) -> str:
@@ -43,30 +53,30 @@ def nvidia_folders() -> tuple[str, ...]:
     return tuple(folders)
 
 
-def quoted_includes(text: str) -> list[str]:
-    return [match[1] for match in _INCLUDE.finditer(text) if match[0].endswith('"')]
+def normalised(options: Sequence[str]) -> list[str]:
+    """The options, with each folder as `-Ifolder` and each file as `--pre-include=file`."""
+
+    def each(remaining: Iterator[str]) -> Iterator[str]:
+        for option in remaining:
+            if match := _PATH_OPTION.fullmatch(option):
+                flag = "-I" if match[1] in _FOLDER_FLAGS else "--pre-include="
+                option = flag + (match[2] or next(remaining, ""))
+            yield option
+
+    return list(each(iter(options)))
 
 
 def include_folders(options: Sequence[str]) -> list[Path]:
-    return [Path(match[1]) for match in map(_PATH_OPTION.fullmatch, options) if match]
+    return [Path(option[2:]) for option in normalised(options) if option.startswith("-I")]
 
 
-def included_files(text: str, folder: Path, options: Sequence[str]) -> dict[Path, str] | None:
-    """Every header outside NVIDIA's that `text` may reach; None if a macro names one."""
-    search = [folder, *include_folders(options), OWN_FOLDER]
-    found: dict[Path, str] = {}
-    forced = [match[1] for match in map(_PRE_INCLUDE_OPTION.fullmatch, options) if match]
-    pending = [(name, folder) for name in (*forced, *_INCLUDE.findall(text))]
-    while pending:
-        name, beside = pending.pop()
-        if not name:
-            return None
-        for path in _candidates(name, [beside, *search]):
-            if path not in found:
-                found[path] = read_source(path)
-                pending += [(inner, path.parent) for inner in _INCLUDE.findall(found[path])]
-    return found
+def relocated(options: Sequence[str], move: Callable[[Path], Path | str]) -> list[str]:
+    """The options for a copy of the user's files, where `move` gives each path's new place."""
 
+    def moved(option: str) -> str:
+        flag = next((f for f in ("-I", "--pre-include=") if option.startswith(f)), "")
+        path = Path(option.removeprefix(flag))
+        # A file may also be named relative to a folder that is searched.
+        return f"{flag}{move(path.absolute())}" if flag and path.exists() else option
 
-def _candidates(name: str, folders: Sequence[Path]) -> Iterator[Path]:
-    return ((folder / name).resolve() for folder in folders if (folder / name).is_file())
+    return [moved(option) for option in normalised(options)]

@@ -1,52 +1,80 @@
-"""Compiling one kernel, with the same flags for the emulator and for a GPU."""
+"""Compiling CUDA source, with the same flags for the emulator and for a GPU."""
 
 import functools
-import json
 import linecache
+import os
 import re
+import tempfile
 import threading
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
-from kernelvet.compiler import headers
-from kernelvet.compiler.cache import cached
+from kernelvet.compiler import dependencies, headers, overlay
 from kernelvet.compiler.forking import in_a_fork
-from kernelvet.compiler.parameters import Parameter, parse_signature
+from kernelvet.compiler.parameters import parse_signature
+from kernelvet.model.architecture import SM_80
 from kernelvet.model.errors import CompileError
-from kernelvet.model.launch import Source as Source
+from kernelvet.model.module import Compiled, Symbol
+from kernelvet.model.module import Source as Source
 
-EMULATED_ARCH = "80"
+EMULATED_ARCH = str(SM_80.capability)
 _LOG_LINES = 12
 _SIGNS_OF_HOST_CODE = re.compile(
     r"<<<|\bcuda[A-Z]\w+\(|\bint main\(|#include .(torch|ATen|c10|pybind11|thrust)/"
 )
 _HOST_CODE_HINT = (
-    "Only device code can be compiled. Put host code, and the headers that only it needs, between "
-    "`#ifndef __CUDACC_RTC__` and `#endif`: nvcc still builds the file as before."
+    "kv.Kernel compiles only device code. To check a file with its host code as it ships, use "
+    "kv.Library (docs/cpp-libraries.md). Or put host code, and the headers that only it needs, "
+    "between `#ifndef __CUDACC_RTC__` and `#endif`."
 )
 _in_nvrtc = threading.Lock()  # a fork would inherit another thread's locks there, for ever held
 
 
 @dataclass(frozen=True)
-class Compiled:
-    code: Any  # PTX as str, or a cubin as bytes
-    entry: str
-    parameters: tuple[Parameter, ...]
+class Output:
+    """What one run of NVRTC made."""
+
+    lowered: tuple[str, ...]  # the mangled name for each name expression
+    ptx: str
+    cubin: bytes
+    headers: Sequence[str] = ()  # the user's own, and the stand-ins, as NVRTC spells them
 
 
-def compile_ptx(source: Source, debug: bool = False) -> Compiled:
-    flags = (f"-arch=compute_{EMULATED_ARCH}", "-G" if debug else "-lineinfo")
-    built = _compile(source, flags, "PTX")
-    return Compiled(built.code.rstrip(b"\0").decode(), built.entry, built.parameters)
+@dataclass(frozen=True)
+class _Request:
+    file: str
+    folder: Path
+    text: str
+    names: tuple[str, ...]
+    probe: str  # the function of kernelvet_probe.cuh that describes each name
+    options: tuple[str, ...]
+
+
+def compile_ptx(
+    source: Source, debug: bool = False, capability: int = SM_80.capability
+) -> Compiled:
+    """PTX alone, with no time spent in ptxas."""
+    return _kernels([source], _ptx_flags(debug, capability))[0]
+
+
+def compile_cubins(sources: Sequence[Source], capability: int) -> list[Compiled]:
+    """PTX and machine code for some kernels of one file, from one run."""
+    return _kernels(sources, (f"-arch=sm_{capability}", "-lineinfo"))
 
 
 def compile_cubin(source: Source, arch: str) -> Compiled:
-    """Machine code, because a driver refuses the PTX of an NVRTC newer than itself."""
-    return _compile(source, (f"-arch=sm_{arch}", "-lineinfo"), "CUBIN")
+    return replace(compile_cubins([source], int(arch))[0], ptx="")
+
+
+def describe_variable(variable: Source) -> Symbol:
+    output = _compile([variable], "describe_variable", _ptx_flags())
+    mangled, signature = output.lowered
+    nbytes = int(re.findall(r"Ly(\d+)E", signature)[0])
+    element = parse_signature(signature)[1].pointee
+    return Symbol(variable.name, mangled, nbytes, element, output.ptx)
 
 
 def read(source: Source) -> tuple[str, Path, str]:
@@ -65,44 +93,51 @@ def read(source: Source) -> tuple[str, Path, str]:
     return file, folder, text
 
 
-def _compile(source: Source, flags: Sequence[str], product: str) -> Compiled:
-    file, folder, text = read(source)
-    options = [
+def _ptx_flags(debug: bool = False, capability: int = SM_80.capability) -> tuple[str, ...]:
+    return f"-arch=compute_{capability}", "-G" if debug else "-lineinfo"
+
+
+def _kernels(sources: Sequence[Source], flags: Sequence[str]) -> list[Compiled]:
+    output = _compile(sources, "describe", flags)
+    own = tuple(Path(os.path.abspath(h)) for h in output.headers if h not in headers.STAND_INS)
+    stand_ins = tuple(header for header in output.headers if header in headers.STAND_INS)
+    return [
+        Compiled(entry, parse_signature(signature), output.ptx, output.cubin, own, stand_ins)
+        for entry, signature in zip(output.lowered[::2], output.lowered[1::2], strict=True)
+    ]
+
+
+def _compile(sources: Sequence[Source], probe: str, flags: Sequence[str]) -> Output:
+    file, folder, text = read(sources[0])
+    options = (
         "-std=c++17",
         "-default-device",
+        "-frandom-seed=1",  # or the names in an unnamed namespace differ from build to build
+        f"--pre-include={headers.PRELUDE}",
         *flags,
-        *source.options,
+        *headers.normalised(sources[0].options),
         f"-I{folder}",
-        f"-I{headers.OWN_FOLDER}",
         "--pre-include=kernelvet_probe.cuh",
-    ]
-    build = functools.partial(_build, text, file, source.name, options, product)
-    included = headers.included_files(text, folder, options)
-    if included is None:
-        stored = build()
-    else:
-        key = (text, file, source.name, options, sorted(included.items()), _toolchain())
-        stored = cached(key, build)
-    names, _, code = stored.partition(b"\n")
-    entry, signature = json.loads(names)
-    return Compiled(code, entry, parse_signature(signature))
+    )
+    request = _Request(file, folder, text, tuple(s.name for s in sources), probe, options)
+    return dependencies.cached_build((request, _toolchain()), functools.partial(_build, request))
 
 
 @functools.cache
 def _toolchain() -> tuple[object, ...]:
     """What else decides the output, found without loading NVRTC, which takes 0.2 s."""
-    wheels = ("nvidia-cuda-nvrtc", "nvidia-cuda-runtime", "nvidia-cuda-cccl")
+    wheels = ("nvidia-cuda-nvrtc", "nvidia-cuda-runtime", "nvidia-cuda-cccl", "nvidia-cuda-crt")
     versions = [found.version for name in wheels for found in metadata.distributions(name=name)]
-    own = [Path(__file__), *sorted(headers.OWN_FOLDER.iterdir())]
-    return versions, headers.STAND_INS, [zlib.crc32(file.read_bytes()) for file in own]
+    own = [Path(__file__), Path(dependencies.__file__), *sorted(headers.OWN_FOLDER.iterdir())]
+    return versions, headers.STAND_INS, [(file, zlib.crc32(file.read_bytes())) for file in own]
 
 
-def _build(text: str, file: str, name: str, options: Sequence[str], product: str) -> bytes:
+def _build(request: _Request) -> tuple[Output, set[str] | None]:
     from cuda.bindings import nvrtc
 
-    run = functools.partial(_run_nvrtc, text, file, name, options, product)
+    run = functools.partial(_run_without_marks, request)
     with _in_nvrtc:
-        if {"-G", "--device-debug"}.isdisjoint(options):
+        if {"-G", "--device-debug"}.isdisjoint(request.options):
             return run()
         nvrtc.nvrtcVersion()  # loaded once here, and not in each fork
         try:
@@ -112,24 +147,61 @@ def _build(text: str, file: str, name: str, options: Sequence[str], product: str
             raise CompileError("NVRTC crashed on the -G build") from None
 
 
-def _run_nvrtc(text: str, file: str, name: str, options: Sequence[str], product: str) -> bytes:
+def _run_without_marks(request: _Request) -> tuple[Output, set[str] | None]:
+    """Builds again, in an overlay, whenever NVRTC trips over another byte-order mark."""
+    main, folders = request.folder / request.file, headers.include_folders(request.options)
+    marked: set[Path] = set()
+    while True:
+        with tempfile.TemporaryDirectory() as scratch:
+            root, moved = Path(scratch, "overlay"), request
+            if marked:
+                overlay.build_overlay(root, marked, folders)
+                move = functools.partial(overlay.mirror, root)
+                options = tuple(headers.relocated(request.options, move))
+                moved = replace(request, file=str(move(main)), options=options)
+            trace = Path(scratch, "trace")
+            trace.touch()
+            output = _run_nvrtc(moved, trace)
+            listed = trace.read_text(errors="surrogateescape").replace(str(root), "")
+        included = dependencies.inclusions_in(listed, str(main))
+        own = {inclusion.header for inclusion in included if inclusion.is_the_users}
+        if isinstance(output, Output):
+            read = own | headers.STAND_INS.keys() & {inclusion.header for inclusion in included}
+            output = replace(output, ptx=output.ptx.replace(str(root), ""), headers=sorted(read))
+            return output, dependencies.watched_paths(included, main, request.text, folders)
+        if not (new := set(filter(overlay.has_mark, map(Path, own))) - marked):
+            raise CompileError(_explain(output.replace(str(root), ""), request))
+        marked |= new
+
+
+def _run_nvrtc(request: _Request, trace: Path) -> Output | str:
+    """Or the log, if it fails."""
     from cuda.bindings import nvrtc
 
     def fetch(what: str) -> bytes:
         _, size = getattr(nvrtc, f"nvrtcGet{what}Size")(program)
         content = bytearray(size)
-        getattr(nvrtc, f"nvrtcGet{what}")(program, content)
+        if size:
+            getattr(nvrtc, f"nvrtcGet{what}")(program, content)
         return bytes(content)
 
-    probe = f"&kernelvet_probe::signature<decltype(kernelvet_probe::describe(&{name}))>"
-    expressions = [name.encode(), probe.encode()]
-    flags = [_bytes(o) for o in (*options, *(f"-I{f}" for f in headers.nvidia_folders()))]
+    probe = "&kernelvet_probe::signature<decltype(kernelvet_probe::{}(&{}))>"
+    expressions = [
+        expression.encode()
+        for name in request.names
+        for expression in (f"&{name}", probe.format(request.probe, name))
+    ]
+    libraries = [f"-I{folder}" for folder in (headers.OWN_FOLDER, *headers.nvidia_folders())]
+    flags = [*map(_bytes, (*request.options, *libraries, *dependencies.trace_options(trace)))]
+    folders = headers.include_folders(request.options)
+    stand_ins = {  # one would hide the user's own header of that name
+        name.encode(): content.encode()
+        for name, content in headers.STAND_INS.items()
+        if not (name.endswith(".h") and any((folder / name).is_file() for folder in folders))
+    }
+    text, file = request.text.encode(), _bytes(request.file)
     _, program = nvrtc.nvrtcCreateProgram(
-        text.encode(),
-        _bytes(file),
-        len(headers.STAND_INS),
-        [content.encode() for content in headers.STAND_INS.values()],
-        [header.encode() for header in headers.STAND_INS],
+        text, file, len(stand_ins), list(stand_ins.values()), list(stand_ins)
     )
     try:
         for expression in expressions:
@@ -137,9 +209,9 @@ def _run_nvrtc(text: str, file: str, name: str, options: Sequence[str], product:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace")
-            raise CompileError(_explain(log, file, name))
-        lowered = [nvrtc.nvrtcGetLoweredName(program, e)[1].decode() for e in expressions]
-        return json.dumps(lowered).encode() + b"\n" + fetch(product)
+            return log.strip() or str(status.name)
+        lowered = tuple(nvrtc.nvrtcGetLoweredName(program, e)[1].decode() for e in expressions)
+        return Output(lowered, fetch("PTX").rstrip(b"\0").decode(), fetch("CUBIN"))
     finally:
         nvrtc.nvrtcDestroyProgram(program)
 
@@ -148,12 +220,14 @@ def _bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")  # a path need not be UTF-8
 
 
-def _explain(log: str, file: str, name: str) -> str:
+def _explain(log: str, request: _Request) -> str:
+    name = request.names[-1]
     messages = [part.rstrip() for part in re.split(r"\n\s*\n", log)]
     errors = [message for message in messages if "error" in message.partition("\n")[0]] or messages
     if errors[0].startswith("__nv_name_map"):  # NVRTC's own file, which holds the name expressions
         reason = errors[0].partition("\n")[0].partition("error: ")[2]
-        return f"{file} has no __global__ function {name!r}: {reason}"
+        wanted = "__global__ function" if request.probe == "describe" else "variable"
+        return f"{request.file} has no {wanted} {name!r}: {reason}"
     shown = "\n".join(error for error in errors if not error.startswith("__nv_name_map"))
     hint = [_HOST_CODE_HINT] if _SIGNS_OF_HOST_CODE.search(shown) else []
     return "\n".join([f"{name} does not compile:", *shown.splitlines()[:_LOG_LINES], *hint])

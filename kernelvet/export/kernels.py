@@ -4,14 +4,13 @@ import os
 import re
 from pathlib import Path
 
-from kernelvet.compiler import headers
-from kernelvet.compiler.nvrtc import compile_ptx
-from kernelvet.compiler.parameters import Parameter
+from kernelvet.compiler import headers, nvrtc
+from kernelvet.compiler.parameters import type_name
+from kernelvet.compiler.source_module import function_of
 from kernelvet.export import snippets
 from kernelvet.export.carrier import Carrier
 from kernelvet.export.literals import Code, literal
-from kernelvet.model.errors import CannotCheck
-from kernelvet.model.launch import Source
+from kernelvet.model.module import Compiled, Parameter, Source
 
 _STAND_INS = "standard"
 
@@ -25,10 +24,11 @@ class Kernels:
     def name_of(self, source: Source) -> str:
         """The script's name for a function that launches this kernel."""
         if source not in self._names:
-            files, folders = _files(source)
+            kernel = function_of(source)
+            compiled = kernel.module.build(kernel)
+            files, options, folders = _files(source, compiled)
             named = {path: self._text(path, text) for path, text in files.items()}
-            types = [type_code(parameter) for parameter in compile_ptx(source).parameters]
-            options = [option for option in source.options if not headers.include_folders([option])]
+            types = [type_code(parameter) for parameter in compiled.parameters]
             arguments = ", ".join(map(literal, (named, source.name, types, options, folders)))
             function = self._carrier.expression(snippets.cuda_kernel)
             wanted = "launch_" + re.sub(r"\W+", "_", source.name, flags=re.ASCII).strip("_")
@@ -45,29 +45,28 @@ class Kernels:
 def type_code(parameter: Parameter) -> str:
     if parameter.kind in "VE" or parameter.size > 8:
         return f"V{parameter.size}"
-    return "uint64" if parameter.kind == "P" else str(parameter)
+    return "uint64" if parameter.kind == "P" else type_name(parameter)
 
 
-def _files(source: Source) -> tuple[dict[str, str], list[str]]:
-    """The text at each relative path, the kernel's own first; and the folders to search."""
-    main = source.code if isinstance(source.code, Path) else Path.cwd() / "kernel.cu"
-    text = headers.read_source(main) if isinstance(source.code, Path) else source.code
-    included = headers.included_files(text, main.parent, source.options)
-    if included is None:
-        raise CannotCheck(f"cannot export {source.name}: a macro names one of its headers")
-    own = {main: text} | {p: t for p, t in included.items() if p.parent != headers.OWN_FOLDER}
-    searched = [main.parent, *(f.resolve() for f in headers.include_folders(source.options))]
+def _files(source: Source, compiled: Compiled) -> tuple[dict[str, str], list[str], list[str]]:
+    """The text at each relative path, the kernel's own first; options; and folders to search."""
+    _, folder, text = nvrtc.read(source)
+    main = source.code if isinstance(source.code, Path) else folder / "kernel.cu"
+    own = {main: text} | {path: headers.read_source(path) for path in compiled.headers}
+    searched = [
+        folder,
+        *(Path(os.path.abspath(f)) for f in headers.include_folders(source.options)),
+    ]
     root = os.path.commonpath([*searched, *(path.parent for path in own)])
     files = {os.path.relpath(path, root): text for path, text in own.items()}
-    folders = [folder for f in searched if (folder := os.path.relpath(f, root)) != "."]
+    folders = [relative for f in searched if (relative := os.path.relpath(f, root)) != "."]
     # NVRTC has no standard library.
-    stand_ins = {
-        f"{_STAND_INS}/{name}": content
-        for name, content in headers.STAND_INS.items()
-        if any(f"<{name}>" in text or f'"{name}"' in text for text in own.values())
-    }
-    if stand_ins:
-        libc = headers.OWN_FOLDER / "kernelvet_libc.h"
-        files |= stand_ins | {f"{_STAND_INS}/{libc.name}": headers.read_source(libc)}
-        folders.append(_STAND_INS)
-    return files, folders
+    ours = {name: headers.STAND_INS[name] for name in compiled.stand_ins}
+    for path in sorted(headers.OWN_FOLDER.glob("*.h")):
+        if path.name == headers.PRELUDE or any(path.name in text for text in ours.values()):
+            ours[path.name] = headers.read_source(path)
+    files |= {f"{_STAND_INS}/{name}": text for name, text in ours.items()}
+    first = [headers.PRELUDE, *(name for name in headers.LONG_LONG_HEADERS if name in ours)]
+    moved = headers.relocated(source.options, lambda path: os.path.relpath(path, root))
+    options = [*(f"--pre-include={name}" for name in first), *(o for o in moved if o[:2] != "-I")]
+    return files, options, [*folders, _STAND_INS]

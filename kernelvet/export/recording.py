@@ -9,8 +9,7 @@ from unittest import mock
 import numpy as np
 
 from kernelvet.compiler.forking import in_a_fork
-from kernelvet.compiler.nvrtc import compile_ptx
-from kernelvet.compiler.parameters import ArgumentPacker, Parameter
+from kernelvet.compiler.parameters import ArgumentPacker
 from kernelvet.export.kernels import Kernels, type_code
 from kernelvet.export.literals import Code, literal
 from kernelvet.harness.dry_run import NoMemory
@@ -19,7 +18,8 @@ from kernelvet.library import kernel
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Job
-from kernelvet.model.launch import Launch, Source
+from kernelvet.model.launch import Launch
+from kernelvet.model.module import Parameter, Source
 from kernelvet.model.op import Op
 from kernelvet.model.place import gpu_place
 from kernelvet.model.settings import DEFAULT_TIMEOUT
@@ -53,12 +53,12 @@ class Recording(NoMemory):
         self.steps: list[_Launched | _Scratch] = []
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
-        parameters = compile_ptx(launch.source).parameters
-        packer = ArgumentPacker(launch.source.name, parameters)
-        block = packer(arguments)
-        packed = [(p, block[extent]) for p, extent in zip(parameters, packer.extents, strict=True)]
+        parameters = launch.function.module.build(launch.function).parameters
+        packed = ArgumentPacker(launch.name, parameters).apart(arguments)
         geometry = launch.grid, launch.block, launch.shared_bytes
-        self.steps.append(_Launched(launch.source, geometry, packed))
+        self.steps.append(
+            _Launched(launch.source, geometry, [*zip(parameters, packed, strict=True)])
+        )
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
         tensor = super().scratch(shape, dtype, values)

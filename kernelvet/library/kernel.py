@@ -6,15 +6,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from kernelvet.backends import watchdog
+from kernelvet.compiler.parameters import may_point_to, type_name
+from kernelvet.compiler.source_module import function_of, module_of
 from kernelvet.library import current
-from kernelvet.model.launch import Launch, Source, checked_geometry
+from kernelvet.model.dtypes import as_dtype, is_inexact
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.launch import Launch, checked_geometry
+from kernelvet.model.layout import Layout
+from kernelvet.model.module import Assignment, Source, Symbol
 from kernelvet.model.tensor import Tensor
-
-
-@functools.cache
-def _loaded(source: Source) -> dict[object, Any]:
-    """Shared, so that a launcher may make the same Kernel anew on each call."""
-    return {}
 
 
 class Kernel:
@@ -30,18 +33,78 @@ class Kernel:
             raise TypeError(f"{source!r} would be compiled as CUDA text: pass Path({source!r})")
         code = source if isinstance(source, str) else Path(source).resolve()
         self.source = Source(code, name, tuple(options))
-        self._loaded = _loaded(self.source)
+        self._function = function_of(self.source)
 
     def __repr__(self) -> str:
         return f"<kernelvet kernel {self.source.name}>"
 
-    def __call__(self, grid: Any, block: Any, args: Sequence[object], shared_mem: int = 0) -> None:
-        self.bind(grid, block, shared_mem)(*args)
+    def __reduce__(self) -> tuple[Any, ...]:
+        source, assignments = self.source, self._function.module.assignments
+        values = [(each.symbol.name, each.owner) for each in assignments if not each.workspace]
+        return Kernel, (source.code, source.name, source.options), values or None
 
-    def bind(self, grid: Any, block: Any, shared_mem: int = 0) -> Callable[..., None]:
+    def __setstate__(self, values: Sequence[tuple[str, Any]]) -> None:
+        for variable, value in values:
+            self.set(variable, value)
+
+    def __call__(
+        self,
+        grid: Any,
+        block: Any,
+        args: Sequence[object],
+        shared_mem: int = 0,
+        *,
+        cooperative: bool = False,
+    ) -> None:
+        self.bind(grid, block, shared_mem, cooperative=cooperative)(*args)
+
+    def bind(
+        self, grid: Any, block: Any, shared_mem: int = 0, *, cooperative: bool = False
+    ) -> Callable[..., None]:
         """Checks the geometry once, and returns a function from the arguments to a launch."""
         geometry = checked_geometry(self.source.name, grid, block, shared_mem)
-        return functools.partial(_run, Launch(self.source, *geometry, self._loaded))
+        return functools.partial(_run, Launch(self._function, *geometry, cooperative))
+
+    def set(self, variable: str, values: Any) -> None:
+        """Copies values to the start of a __device__ or __constant__ variable of the kernel's file.
+
+        The copy is made just before the file's next launch, on that launch's place and stream.
+        """
+        module = module_of(self.source.code, self.source.options)
+        with watchdog.paused():
+            symbol = module.symbol(variable)
+        assignment = (_from_tensor if isinstance(values, Tensor) else _from_host)(symbol, values)
+        if assignment.nbytes > symbol.nbytes:
+            raise ValueError(f"{variable} has {symbol.nbytes} bytes, and got {assignment.nbytes}")
+        if assignment.nbytes:
+            module.assign(assignment)
+
+
+def _from_tensor(symbol: Symbol, tensor: Tensor) -> Assignment:
+    dense = Layout.contiguous(tensor.shape).strides
+    if any(n > 1 and a != b for n, a, b in zip(tensor.shape, tensor.strides, dense, strict=True)):
+        raise ValueError(f"{symbol.name} can be set only from a contiguous tensor, not {tensor}")
+    if symbol.element and not may_point_to(symbol.element, tensor.dtype):
+        raise CannotCheck(f"{symbol.name} holds {type_name(symbol.element)}, and got {tensor}")
+    nbytes = tensor.size * tensor.dtype.itemsize
+    return Assignment(symbol, tensor.ptr, nbytes, tensor, tensor.workspace)
+
+
+def _from_host(symbol: Symbol, values: Any) -> Assignment:
+    """Numbers take the variable's own type, as a kernel's arguments do."""
+    if isinstance(values, bytes):
+        content = values
+    elif symbol.element:
+        given, wanted = np.asarray(values), as_dtype(type_name(symbol.element))
+        converted = given.astype(wanted)
+        if not is_inexact(wanted) and (converted != given).any():
+            raise ValueError(f"{symbol.name} holds {wanted}, which cannot represent {given}")
+        content = converted.tobytes()
+    elif isinstance(values, np.ndarray | np.generic):
+        content = values.tobytes()
+    else:
+        raise TypeError(f"{symbol.name} holds structs or pointers: give it bytes or a numpy value")
+    return Assignment(symbol, np.frombuffer(content, np.uint8).ctypes.data, len(content), content)
 
 
 def _run(launch: Launch, *arguments: object) -> None:

@@ -3,42 +3,47 @@
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
+from kernelvet.model.architecture import MAX_BLOCK, MAX_GRID, max_threads
+from kernelvet.model.architecture import MAX_THREADS as MAX_THREADS
+from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding, KernelFault, Kind
+from kernelvet.model.module import Function
+from kernelvet.model.module import Source as Source
 
 Dim3: TypeAlias = tuple[int, int, int]
-
-MAX_GRID = (2**31 - 1, 65535, 65535)
-MAX_BLOCK = (1024, 1024, 64)
-MAX_THREADS = 1024
-
-
-@dataclass(frozen=True)
-class Source:
-    """One kernel in a piece of CUDA text, or in the file at a Path."""
-
-    code: str | Path
-    name: str
-    options: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Launch:
-    source: Source
+    """A kernel and its execution configuration: all of a launch but the arguments."""
+
+    function: Function
     grid: Dim3
     block: Dim3
-    shared_bytes: int
-    # What back ends made of `source`, shared by its launches: cheaper than hashing it each time.
-    loaded: dict[object, Any] = field(repr=False, compare=False)
-    has_debug_build: bool = True
-    most_steps: float = math.inf  # past which the emulator gives the case up as too large
+    shared_bytes: int  # dynamic
+    cooperative: bool = False
 
     @property
     def name(self) -> str:
-        return self.source.name
+        return self.function.name
+
+    @property
+    def source(self) -> Source:
+        if self.function.source is None:
+            raise CannotCheck(f"{self.name} comes already compiled, with no CUDA source")
+        return self.function.source
+
+    @property
+    def ptx(self) -> str:
+        """The optimised PTX of the kernel's module, which is kept once it has been made."""
+        return self.function.module.build(self.function).ptx
+
+    @property
+    def has_debug_build(self) -> bool:
+        return self.function.module.has_debug_build
 
     @property
     def blocks(self) -> int:
@@ -48,7 +53,8 @@ class Launch:
     def configuration(self) -> tuple[object, ...]:
         """Coarse, so that a launcher has few of them, and a new one is worth a fuzzer's notice."""
         sizes = [size.bit_length() // 4 + (size > 1) for size in (*self.grid, *self.block)]
-        return self.source.name, self.source.options, *sizes
+        source = self.function.source
+        return self.name, source.options if source else (), *sizes
 
     @property
     def threads(self) -> int:
@@ -64,6 +70,37 @@ def checked_geometry(name: str, grid: Any, block: Any, shared_mem: Any) -> tuple
     if not hasattr(shared_mem, "__index__") or shared_mem < 0:
         refuse_launch(name, f"shared_mem is {shared_mem!r}, not a count of bytes")
     return grid3, block3, operator.index(shared_mem)
+
+
+def check_resources(launch: Launch, registers: int, static_shared_bytes: int) -> None:
+    """Refuses a launch that a GPU of the module's architecture has too little for."""
+    architecture = launch.function.module.architecture
+    threads, shared_bytes = math.prod(launch.block), static_shared_bytes + launch.shared_bytes
+    if threads > max_threads(registers):
+        refuse_launch(
+            launch.name,
+            f"a block has {threads} threads, and with {registers} registers each, {architecture} "
+            f"allows {max_threads(registers)}. Use fewer threads, or __launch_bounds__({threads})",
+        )
+    if shared_bytes > architecture.max_shared_bytes:
+        refuse_launch(
+            launch.name,
+            f"a block has {static_shared_bytes} bytes of static and {launch.shared_bytes} of "
+            f"dynamic shared memory, and {architecture} allows {architecture.max_shared_bytes}",
+        )
+    if launch.cooperative:
+        occupancy = architecture.occupancy(threads, registers, shared_bytes)
+        check_residency(launch, occupancy, architecture.multiprocessors)
+
+
+def check_residency(launch: Launch, occupancy: int, multiprocessors: int) -> None:
+    """All the blocks of a cooperative launch must be on the GPU at once."""
+    if launch.blocks > occupancy * multiprocessors:
+        refuse_launch(
+            launch.name,
+            f"a cooperative launch has {launch.blocks} blocks, and {occupancy * multiprocessors} "
+            f"can be resident: {occupancy} on each of {multiprocessors} multiprocessors",
+        )
 
 
 def _dim3(name: str, what: str, given: Any, limits: Dim3) -> Dim3:

@@ -1,16 +1,19 @@
 """A kernel's own files, and copies of them with one changed. The originals are only read."""
 
+import functools
 import hashlib
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelvet.compiler import headers, nvrtc
+from kernelvet.compiler import headers, nvrtc, overlay
 from kernelvet.compiler.cache import MUTANTS, cache_folder
+from kernelvet.compiler.source_module import function_of
 from kernelvet.emulator import Program
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.files import write_atomically
-from kernelvet.model.launch import Source
+from kernelvet.model.module import Source
 from kernelvet.mutation.operators import Edit
 
 Line = tuple[Path, int]
@@ -37,13 +40,11 @@ class KernelFiles:
     @classmethod
     def of(cls, source: Source) -> "KernelFiles":
         name, folder, text = nvrtc.read(source)
-        included = headers.included_files(text, folder, source.options)
-        if included is None:
-            raise CannotCheck(f"{name} names a header by a macro, which mutate cannot follow")
-        own = {p: t for p, t in included.items() if not p.is_relative_to(headers.OWN_FOLDER)}
-        compiled = nvrtc.compile_ptx(source, debug=True)
-        counted = Program(compiled.code, compiled.entry).manifest.counted_lines
-        paths = {file: Path(file).resolve() for file in {file for file, _, _ in counted}}
+        function = function_of(source)
+        optimised, compiled = (function.module.build(function, debug=g) for g in (False, True))
+        own = {path: headers.read_source(path) for path in (*optimised.headers, *compiled.headers)}
+        counted = Program(compiled.ptx, compiled.entry).manifest.counted_lines
+        paths = {file: Path(os.path.abspath(file)) for file in {file for file, _, _ in counted}}
         lines = frozenset((paths[file], line) for file, line, _ in counted)
         return cls(source, folder / name, {folder / name: text, **own}, lines)
 
@@ -59,20 +60,18 @@ class KernelFiles:
         digest = hashlib.sha256(repr(sorted(texts.items())).encode()).hexdigest()[:24]
         root = cache_folder().resolve() / MUTANTS / digest
 
-        def copy_of(path: Path) -> Path:
-            return root.joinpath(*path.parts[1:])
-
+        copy_of = functools.partial(overlay.mirror, root)
         try:
             for path, text in texts.items():
                 write_atomically(copy_of(path), text.encode())  # anew, lest it be trimmed in use
         except OSError as error:
             raise CannotCheck(f"cannot write a mutant in {root}: {error.strerror}") from None
-        options = []
-        for option in self.source.options:
-            folders = headers.include_folders([option])
-            options.append(f"-I{copy_of(folders[0].resolve())}" if folders else option)
-        main = copy_of(self.main)
-        reached = headers.included_files(texts[self.main], main.parent, options) or {}
-        if mutant and copy_of(mutant.file) not in (main, *reached):
-            raise CannotCheck(f"{mutant.file} is included by an absolute path or through a link")
-        return Source(main, self.source.name, tuple(options))
+        if mutant and mutant.file in self._out_of_reach:
+            raise CannotCheck(f"{mutant.file} is included by an absolute path")
+        options = headers.relocated(self.source.options, copy_of)
+        return Source(copy_of(self.main), self.source.name, tuple(options))
+
+    @functools.cached_property
+    def _out_of_reach(self) -> tuple[Path, ...]:
+        """The headers that a copy of the kernel reads: it changes none that is an original."""
+        return nvrtc.compile_ptx(self.copy()).headers

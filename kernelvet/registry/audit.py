@@ -1,5 +1,6 @@
 """The ways in which a library of ops can be registered wrongly."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
@@ -9,6 +10,8 @@ from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.model.errors import CompileError
 from kernelvet.model.op import Op
 from kernelvet.registry.table import Registry
+
+_QUOTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
 
 def audit(
@@ -55,7 +58,7 @@ def _files(registry: Registry, folder: Path) -> Iterator[str]:
         shown = file.relative_to(folder)
         if file.suffix == ".cu" and file not in registered:
             yield f"{shown} holds kernels that no op launches"
-        for included in headers.quoted_includes(headers.read_source(file)):
+        for included in _QUOTED_INCLUDE.findall(headers.read_source(file)):
             if included.endswith(".cu"):
                 yield f"{shown} includes {included}: move what they share to a header"
             elif not any((base / included).is_file() for base in (file.parent, *searched)):

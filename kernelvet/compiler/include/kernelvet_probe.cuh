@@ -46,12 +46,54 @@ KERNELVET_KIND(__half, 'f')
 KERNELVET_KIND(__nv_bfloat16, 'E')
 #undef KERNELVET_KIND
 
-template <unsigned long long... Codes>
+using code_t = unsigned long long;
+
+__host__ __device__ constexpr code_t log2_of(code_t n) { return n > 1 ? 1 + log2_of(n / 2) : 0; }
+
+template <class T>
+struct plain {
+  using type = T;
+};
+template <class T>
+struct plain<const T> : plain<T> {};
+template <class T>
+struct plain<volatile T> : plain<T> {};
+template <class T>
+struct plain<const volatile T> : plain<T> {};
+
+// From the lowest byte: the kind, the alignment's logarithm, and two bytes of size.
+template <class T>
+struct code {
+  static constexpr code_t value = sizeof(T) << 16 | log2_of(alignof(T)) << 8 | kind<T>::value;
+};
+
+// Only a number has a code as a pointee: other types may be incomplete.
+template <class T, bool = (kind<T>::value != 'V' && kind<T>::value != 'P')>
+struct pointee {
+  static constexpr code_t value = 0;
+};
+template <class T>
+struct pointee<T, true> : code<T> {};
+
+template <class T>
+struct code<T*> {
+  static constexpr code_t value = pointee<typename plain<T>::type>::value << 32 | 0x80300 | 'P';
+};
+
+template <code_t... Codes>
 struct codes {};
 
 template <class... Parameters>
-codes<(sizeof(Parameters) << 24 | alignof(Parameters) << 8 | kind<Parameters>::value)...> describe(
-    void (*)(Parameters...));
+codes<code<Parameters>::value...> describe(void (*)(Parameters...));
+
+// For a variable: its size, and the code of its elements as if they were pointed to.
+template <class T>
+struct element : plain<T> {};
+template <class T, code_t N>
+struct element<T[N]> : element<T> {};
+
+template <class T>
+codes<sizeof(T), code<typename element<T>::type*>::value> describe_variable(T*);
 
 template <class Codes>
 __device__ char signature;

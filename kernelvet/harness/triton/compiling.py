@@ -1,19 +1,21 @@
-"""Triton's compiler: off the clock, held to a size, and stopped at PTX for the emulator."""
+"""Triton's compiler: off the clock, held to a size, and keeping its PTX for the emulator."""
 
+import io
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
 from triton import knobs
 from triton.backends.nvidia.compiler import CUDABackend
+from triton.runtime.errors import PTXASError
 from triton.runtime.jit import JITFunction
 
 from kernelvet.backends import watchdog
 from kernelvet.compiler.cache import TRITON, cache_folder
 from kernelvet.harness.triton.patching import patched
-from kernelvet.model.errors import TooLarge
+from kernelvet.model.errors import CompileError, TooLarge
 
 # A block that grows with the case soon takes minutes to compile. A thread has 255 registers.
 MOST_ELEMENTS_A_THREAD = 256
@@ -21,7 +23,17 @@ MOST_ELEMENTS_A_THREAD = 256
 _TENSOR_TYPE = re.compile(r"tensor<((?:\d+x)+)")
 _compile = JITFunction._do_compile
 _make_ttgir = CUDABackend.make_ttgir
+_make_cubin = CUDABackend.make_cubin
 _too_large: dict[tuple[int, str], str] = {}
+
+
+class PtxasRefusal(CompileError, PTXASError):  # type: ignore[misc]
+    """No verdict, as for CUDA source, and still the error that an autotuner skips."""
+
+    def __init__(self, message: str) -> None:
+        self.args = (message,)
+
+    __str__ = CompileError.__str__
 
 
 def compile_kernel(kernel: Any, variant: str, *args: Any, emulated: bool) -> Any:
@@ -37,6 +49,9 @@ def compile_kernel(kernel: Any, variant: str, *args: Any, emulated: bool) -> Any
         except TooLarge as error:
             _too_large[id(kernel), variant] = str(error)
             raise
+        except PTXASError as error:
+            errors = "\n".join(re.findall(r"^ptxas .*(?:error|fatal).*", str(error), re.MULTILINE))
+            raise PtxasRefusal(f"{kernel.__name__} does not compile:\n{errors or error}") from None
 
 
 def _make_ttgir_if_small(module: Any, metadata: Any, options: Any, capability: int) -> Any:
@@ -49,13 +64,19 @@ def _make_ttgir_if_small(module: Any, metadata: Any, options: Any, capability: i
 
 @contextmanager
 def _to_ptx(kernel: Any) -> Iterator[None]:
-    """The PTX takes the place of the cubin, under a cache key that no real compilation has."""
-    key = f"PTX of {kernel.fn.__code__.co_filename}"  # Triton's key omits the file that lines name
+    """The PTX goes ahead of the cubin, under a cache key that no real compilation has."""
+    # Triton's own key omits the file that lines name.
+    key = f"PTX and cubin of {kernel.fn.__code__.co_filename}"
     with (
         knobs.cache.scope(),
         knobs.compilation.scope(),
-        patched(CUDABackend, hash=lambda _: key, make_cubin=lambda _, ptx, *rest: ptx.encode()),
+        patched(CUDABackend, hash=lambda _: key, make_cubin=_ptx_and_cubin),
     ):
         knobs.cache.dir = str(cache_folder() / TRITON)
         knobs.compilation.disable_line_info = False
         yield
+
+
+def _ptx_and_cubin(backend: Any, ptx: str, *rest: Any) -> bytes:
+    with redirect_stdout(io.StringIO()):  # on an error, Triton prints the whole PTX
+        return b"\0".join((ptx.encode(), _make_cubin(backend, ptx, *rest)))

@@ -4,19 +4,15 @@ import functools
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from kernelvet.backends import watchdog
-from kernelvet.backends.base import DEBUG, OPTIMISED
-from kernelvet.compiler.parameters import ArgumentPacker, Parameter
-from kernelvet.emulator import Program
 from kernelvet.library import current
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.launch import Launch, Source, checked_geometry
+from kernelvet.model.launch import Launch, checked_geometry
+from kernelvet.model.module import Function, Module, Parameter
 
 _HOOK_ARGUMENTS = 4  # metadata and launch hooks, which come before the kernel's own arguments
 _KINDS = {"i": "i", "u": "u", "fp": "f", "f": "f", "bf": "E"}
@@ -25,41 +21,46 @@ _INLINE_ASM = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
 _LOCATION = re.compile(r"^\s*\.loc\s.*", re.MULTILINE)
 
 
-def as_launch(metadata: Any, grid: Sequence[int], loaded: dict[object, Any]) -> Launch | None:
+def as_launch(metadata: Any, grid: Sequence[int], function: Function) -> Launch | None:
     """None for an empty grid, which Triton skips."""
     if 0 in grid:
         return None
     threads = metadata.num_warps * metadata.warp_size
     geometry = checked_geometry(metadata.name, grid, threads, metadata.shared)
-    return Launch(Source("", metadata.name), *geometry, loaded, has_debug_build=False)
+    return Launch(function, *geometry, metadata.launch_cooperative_grid)
+
+
+@functools.cache
+def function_on_gpu(compiled: Any) -> Function:
+    """For a kernel that Triton itself launches."""
+    return Module(compiled.asm["ptx"]).function(compiled.metadata.name)
+
+
+def emulated_module(ptx: str, cubin: bytes) -> Module:
+    return Module(_with_true_lines(ptx), cubin, stores_replicas=True)
 
 
 class EmulatedLauncher:
     """What Triton asks a driver for, once for each compiled kernel."""
 
-    most_steps = math.inf
-
     def __init__(self, source: Any, metadata: Any) -> None:
         self._types = tuple(source.signature.values())
         self._metadata = metadata
-        self._loaded: dict[object, Any] = {}
+        self._function: Function | None = None
 
-    def __call__(self, x: int, y: int, z: int, stream: int, ptx: str, *rest: Any) -> None:
+    def __call__(self, x: int, y: int, z: int, stream: int, module: Module, *rest: Any) -> None:
         metadata = self._metadata
-        if (launch := as_launch(metadata, (x, y, z), self._loaded)) is None:
+        typed = [*_flattened(self._types, rest[_HOOK_ARGUMENTS:])]
+        if self._function is None:  # the last two are global scratch memory, and the profiler's
+            kinds = [*(kind for kind, _ in typed), _SCRATCH, _SCRATCH]
+            self._function = module.function(metadata.name, [*map(_parameter, kinds)])
+        if (launch := as_launch(metadata, (x, y, z), self._function)) is None:
             return
         if current.case is None:
             raise CannotCheck(f"with no GPU, {metadata.name} can run only inside an op")
         nbytes = launch.blocks * metadata.global_scratch_size
         scratch = torch.empty(nbytes, dtype=torch.uint8) if nbytes else None
-        typed = [*_flattened(self._types, rest[_HOOK_ARGUMENTS:])]
-        typed += [(_SCRATCH, scratch), (_SCRATCH, None)]  # the second is the profiler's
-        if not self._loaded:
-            packer = ArgumentPacker(metadata.name, [_parameter(kind) for kind, _ in typed])
-            with watchdog.paused():
-                program = Program(_with_true_lines(ptx), metadata.name, stores_replicas=True)
-            self._loaded[OPTIMISED] = self._loaded[DEBUG] = program, packer
-        launch = replace(launch, most_steps=self.most_steps)
+        typed += [(_SCRATCH, scratch), (_SCRATCH, None)]
         current.case.launch(launch, [_argument(kind, value) for kind, value in typed])
 
 

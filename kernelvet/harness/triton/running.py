@@ -17,7 +17,7 @@ from triton.runtime.jit import JITFunction
 
 from kernelvet.backends import watchdog
 from kernelvet.harness.triton.compiling import compile_kernel
-from kernelvet.harness.triton.launcher import EmulatedLauncher, as_launch
+from kernelvet.harness.triton.launcher import as_launch, function_on_gpu
 from kernelvet.harness.triton.patching import patched
 from kernelvet.harness.triton.stand_in import stand_in_gpu
 from kernelvet.harness.triton.variants import Variants
@@ -28,10 +28,6 @@ from kernelvet.model.place import EMULATOR
 
 if TYPE_CHECKING:
     from kernelvet.harness.workspace import GuardedWorkspace
-
-# The limit on threads does not hold back a persistent kernel. Small cases go on, to show a hang.
-_MOST_STEPS = 2**19
-_ALWAYS_FINISHED_ELEMENTS = 2**12
 
 _UNUSABLE_CONFIG = (OutOfResources, CompileTimeAssertionFailure, PTXASError, TooLarge)
 
@@ -57,8 +53,6 @@ def running(job: Job, stage: "GuardedWorkspace") -> Iterator[None]:
             enter(stand_in_gpu())
             # Not while importing, where it would stop pytest from skipping the user's GPU tests.
             enter(patched(torch.cuda, is_available=lambda: True))
-            if job.call.size > _ALWAYS_FINISHED_ELEMENTS and not job.thorough:
-                enter(patched(EmulatedLauncher, most_steps=_MOST_STEPS + job.call.size // 4))
             enter(patched(torch.Tensor, data_ptr=_method(call.address_of)))
         else:
             launcher = property(call.counting_launcher)
@@ -149,7 +143,7 @@ class _Call:
 
     def _launch_on_gpu(self, compiled: Any, *args: Any) -> None:
         launcher = _gpu_launcher(compiled)
-        if launch := as_launch(compiled.metadata, args[:3], {}):
+        if launch := as_launch(compiled.metadata, args[:3], function_on_gpu(compiled)):
             self._stage.count(launch)
         launcher(*args)
 

@@ -11,17 +11,20 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime import driver
 
 from kernelvet.backends.devices import gpu_count
-from kernelvet.compiler.nvrtc import EMULATED_ARCH
-from kernelvet.emulator.program import MAX_SHARED_BYTES
-from kernelvet.harness.triton.launcher import EmulatedLauncher
+from kernelvet.compiler.cubin import register_count
+from kernelvet.harness.triton.launcher import EmulatedLauncher, emulated_module
 from kernelvet.harness.triton.patching import patched
-from kernelvet.model.launch import MAX_THREADS
+from kernelvet.model.architecture import (
+    MAX_STATIC_SHARED_BYTES,
+    MAX_THREADS,
+    REGISTERS,
+    SM_80,
+    WARP,
+    max_threads,
+)
 
 _DEVICE = torch.device("cuda", 0)
-_CAPABILITY = divmod(int(EMULATED_ARCH), 10)
-_WARP = 32
-_REGISTERS = 2**16
-_REGISTERS_A_THREAD = 32  # only ptxas knows the real count
+_CAPABILITY = divmod(SM_80.capability, 10)
 # Few, so that a persistent kernel goes round its loop even in a small case.
 _MULTIPROCESSORS = 4
 
@@ -30,13 +33,13 @@ _PROPERTIES = SimpleNamespace(
     major=_CAPABILITY[0],
     minor=_CAPABILITY[1],
     multi_processor_count=_MULTIPROCESSORS,
-    warp_size=_WARP,
+    warp_size=WARP,
     max_threads_per_block=MAX_THREADS,
-    max_threads_per_multi_processor=2 * MAX_THREADS,
-    regs_per_multiprocessor=_REGISTERS,
-    shared_memory_per_block=48 << 10,
-    shared_memory_per_block_optin=MAX_SHARED_BYTES,
-    shared_memory_per_multiprocessor=MAX_SHARED_BYTES,
+    max_threads_per_multi_processor=SM_80.threads_per_multiprocessor,
+    regs_per_multiprocessor=REGISTERS,
+    shared_memory_per_block=MAX_STATIC_SHARED_BYTES,
+    shared_memory_per_block_optin=SM_80.max_shared_bytes,
+    shared_memory_per_multiprocessor=SM_80.shared_bytes_per_multiprocessor,
     L2_cache_size=40 << 20,
     total_memory=40 << 30,
 )
@@ -56,7 +59,7 @@ class _Driver:
         return 0
 
     def get_current_target(self) -> Any:
-        return GPUTarget("cuda", int(EMULATED_ARCH), _WARP)
+        return GPUTarget("cuda", SM_80.capability, WARP)
 
     def get_active_torch_device(self) -> Any:
         return _DEVICE
@@ -69,15 +72,19 @@ class _Driver:
 
     def get_device_properties(self, device: object) -> dict[str, int]:
         return {
-            "max_shared_mem": MAX_SHARED_BYTES,
-            "max_num_regs": _REGISTERS,
+            "max_shared_mem": SM_80.max_shared_bytes,
+            "max_num_regs": REGISTERS,
             "multiprocessor_count": _MULTIPROCESSORS,
-            "warpSize": _WARP,
+            "warpSize": WARP,
         }
 
-    def load_binary(self, name: str, ptx: bytes, shared_bytes: int, device: int) -> tuple[Any, ...]:
+    def load_binary(
+        self, name: str, both: bytes, shared_bytes: int, device: int
+    ) -> tuple[Any, ...]:
         """A module, a function, its registers, its spills and its most threads."""
-        return name, ptx.decode(), _REGISTERS_A_THREAD, 0, MAX_THREADS
+        ptx, _, cubin = both.partition(b"\0")
+        registers = register_count(cubin, name)
+        return name, emulated_module(ptx.decode(), cubin), registers, 0, max_threads(registers)
 
     def unload_module(self, module: object) -> None:
         pass
