@@ -6,9 +6,10 @@ import itertools
 import math
 
 import numpy as np
+from hypothesis import assume
 
 from kernelvet.model.dtypes import DType, float_info, is_inexact
-from kernelvet.model.fill import Fill
+from kernelvet.model.fill import INFINITIES, Fill
 from kernelvet.strategies.choices import Bias, Choices, Group
 
 # Large enough to overflow a float32 exponential, small enough to leave a float64 reference sound.
@@ -34,23 +35,52 @@ _STYLES = {
 }
 _NAMES = list(_STYLES)
 _FINITE_STYLES = _NAMES.index("specials")
+# Stored choices number the styles above, so these two are choices of their own.
+_HALVES_SHARE, _INFINITE_SHARE = 0.06, 0.35
 
 
 def draw_fill(
     choices: Choices, name: str, values: str | tuple[float, float], dtype: DType, moves_data: bool
 ) -> Fill:
     styles = len(_NAMES) if values == "any" else _FINITE_STYLES
+    has_halves = is_inexact(dtype) and not moves_data
+    ends = tuple(filter(math.isinf, values)) if isinstance(values, tuple) else ()
+    infinite = [p for p, signs in INFINITIES.items() if is_inexact(dtype) and {*signs} <= {*ends}]
 
     def propose(bias: Bias) -> Group:
         weights = [pair[moves_data] for pair in _STYLES.values()][:styles]
         # Often one style for all operands: a product is exact only if both factors are integers.
         pick = bias.fill_pick if bias.random.random() < 0.7 else bias.random.random()
         style = bisect.bisect(list(itertools.accumulate(weights)), pick * sum(weights))
-        return {"style": style, "seed": bias.random.getrandbits(20)}
+        group = {"style": style, "seed": bias.random.getrandbits(20)}
+        group["halves"] = has_halves and group["seed"] % 101 < 101 * _HALVES_SHARE
+        if infinite and bias.random.random() < _INFINITE_SHARE:
+            group["infinite"] = bias.random.randint(1, len(infinite))
+        return group
 
     group = choices.group(name, propose)
     style = _NAMES[min(group["style"], styles - 1)]
+    if has_halves and group["halves"]:
+        style = "halves"
+    if infinite and group["infinite"]:
+        style = infinite[min(group["infinite"], len(infinite)) - 1]
     return _fill(style, group["seed"], *_limits(values, dtype, moves_data), dtype)
+
+
+def draw_distinct_fill(
+    choices: Choices, name: str, values: str | tuple[float, float], dtype: DType, count: int
+) -> Fill:
+    """Of `count` values that all differ. Rejects the case if the range holds too few."""
+    group = choices.group(
+        name, lambda bias: {"style": bias.random.randrange(8), "seed": bias.random.getrandbits(20)}
+    )
+    low, high = _limits(values, dtype, True)
+    ramp = _fill("ramp", 0, low, high, dtype)
+    if not group["style"] and not is_inexact(dtype) and count <= ramp.high - ramp.low + 1:
+        return ramp
+    fill = Fill("distinct", group["seed"], low, high)
+    assume(count <= fill.most_distinct(dtype))
+    return fill
 
 
 def _fill(style: str, seed: int, low: float, high: float, dtype: DType) -> Fill:
@@ -76,6 +106,10 @@ def _fill(style: str, seed: int, low: float, high: float, dtype: DType) -> Fill:
             return integers("integers", seed, *within(-3, 3))
         case "small naturals":
             return integers("integers", seed, *within(0, 3))
+        case "halves":  # where ways of rounding to an integer differ
+            return integers("halves", seed, *within(*((-3, 3), (-130, 130))[seed % 2]))
+        case _ if style in INFINITIES:
+            return Fill(style, seed, *within(*((-1, 1), (-MODERATE, MODERATE))[seed // 4 % 2]))
         case "unit":
             return Fill("uniform", seed, *within(-1, 1))
         case "constant":

@@ -34,6 +34,8 @@ _CARRIED = (
     "model.layout",
     "model.place",
     "model.tensor",
+    "oracle.comparisons",
+    "oracle.rounding",
 )
 
 

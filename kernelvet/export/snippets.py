@@ -36,9 +36,19 @@ def is_close(got: Array, expected: Array, tolerance: Any) -> Any:
         return equal | (abs(wide - expected) <= tolerance) | np.isinf(tolerance)
 
 
-def accepted_by(compare: Callable[[Array, Array], Any], got: Array, expected: Array) -> Any:
-    answer = compare(got, expected)
+def accepted_by(compare: Callable[..., Any], got: Array, expected: Array, /, **inputs: Any) -> Any:
+    answer = compare(got, expected, **inputs)
+    if (is_nan := (got != got) & (expected == expected)).any():  # NaN must not slip through
+        huge = np.where(is_nan, 6e4, got).astype(got.dtype)
+        return np.logical_and(
+            answer is None or answer, accepted_by(compare, huge, expected, **inputs)
+        )
     return np.broadcast_to(True if answer is None else answer, got.shape)
+
+
+def require_rounded(name: str, direction: str) -> None:
+    if direction:
+        sys.exit(f"every error in {name} is {direction}: it is not rounded to nearest")
 
 
 def require(name: str, got: Array, expected: Array, is_right: Callable[..., Any]) -> None:

@@ -12,12 +12,16 @@ from kernelvet.export.carrier import Carrier
 from kernelvet.export.literals import Code, array_literal, literal
 from kernelvet.export.memory import MOST_LISTED, Memory
 from kernelvet.model.case import Operand, numbered
-from kernelvet.model.dtypes import Array, DType, is_inexact
+from kernelvet.model.dtypes import Array, DType, float_info, is_inexact
 from kernelvet.model.job import Job
 from kernelvet.model.op import Op
 from kernelvet.model.tolerance import Close
-from kernelvet.oracle.error_bound import ErrorBound, expected_output
+from kernelvet.oracle.compare import compare_function, inputs_named_by, may_be_truncated
+from kernelvet.oracle.error_bound import error_bounds
+from kernelvet.oracle.expectation import expected_output
 from kernelvet.oracle.gradient import Gradient, differentiated
+from kernelvet.oracle.perturbations import Rerun
+from kernelvet.oracle.rounding import rounded_one_way
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,12 @@ class Verdicts:
     def before_the_call(self) -> Iterator[str]:
         job = self.job
         results = job.expectation.results
+        if function := compare_function(self.op, np.dtype(int)):
+            named = {
+                name: Code(f"{self.memory.on_host(name)}.copy()") if isinstance(x, Operand) else x
+                for name, x in inputs_named_by(function, job).items()
+            }
+            yield f"compared_inputs = {self.carrier.expression(named)}"
         if job.call.is_backward or all(result.size <= MOST_LISTED for result in results):
             return
         inputs = {
@@ -60,15 +70,22 @@ class Verdicts:
             name, is_right = f"the gradient of {differentiated(op, job.call.inputs)[position]}", ""
         else:
             yield f"expected = {self._expected(position)}"
-            if isinstance(op.compare, Close):
-                bound = ErrorBound(op, op.compare, job, position, dtype)
-                yield from _tolerance(bound, self._reported_index(name))
-            elif callable(op.compare):
-                is_right = (
-                    f"lambda *pair: {carry(snippets.accepted_by)}({carry(op.compare)}, *pair)"
+            if function := compare_function(op, dtype):
+                accepts = (
+                    f"{carry(snippets.accepted_by)}({carry(function)}, *pair, **compared_inputs)"
                 )
+                is_right = f"lambda *pair: {accepts}"
+            elif isinstance(op.compare, Close):
+                rerun = Rerun(op, job, position)
+                (bound,) = deque(error_bounds(rerun, op.compare, dtype), maxlen=1)
+                yield from _tolerance(rerun.expected, bound, self._reported_index(name))
         is_right = is_right or f"lambda *pair: {carry(snippets.is_close)}(*pair, tolerance)"
         yield f"{carry(snippets.require)}({name!r}, {got}, expected, {is_right})"
+        if not job.call.is_backward and may_be_truncated(op, dtype):
+            info = float_info(dtype)
+            limits = f"{float(info.eps)}, {float(info.tiny)}"
+            direction = f"{carry(rounded_one_way)}({got}, expected, {limits})"
+            yield f"{carry(snippets.require_rounded)}({name!r}, {direction})"
 
     def _expected(self, position: int) -> str:
         expected = expected_output(self.job, position)
@@ -104,13 +121,12 @@ class Verdicts:
         return index if match and fits else None
 
 
-def _tolerance(error_bound: ErrorBound, reported: tuple[int, ...] | None) -> Iterator[str]:
-    (bound,) = deque(error_bound.widening(), maxlen=1)
+def _tolerance(expected: Array, bound: Array, reported: tuple[int, ...] | None) -> Iterator[str]:
     if bound.size <= MOST_LISTED:
         yield f"tolerance = np.array({literal(np.vectorize(_rounded_up, 'd')(bound).tolist())})"
         return
     # One line that covers the whole bound, and then the true one where the fault was seen.
-    size = np.nan_to_num(abs(error_bound.expected), posinf=0)
+    size = np.nan_to_num(abs(expected), posinf=0)
     ratios: Array = (bound / size)[(size > 0) & np.isfinite(bound)]
     relative = _rounded_up(np.median(ratios)) if ratios.size else 0
     absolute = _rounded_up(np.max(bound - relative * size, initial=0))

@@ -13,6 +13,7 @@ from kernelvet.frameworks import framework_named
 from kernelvet.generate.aliasing import alias_output
 from kernelvet.generate.backward import backward_call, goes_backward
 from kernelvet.generate.operands import DEFAULT_DTYPE, OperandBuilder, Slot
+from kernelvet.generate.unused import with_garbage_where_unused
 from kernelvet.model import tagged
 from kernelvet.model.case import MAX_BUFFER_BYTES, Call, Operand, numbered
 from kernelvet.model.errors import CannotCheck
@@ -88,6 +89,8 @@ class CaseMaker:
             raise OverBudget
         if admit:
             admit([view for view in inputs.values() if isinstance(view, Operand)])
+        if not dry:
+            inputs = with_garbage_where_unused(op, choices, specs, inputs)
         expectation = (expect_shapes if dry else expect)(op, inputs)
         if any(result.size > max(most_elements, 4 * largest) for result in expectation.results):
             raise OverBudget

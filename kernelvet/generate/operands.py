@@ -50,7 +50,7 @@ class OperandBuilder:
     def input(self, name: str, spec: TensorSpec, axes: dict[str, int]) -> Operand:
         given = spec.values if isinstance(spec.values, np.ndarray) else None
         dtype = self.dtype(name, spec, DEFAULT_DTYPE if given is None else as_dtype(given.dtype))
-        may_overlap = given is None and name not in self.op.in_place
+        may_overlap = given is None and not spec.unique and name not in self.op.in_place
         return self._view(name, spec, dtype, axes, may_overlap, filled=True)
 
     def output(

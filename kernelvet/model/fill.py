@@ -7,13 +7,28 @@ another. Only exactly rounded arithmetic is used, which no platform or numpy rel
 import math
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kernelvet.model.dtypes import Array, DType, bits_dtype, float_info, is_inexact
 
-PATTERNS = ("ramp", "integers", "uniform", "ends", "bits", "specials")
+INFINITIES = {
+    "minus infinity": (-math.inf,),
+    "plus infinity": (math.inf,),
+    "infinities": (-math.inf, math.inf),
+}
+PATTERNS = (
+    "ramp",
+    "integers",
+    "uniform",
+    "ends",
+    "bits",
+    "specials",
+    "halves",
+    "distinct",
+    *INFINITIES,
+)
 
 _CHUNK = 2**15  # elements made at a time: the 64-bit temporaries stay in the cache
 _THREADS_SHARE = 2**23
@@ -22,7 +37,7 @@ _GOLDEN = 0x9E3779B97F4A7C15
 
 @dataclass(frozen=True, slots=True)
 class Fill:
-    """`low` and `high` are inclusive, and unused by `bits` and `specials`."""
+    """`low` and `high` are inclusive and finite, and unused by `bits` and `specials`."""
 
     pattern: str
     seed: int = 0
@@ -34,6 +49,10 @@ class Fill:
         if dtype.kind == "c":
             parts = self.values((2 * count,), np.dtype(f"f{dtype.itemsize // 2}"))
             return parts.view(dtype).reshape(shape)
+        if self.pattern == "distinct":
+            return self._distinct(count, dtype).astype(dtype).reshape(shape)
+        if self.pattern in INFINITIES and is_inexact(dtype) and count:
+            return self._with_infinities(count // (shape or (1,))[-1], count, dtype).reshape(shape)
         if count <= _CHUNK:
             return self._flat(0, count, dtype).astype(dtype, copy=False).reshape(shape)
         flat = np.empty(count, dtype)
@@ -59,6 +78,8 @@ class Fill:
             return table[(noise % np.uint64(len(table))).astype(np.intp)]
         if self.pattern == "integers" or not is_inexact(dtype):
             values = self._integers(noise)
+        elif self.pattern == "halves":
+            values = replace(self, low=2 * self.low, high=2 * self.high)._integers(noise) / 2
         else:
             fraction = (noise >> np.uint64(11)).astype(np.float64) * 2.0**-53
             values = (self.low * (1 - fraction) + self.high * fraction).clip(self.low, self.high)
@@ -67,6 +88,40 @@ class Fill:
             values[choice == 0] = self.low
             values[choice == 1] = self.high
         return values
+
+    def most_distinct(self, dtype: DType) -> int:
+        """How many values `distinct` can choose among."""
+        _, low, high = self._grid(dtype)
+        return (high - low + 1) // (2 if dtype.kind == "c" else 1)
+
+    def _grid(self, dtype: DType) -> tuple[float, int, int]:
+        """A spacing whose multiples in the range are all exact, and the first and last of them."""
+        if not is_inexact(dtype):
+            return 1, int(self.low), int(self.high)
+        info = float_info(dtype)
+        _, exponent = math.frexp(max(-self.low, self.high, float(info.tiny)))
+        spacing = 2.0 ** (exponent - 1 - info.nmant)
+        return spacing, math.ceil(self.low / spacing), math.floor(self.high / spacing)
+
+    def _distinct(self, count: int, dtype: DType) -> Array:
+        """One value from each of `count` nearly equal parts of the range, in a random order."""
+        spacing, low, high = self._grid(dtype)
+        length, longer = divmod(min(high - low + 1, 2**64 - 1), max(count, 1))
+        noise = splitmix64(self.seed, count)
+        part = np.argsort(noise).astype(np.uint64)
+        lengths = np.maximum((part < longer) + np.uint64(length), 1)
+        offsets = part * length + np.minimum(part, longer) + noise % lengths
+        return replace(self, low=low, high=high)._integers(offsets) * spacing
+
+    def _with_infinities(self, rows: int, count: int, dtype: DType) -> Array:
+        """As a mask leaves them: scattered, in whole rows, or at the start or the end of each."""
+        values = replace(self, pattern="uniform").values((rows, count // rows), dtype)
+        columns = values.shape[1]
+        noise = splitmix64(self.seed ^ 1, count).reshape(values.shape)
+        before = np.arange(columns) < (noise[:, :1] >> 2) % (columns + 1)
+        masked = (noise & 1 == 0, noise[:, :1] & 1 == 0, before, ~before)[self.seed % 4]
+        ends = np.array(INFINITIES[self.pattern], dtype)
+        return np.where(masked, ends[(noise >> 1) % len(ends)], values)
 
     def _integers(self, counts: Array) -> Array:
         low, width = int(self.low), int(self.high) - int(self.low) + 1
@@ -78,7 +133,7 @@ class Fill:
 
 def values_on_all_cores(fill: Fill, shape: tuple[int, ...], dtype: DType) -> Array:
     """The same as `fill.values`, and sooner if there are millions."""
-    if math.prod(shape) <= _THREADS_SHARE:
+    if math.prod(shape) <= _THREADS_SHARE or fill.pattern in ("distinct", *INFINITIES):
         return fill.values(shape, dtype)
     values = np.empty(shape, dtype)
     flat = values.reshape(-1).view(values.real.dtype)

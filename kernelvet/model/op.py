@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
 Inputs: TypeAlias = "Mapping[str, Any] | SearchStrategy[Any]"
-Compare: TypeAlias = str | Close | Callable[[Any, Any], Any]
+Compare: TypeAlias = str | Close | Callable[..., Any]
 Out: TypeAlias = str | TensorSpec
 
 AUTOGRAD = "autograd"

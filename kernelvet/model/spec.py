@@ -26,6 +26,8 @@ class TensorSpec:
     align: int | None
     values: Values
     own_dtype: bool
+    unique: bool = False
+    unused: str | None = None  # "any": elements that the reference ignores may hold anything
 
 
 def tensors(
@@ -36,21 +38,30 @@ def tensors(
     values: Any = "finite",
     *,
     own_dtype: bool = False,
+    unique: bool = False,
+    unused: str | None = None,
 ) -> TensorSpec:
     """Describes a tensor operand.
 
     `shape` is a tuple, or a pattern such as "rows cols", "n 3 h w" or "... d". Equal names are
     equal across tensors. Tensors with equal `dtypes` (float32 by default) get the same dtype,
     unless `own_dtype`. `layouts` and `align` (in bytes) are what the kernel needs of its caller.
-    `values` is "finite", "any", an inclusive (low, high), or an array. As `out=`, a spec may leave
-    the shape and the dtype to the reference.
+    `values` is "finite", "any", an inclusive (low, high), or an array. With `unique`, no value
+    occurs twice. With `unused="any"`, elements that the reference ignores may hold anything, NaN
+    too. As `out=`, a spec may leave the shape and the dtype to the reference.
     """
     if layouts not in PROMISES:
         raise ValueError(f"layouts={layouts!r} is not one of {', '.join(PROMISES)}")
     if align is not None and (not 1 <= align <= MAX_ALIGN or align & (align - 1)):
         raise ValueError(f"align={align!r} is not a power of two from 1 to {MAX_ALIGN}")
     values = _values(values)
+    if unused not in (None, "any"):
+        raise ValueError(f'unused={unused!r} is not "any" or None')
+    if unique and unused:
+        raise ValueError('unique=True and unused="any" cannot both hold')
     if isinstance(values, np.ndarray):
+        if unique:
+            raise ValueError("unique=True needs a range of values to draw from, not an array")
         shape = values.shape if shape is None else shape
     if dtypes is not None:
         listed = dtypes if isinstance(dtypes, tuple | list) else (dtypes,)
@@ -58,7 +69,7 @@ def tensors(
         if not dtypes:
             raise ValueError("dtypes is empty: name at least one")
     pattern = None if shape is None else _pattern(shape)
-    return TensorSpec(pattern, dtypes, layouts, align, values, own_dtype)
+    return TensorSpec(pattern, dtypes, layouts, align, values, own_dtype, unique, unused)
 
 
 def _values(values: Any) -> Values:

@@ -1,5 +1,6 @@
 """How far a right result may lie from the reference's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,13 @@ _TF32_EPSILON = 2.0**-10
 
 @dataclass(frozen=True)
 class Close:
+    """The default comparison, with its options."""
+
     rtol: float = 0.0
     atol: float = 0.0
-    step_epsilon: float = 0.0
+    step_epsilon: float = 0.0  # of the type that intermediate values are rounded to
+    quantises: bool = False  # an integer near a threshold may be one level off
+    integers: Callable[..., Any] | None = None  # a compare function for results that are not floats
 
 
 def close(*, rtol: float = 0.0, atol: float = 0.0, precision: Any = None) -> Close:
@@ -21,8 +26,8 @@ def close(*, rtol: float = 0.0, atol: float = 0.0, precision: Any = None) -> Clo
     `rtol` and `atol` add to the default bound. `precision` ("float16", "bfloat16", "tf32" or
     "float32") is a type that operands or intermediate values are rounded to along the way.
     """
-    if rtol < 0 or atol < 0:
-        raise ValueError(f"rtol={rtol} and atol={atol} must not be negative")
+    if not (rtol >= 0 and atol >= 0):
+        raise ValueError(f"rtol={rtol} and atol={atol} must not be negative or NaN")
     if precision is None:
         return Close(rtol, atol)
     if precision == "tf32":

@@ -3,50 +3,121 @@
 import copy
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from hypothesis.errors import UnsatisfiedAssumption
 
-from kernelvet.model.case import Operand
+from kernelvet.model.case import Operand, numbered
 from kernelvet.model.dtypes import Array, as_dtype, is_inexact
-from kernelvet.model.errors import CannotCheck
-from kernelvet.model.job import Expectation
+from kernelvet.model.errors import CannotCheck, Skipped, is_skip
+from kernelvet.model.job import Expectation, Job
 from kernelvet.model.op import Op
 from kernelvet.model.tolerance import Close
 
+_LEAST_CROPPED = 2**12  # elements
+_CROPPED_EXTENT = 64
 
-def widen(values: Array) -> Array:
-    if not is_inexact(values.dtype):
-        return values
+
+def as_double(values: Array) -> Array:
     return values.astype(np.complex128 if values.dtype.kind == "c" else np.float64, copy=False)
 
 
-def call_reference(op: Op, inputs: Mapping[str, Any], values: Mapping[str, Array]) -> Any:
-    """On copies, since a reference may well work in place."""
-    arguments = {
-        name: values[name].copy() if isinstance(value, Operand) else own_copy(value)
-        for name, value in inputs.items()
+def widen(values: Array) -> Array:
+    return as_double(values) if is_inexact(values.dtype) else values
+
+
+def expected_output(job: Job, position: int) -> Array:
+    """The reference's result, plus what an accumulating output held before."""
+    results = job.expectation.results
+    before = job.expectation.values.get(numbered("out", position, len(results)))
+    return results[position] if before is None else np.asarray(results[position] + widen(before))
+
+
+def own_arguments(inputs: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Copies, since the code that gets them may well work in place."""
+    return {
+        name: np.array(values[name], order="C")
+        if isinstance(x, Operand)
+        else own_copy(values.get(name, x))
+        for name, x in inputs.items()
     }
-    with np.errstate(all="ignore"):
-        return op.reference(**arguments)
+
+
+def call_reference(
+    op: Op, inputs: Mapping[str, Any], values: Mapping[str, Any], overflow: Any = "ignore"
+) -> tuple[Array, ...]:
+    return as_arrays(_call(op, own_arguments(inputs, values), overflow))
+
+
+def _call(op: Op, arguments: Mapping[str, Any], overflow: Any = "ignore") -> Any:
+    try:
+        with np.errstate(all="ignore", over=overflow):
+            return op.reference(**arguments)
+    except BaseException as error:
+        if is_skip(error):
+            raise Skipped(f"the reference asked to be skipped: {error}") from None
+        if isinstance(error, Exception | KeyboardInterrupt):
+            raise
+        raise CannotCheck(f"the reference raised {describe_error(error)}") from None
 
 
 def own_copy(value: Any) -> Any:
     return copy.deepcopy(value) if isinstance(value, list | dict | np.ndarray) else value
 
 
-def as_arrays(result: Any) -> tuple[Array, ...]:
-    return tuple(map(np.asarray, result if isinstance(result, tuple) else (result,)))
+def as_arrays(result: Any, copy: bool | None = True) -> tuple[Array, ...]:
+    """Copied by default, since a reference may return a buffer that it will use again."""
+    return tuple(
+        np.array(r, copy=copy) for r in (result if isinstance(result, tuple) else (result,))
+    )
 
 
 def expect(op: Op, inputs: Mapping[str, Any]) -> Expectation:
     """Raises UnsatisfiedAssumption where the reference declines the inputs."""
     with np.errstate(all="ignore"):
         values = {name: view.values() for name, view in inputs.items() if isinstance(view, Operand)}
+        wide = (
+            {name: widen(x) for name, x in values.items()}
+            if isinstance(op.compare, Close)
+            else values
+        )
+    if all(wide[name] is x for name, x in values.items()):
+        return _expect_on(op, inputs, values)
+    # A run in the drawn dtypes only tells the results' dtypes, and is slow in half types.
+    if max(x.size for x in values.values()) >= _LEAST_CROPPED:
+        corner = {name: _corner(x) for name, x in values.items()}
+        with suppress(CannotCheck, UnsatisfiedAssumption):
+            dtypes = _expect_on(op, inputs, corner).dtypes
+            if dtypes and len((whole := _expect_on(op, inputs, wide)).dtypes) == len(dtypes):
+                return replace(whole, values=values, dtypes=dtypes)
+    narrow = _expect_on(op, inputs, values)
+    if narrow.refusal:
+        return narrow
+    hint = 'compare="close" also calls it on float64 inputs; compare="bits" does not'
     try:
-        result = call_reference(op, inputs, values)
-    except UnsatisfiedAssumption:
+        results = call_reference(op, inputs, wide)
+    except (UnsatisfiedAssumption, CannotCheck):
+        raise
+    except Exception as error:
+        raise _reference_failed(error, inputs, hint) from None
+    if [array.shape for array in results] != [array.shape for array in narrow.results]:
+        raise CannotCheck(f"the shape of the reference's result depends on the dtype: {hint}")
+    return replace(narrow, results=results)
+
+
+def _corner(values: Array) -> Array:
+    """Its first elements along each axis, with integers kept small enough to index a corner."""
+    corner = np.asarray(values[(slice(_CROPPED_EXTENT),) * values.ndim])
+    return corner.clip(max=_CROPPED_EXTENT - 1) if corner.dtype.kind in "iu" else corner
+
+
+def _expect_on(op: Op, inputs: Mapping[str, Any], values: Mapping[str, Array]) -> Expectation:
+    try:
+        result = _call(op, own_arguments(inputs, values))
+    except (UnsatisfiedAssumption, CannotCheck):
         raise
     except op.raises as error:
         position = next(n for n, kind in enumerate(op.raises) if isinstance(error, kind))
@@ -54,14 +125,12 @@ def expect(op: Op, inputs: Mapping[str, Any]) -> Expectation:
     except Exception as error:
         hint = "If the op must refuse these inputs too, declare raises=; else bound them with dims="
         raise _reference_failed(error, inputs, hint) from None
-    results = as_arrays(result)
     try:
+        results = as_arrays(result)
         dtypes = tuple(as_dtype(array.dtype) for array in results)
     except ValueError as error:
         kind = type(result).__name__
         raise CannotCheck(f"the reference returned a {kind}, whose {error}") from None
-    if isinstance(op.compare, Close):
-        results = _widened_results(op, inputs, values, results)
     return Expectation(values, results, dtypes, isinstance(result, tuple))
 
 
@@ -78,33 +147,13 @@ def expect_shapes(op: Op, inputs: Mapping[str, Any]) -> Expectation:
         n: repeated(v) if isinstance(v, Operand) else own_copy(v) for n, v in inputs.items()
     }
     try:
-        with np.errstate(all="ignore"):
-            result = op.reference(**arguments)
-        results = as_arrays(result)
+        result = _call(op, arguments)
+        results = as_arrays(result, copy=None)
         return Expectation(
             {}, results, tuple(as_dtype(r.dtype) for r in results), isinstance(result, tuple)
         )
     except Exception:  # it may write to its inputs; whatever else is wrong, a real case will show
         raise UnsatisfiedAssumption from None
-
-
-def _widened_results(
-    op: Op, inputs: Mapping[str, Any], values: Mapping[str, Array], narrow: tuple[Array, ...]
-) -> tuple[Array, ...]:
-    with np.errstate(all="ignore"):
-        widened = {name: widen(array) for name, array in values.items()}
-    if all(widened[name] is array for name, array in values.items()):
-        return narrow
-    hint = 'compare="close" also calls it on float64 inputs; compare="bits" does not'
-    try:
-        wide = as_arrays(call_reference(op, inputs, widened))
-    except UnsatisfiedAssumption:
-        raise
-    except Exception as error:
-        raise _reference_failed(error, inputs, hint) from None
-    if [array.shape for array in wide] != [array.shape for array in narrow]:
-        raise CannotCheck(f"the shape of the reference's result depends on the dtype: {hint}")
-    return wide
 
 
 def describe_error(error: BaseException) -> str:

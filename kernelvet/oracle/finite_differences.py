@@ -10,10 +10,10 @@ import numpy as np
 from kernelvet.model.dtypes import Array, float_info, is_inexact
 from kernelvet.model.op import Op
 from kernelvet.oracle import perturbations
-from kernelvet.oracle.expectation import as_arrays, call_reference
+from kernelvet.oracle.expectation import call_reference
 from kernelvet.oracle.perturbations import Values
 
-STEP = 2.0**-14
+_STEP, _FLOAT32_STEP = 2.0**-14, 2.0**-10
 _KINK = 0.01
 _REFERENCE_EPSILONS = 4
 
@@ -32,20 +32,36 @@ class Slopes:
     """Of the results, weighted by the incoming gradient, with respect to the input `name`."""
 
     def __init__(
-        self, op: Op, inputs: Mapping[str, Any], wide: Values, name: str, weights: Array
+        self,
+        op: Op,
+        inputs: Mapping[str, Any],
+        wide: Values,
+        name: str,
+        weights: Array,
+        in_float32: bool = False,
     ) -> None:
         self.op, self.wide, self.name, self.weights = op, wide, name, weights
-        self._inputs = inputs
+        self.step = _FLOAT32_STEP if in_float32 else _STEP
+        self._inputs, self._in_float32 = inputs, in_float32
         self._flat = wide[name].flatten()
-        self._epsilon = 0.0
+        self._epsilon = float(np.finfo(np.float32 if in_float32 else np.float64).eps)
         self._centre = self._results(self._flat)
         sizes = abs(self._flat)
         typical = np.partition(sizes, sizes.size // 2)[sizes.size // 2] if sizes.size else 0
         sizes = np.fmax(sizes, typical / 16)
-        self.steps = STEP * np.where(sizes > 0, sizes, 1)
+        self.steps = self.step * np.where(sizes > 0, sizes, 1)
 
     def moved_to(self, wide: Values) -> "Slopes":
-        return Slopes(self.op, self._inputs, wide, self.name, self.weights)
+        return Slopes(self.op, self._inputs, wide, self.name, self.weights, self._in_float32)
+
+    def for_the_references_precision(self) -> "Slopes":
+        """With longer steps, if the reference works in float32 inside."""
+        in_float32 = perturbations.works_in_float32(
+            self.op,
+            lambda values: self._results(values[self.name]),
+            {self.name: self.wide[self.name]},
+        )
+        return Slopes(self.op, self._inputs, self.wide, self.name, self.weights, in_float32)
 
     def at(self, index: int, finer: int = 1) -> Slope:
         step, flat = self.steps[index] / finer, self._flat
@@ -80,9 +96,9 @@ class Slopes:
     def _results(self, flat: Array) -> Array:
         values = {**self.wide, self.name: flat.reshape(self.wide[self.name].shape)}
         try:
-            results = as_arrays(call_reference(self.op, self._inputs, values))
+            results = call_reference(self.op, self._inputs, values)
             floats = [result for result in results if is_inexact(result.dtype)]
-            self._epsilon = max((float(float_info(r.dtype).eps) for r in floats), default=0)
+            self._epsilon = max([self._epsilon, *(float(float_info(r.dtype).eps) for r in floats)])
             joined = [r.reshape(-1) if is_inexact(r.dtype) else np.zeros(r.size) for r in results]
             return np.concatenate(joined, dtype=float, casting="unsafe").reshape(self.weights.shape)
         except Exception:  # a step may leave the reference's domain

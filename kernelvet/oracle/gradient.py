@@ -6,7 +6,8 @@ again and again towards the element that disagrees most with the reference.
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,15 @@ from kernelvet.model.tolerance import Close
 from kernelvet.oracle import perturbations
 from kernelvet.oracle.error_bound import Arithmetic, within
 from kernelvet.oracle.expectation import expect, widen
-from kernelvet.oracle.finite_differences import STEP, Slope, Slopes
+from kernelvet.oracle.finite_differences import Slope, Slopes
 
 _LEAST_SLACK = 2.0**-12  # a backward pass is a long formula, and its faults are gross
 _ROUNDINGS = 4  # in a half type, a saved activation is rounded too
-_HIDDEN_TERMS = 2.0**-10
 _ELEMENT_CALLS = 2**16
 _LEAST_SAMPLE, _MOST_SAMPLE = 2, 64
 _MOST_CONFIRMED = 4
 _FINER = 16
+_SMALL = 2.0**-8
 _MOST_HALVED = 2**20  # elements: each halving costs two reference calls
 
 
@@ -96,6 +97,14 @@ def wrong_gradients(
     return np.zeros(got.shape, bool), expected
 
 
+def judged_gradients(job: Job, position: int) -> int:
+    """An estimate: the sample's share that lies at no kink, of all that the search can reach."""
+    bound = job.expectation.bounds[position]
+    known = int(np.count_nonzero(np.isfinite(bound)))
+    sampled = len(_sample(bound.size, _sample_size(job.call.size)))
+    return known if job.call.size > _MOST_HALVED else known * bound.size // max(sampled, 1)
+
+
 class Gradient:
     """With respect to one input, in one case. Use it with numpy's warnings off."""
 
@@ -109,8 +118,8 @@ class Gradient:
         self._dtype: DType = forward[name].dtype
         self._shape = wide[name].shape
         self._cost = max(array.size for array in values.values())
-        arithmetic = Arithmetic.of(self._close, values, self._dtype, wide[name].size)
-        self._step = max(arithmetic.step, 4 * STEP)
+        arithmetic = Arithmetic.of(self._close, values, self._dtype, wide[name])
+        self._step = arithmetic.step
         epsilon = max(float(float_info(a.dtype).eps) for a in perturbations.floats(values).values())
         self._slack = max(_LEAST_SLACK, _ROUNDINGS * epsilon, 2 * arithmetic.step)
         self._slack += 2 * arithmetic.drift * (weights.size > wide[name].size)
@@ -126,8 +135,12 @@ class Gradient:
 
     def element(self, index: int) -> tuple[float, Iterator[float]]:
         """Its value, and ever wider bounds on its error."""
-        slope = self._slopes.at(index)
+        slope = self._careful_slopes.at(index)
         return slope.value, self._widening(index, slope)
+
+    @cached_property
+    def _careful_slopes(self) -> Slopes:
+        return self._slopes.for_the_references_precision()
 
     def _bound(self, slope: Slope) -> float:
         asked = self._close.atol + self._close.rtol * abs(slope.value)
@@ -136,40 +149,31 @@ class Gradient:
         return slope.doubt + rounding + asked + underflow
 
     def _widening(self, index: int, slope: Slope) -> Iterator[float]:
-        slopes, bound = self._slopes, self._bound(slope)
+        """Adds cancellation, and then how far the slope moves with its step and with the inputs."""
+        slopes, bound = self._careful_slopes, self._bound(slope)
         yield bound
-        # Both sides of a step may be wrong alike, as at the middle of a steep S-shaped curve.
-        finer = slopes.at(index, _FINER)
-        bound += 2 * abs(finer.value - slope.value) + finer.doubt
-        # Where a function saturates, its slope is what is left of terms of its usual steepness.
-        elsewhere = (
-            probe(slopes.op, slopes.wide)
-            for probe in (perturbations.at_unit_size, perturbations.mirrored)
-        )
-        usual = max(map(_steepness, (slopes, *map(slopes.moved_to, elsewhere))))
-        if not usual and any(1 in array.shape for array in slopes.wide.values()):
-            # As for the norm of a row of one: the terms cancel exactly, and so show no size.
-            bound += (
-                _HIDDEN_TERMS * perturbations.largest_term(slopes.wide) * abs(slopes.weights).sum()
-            )
-        bound += self._slack * min(4 * usual, max(_steepness(slopes), 1)) * self._heaviest
-        # A norm of a few values is flat wherever they are not small.
-        others = {name: array for name, array in slopes.wide.items() if name != slopes.name}
-        small = slopes.moved_to(perturbations.near_zero(slopes.op, slopes.wide, slopes.name))
-        bound += (
-            _LEAST_SLACK
-            * min(_steepness(small), perturbations.largest_term(others))
-            * self._heaviest
-        )
-        if not slope.mass and slopes.is_tied(index):
-            # A median of three equal values moves with none alone, yet they share its gradient.
-            bound += max(usual, 1) * abs(slopes.weights).sum()
-        yield bound
-        moved = 0.0
-        for values in perturbations.nudged(slopes.wide, self._step):
-            nearby = slopes.moved_to(values).at(index)
-            moved = max(moved, 2 * abs(nearby.value - slope.value) + nearby.doubt)
-            yield bound + moved
+        yield (bound := bound + self._cancellation(index, slope))
+        step = max(self._step, 4 * slopes.step)
+        nearby = (slopes.moved_to(v).at(index) for v in perturbations.perturbed(slopes.wide, step))
+        for other in chain([slopes.at(index, _FINER)], nearby):
+            yield bound + 2 * abs(other.value - slope.value) + other.doubt
+
+    def _cancellation(self, index: int, slope: Slope) -> float:
+        """A flat function's slope is what is left of terms as steep as it is elsewhere."""
+        slopes = self._careful_slopes
+        wide, x = slopes.wide, slopes.wide[slopes.name]
+        small = {**wide, slopes.name: x * _SMALL / (perturbations.largest(x) or 1)}
+        points = (wide, *perturbations.at_unit_size_and_negated(slopes.op, wide), small)
+        here, at_unit_size, negated, near_zero = (_steepness(slopes.moved_to(p)) for p in points)
+        factors = perturbations.largest_product({n: v for n, v in wide.items() if n != slopes.name})
+        usual = max(here, at_unit_size, negated)
+        if not slope.mass and (slopes.is_tied(index) or (not usual and 1 in x.shape)):
+            # A median of equal values, or the norm of a row of one, moves with no single element.
+            return float(max(usual, 1) * factors * abs(slopes.weights).sum())
+        if negated > 64 * perturbations.largest_product(wide) * max(1, at_unit_size, here):
+            return 0  # an exponential's slope is no difference of terms
+        saturated = self._slack * min(4 * usual, max(here, 1))
+        return (saturated + _LEAST_SLACK * min(near_zero, factors)) * self._heaviest
 
     def suspects(self, got: Array, holds_poison: Array) -> Iterator[int]:
         """Elements outside the sample that deserve a check of their own."""

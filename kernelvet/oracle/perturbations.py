@@ -1,139 +1,128 @@
-"""Inputs that rounding could not tell from a case's own, to see how far the reference moves."""
+"""A case's reference, run again on other inputs to learn how much rounding its results carry."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from kernelvet.model.case import numbered
 from kernelvet.model.dtypes import Array, is_inexact
 from kernelvet.model.fill import splitmix64
+from kernelvet.model.job import Job
 from kernelvet.model.op import Op
-from kernelvet.strategies.value import MODERATE
+from kernelvet.oracle.expectation import as_double, call_reference, expected_output, widen
 
-Values: TypeAlias = Mapping[str, Array]
+Values: TypeAlias = Mapping[str, Any]
 
-_RANDOM_NUDGES = 8
+_RANDOM_DIRECTIONS = 8
 _SPARE_ELEMENTS = 2**18
-_SMALL = 2.0**-8
-_MINUTE = 2.0**-30
-_NEGLIGIBLE = 2.0**-200
+
+
+class Rerun:
+    """One output of the reference, as a function of the case's values."""
+
+    def __init__(self, op: Op, job: Job, position: int) -> None:
+        self.op, self.job, self._position = op, job, position
+        self.expected = as_double(expected_output(job, position))
+
+    @cached_property
+    def values(self) -> Values:
+        return {name: widen(array) for name, array in self.job.expectation.values.items()}
+
+    def __call__(self, changed: Values, crop: bool = False, overflow: str = "ignore") -> Array:
+        """With some values changed. The expected result if the reference will not take them."""
+        values = {**self.values, **changed}
+        name = numbered("out", self._position, len(self.job.expectation.results))
+        with suppress(Exception):
+            result = call_reference(self.op, self.job.call.inputs, values, overflow)[self._position]
+            if crop:
+                result = np.asarray(result[tuple(map(slice, self.expected.shape))])
+            elif name in values:  # what an accumulating output held before
+                result = np.asarray(result + values[name])
+            if result.shape == self.expected.shape:
+                return as_double(result)
+        return self.expected
 
 
 def floats(values: Values) -> dict[str, Array]:
     return {name: array for name, array in values.items() if is_inexact(array.dtype)}
 
 
-def noise(seed: int, shape: tuple[int, ...]) -> Array:
-    """From 0.5 to 1.5, of either sign."""
-    return _signed(splitmix64(seed, math.prod(shape))).reshape(shape)
+def map_floats(values: Values, change: Callable[[Array], Any]) -> Values:
+    return {**values, **{name: np.asarray(change(x)) for name, x in floats(values).items()}}
 
 
-def _signed(bits: Array) -> Array:
-    fraction = bits.view(np.int64) * 2.0**-63
+def noise(seed: int, shape: tuple[int, ...], keys: Array | None = None) -> Array:
+    """From 0.5 to 1.5, of either sign. With `keys`, equal ones get equal noise."""
+    if keys is None:
+        bits = splitmix64(seed, math.prod(shape))
+    else:
+        bits = np.array(keys, ndmin=1).view(np.uint64)
+        bits = (bits ^ bits >> 32) * (splitmix64(seed, 1) | 1)
+    fraction = bits.view(np.int64).reshape(shape) * 2.0**-63
     return np.asarray(fraction + np.copysign(0.5, fraction))
 
 
-def nudged(wide: Values, step: float) -> Iterator[Values]:
-    """With each float changed by about `step` of itself."""
-    operands = floats(wide)
+def perturbed(values: Values, step: float) -> Iterator[Values]:
+    """With floats changed by about `step` of themselves: at random, and then each as a whole."""
+    operands = floats(values).items()
     # The first goes both ways: a result that saturates, as a norm does, may move in only one.
-    for seed, by in [(0, -step), *((n, step) for n in range(_RANDOM_NUDGES))] if operands else []:
-        changed = {
-            name: array * (1 + by * noise(seed << 8 | position, array.shape))
-            for position, (name, array) in enumerate(operands.items())
-        }
-        yield {**wide, **changed}
-    for name, array in operands.items():  # one operand at a time, or a ratio would not move
-        yield {**wide, name: array * (1 + step)}
-        yield {**wide, name: array * (1 - step)}
+    for seed, by in [(0, -step), *((n, step) for n in range(_RANDOM_DIRECTIONS))] * bool(operands):
+        noises = (noise(seed << 8 | n, x.shape) for n, (_, x) in enumerate(operands))
+        yield {**values, **{name: x * (1 + by * next(noises)) for name, x in operands}}
+    for name, x in operands:
+        yield from ({**values, name: x * (1 + by)} for by in (step, -step))
 
 
-def nudged_keeping_ties(wide: Values, reach: Values) -> Iterator[Values]:
-    """With each float moved by about its `reach`.
-
-    Equal values stay equal: no rounding parts them, so how a tie is broken still matters.
-    """
-    for seed in range(_RANDOM_NUDGES if reach else 0):
-        multiplier = splitmix64(seed, 1)[0] | np.uint64(1)
-        changes = {}
-        for name, far in reach.items():
-            bits = np.array(abs(wide[name]), ndmin=1).view(np.uint64)
-            by = _signed((bits ^ bits >> 32) * multiplier).reshape(wide[name].shape)
-            changes[name] = by * np.where(wide[name].real < 0, -far, far)
-        for sign in (1, -1):
-            yield {**wide, **{name: wide[name] + sign * by for name, by in changes.items()}}
+def with_axes_doubled(values: Values, extent: int, step: float) -> Values:
+    """Each axis of this extent followed by a copy, `step` away, unless that is far too large."""
+    doubled = dict(values)
+    if sum(x.size * (2 ** x.shape.count(extent) - 4) for x in values.values()) < _SPARE_ELEMENTS:
+        for name, x in values.items():
+            for axis in np.flatnonzero(np.equal(x.shape, extent)):
+                x = np.concatenate([x, x * (1 + step) if is_inexact(x.dtype) else x], axis)
+            doubled[name] = x
+    return doubled
 
 
-def off_zero(wide: Values, sign: int) -> Values:
-    """With each float zero replaced by a number too small for any other threshold."""
-    return {**wide, **{n: np.where(a == 0, sign * _NEGLIGIBLE, a) for n, a in floats(wide).items()}}
+def at_unit_size_and_negated(op: Op, values: Values) -> Iterator[Values]:
+    """Where a formula's terms show their size. Each stays inside the declared ranges."""
+    for change in (lambda x: np.where(x.real < 0, -1, 1).astype(x.dtype), np.negative):
+        changed = floats(map_floats(values, change))
+        yield {**values, **{n: x.clip(*declared_range(op, n)) for n, x in changed.items()}}
 
 
-def range_size(op: Op, name: str, drawn: Array) -> float:
-    """The magnitude of the ends of the range that an operand is drawn from."""
-    if isinstance(declared := _declared_values(op, name), tuple):
-        return largest(np.array(declared, float))
-    return largest(_as_declared(op, name, np.array(float(MODERATE)), drawn))
-
-
-def in_float32(wide: Values) -> Values:
-    narrow = {
-        name: array.astype(np.complex64 if array.dtype.kind == "c" else np.float32)
-        for name, array in floats(wide).items()
-    }
-    return {**wide, **narrow}
-
-
-def at_unit_size(op: Op, wide: Values) -> Values:
-    """Each float as 1 or -1, or the nearest value that the op declares."""
-    units = {name: np.where(a.real < 0, -1, 1).astype(a.dtype) for name, a in floats(wide).items()}
-    return {**wide, **{name: _as_declared(op, name, a, wide[name]) for name, a in units.items()}}
-
-
-def mirrored(op: Op, wide: Values) -> Values:
-    """Each float negated, or the nearest value that the op declares."""
-    return {**wide, **{name: _as_declared(op, name, -a, a) for name, a in floats(wide).items()}}
-
-
-def near_zero(op: Op, wide: Values, name: str) -> Values:
-    """With one operand small, or the nearest value that the op declares."""
-    small = wide[name] * _SMALL / (largest(wide[name]) or 1)
-    return {**wide, name: _as_declared(op, name, small, wide[name])}
-
-
-def with_twins(wide: Values, extent: int, step: float) -> Values | None:
-    """Each axis of this extent followed by a copy, `step` away. None if none or too many are."""
-    most = max((array.size for array in wide.values()), default=0)
-    longest = max((array.size << array.shape.count(extent) for array in wide.values()), default=0)
-    if longest > 4 * most + _SPARE_ELEMENTS or not any(extent in a.shape for a in wide.values()):
-        return None
-    longer = {}
-    for name, array in wide.items():
-        for axis in np.flatnonzero(np.equal(array.shape, extent)):
-            twin = array * (1 + step) if is_inexact(array.dtype) else array
-            array = np.concatenate([array, twin], axis)
-        longer[name] = array
-    return longer
-
-
-def _declared_values(op: Op, name: str) -> object:
+def declared_range(op: Op, name: str, default: float = math.inf) -> tuple[float, float]:
     spec = op.inputs.get(name) if isinstance(op.inputs, Mapping) else None
-    return getattr(spec, "values", None)
+    values = getattr(spec, "values", None)
+    return values if isinstance(values, tuple) else (-default, default)
 
 
-def _as_declared(op: Op, name: str, changed: Array, drawn: Array) -> Array:
-    declared = _declared_values(op, name)
-    if isinstance(declared, tuple):
-        return np.asarray(np.clip(changed, *declared))
-    # A strategy's range is not known, but only a minute one gives values like these.
-    return drawn if not isinstance(declared, str) and 0 < largest(drawn) < _MINUTE else changed
+def works_in_float32(op: Op, function: Callable[[Values], Array], values: Values) -> bool:
+    """Whether its slope over a step too fine for float32 differs from that over a coarse one."""
+    for point in (next(at_unit_size_and_negated(op, values)), values):
+        start = next(perturbed(point, 2.0**-3), point)  # away from ties and kinks
+        centre = function(start)
+        fine, coarse = (
+            finite(function(next(perturbed(start, step), start)) - centre) / step
+            for step in (2.0**-32, 2.0**-16)
+        )
+        if largest(fine - coarse) > largest(coarse) / 16:
+            return True
+    return False
 
 
-def largest_term(wide: Values) -> float:
-    """Of a formula that multiplies its operands together."""
-    return math.prod(max(1, largest(array)) for array in floats(wide).values())
+def largest_product(values: Values) -> float:
+    """Of one element from each float operand, or 1 in its place."""
+    return math.prod(max(1, largest(array)) for array in floats(values).values())
 
 
 def largest(values: Array) -> float:
     return float(np.max(abs(values), where=np.isfinite(values), initial=0))
+
+
+def finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0)

@@ -14,7 +14,7 @@ from kernelvet.model.case import Operand, numbered
 from kernelvet.model.dtypes import Array, is_inexact
 from kernelvet.model.files import short_path
 from kernelvet.model.result import Failure
-from kernelvet.oracle.error_bound import expected_output
+from kernelvet.oracle.expectation import expected_output
 
 _MOST_SHOWN, _MOST_SUMMARISED = 12, 2**16
 _MAP_ROWS, _MAP_COLUMNS = 12, 72

@@ -9,7 +9,7 @@ from kernelvet.generate.drawing import Drawn
 from kernelvet.model.errors import CannotCheck, CompileError
 from kernelvet.model.finding import Kind, Uncompiled
 from kernelvet.model.job import Job, Status, Verdict
-from kernelvet.oracle.compare import never_objects
+from kernelvet.oracle.compare import can_fail
 from kernelvet.search.runner import Runner
 
 # A launcher that never launches gets no verdict; one that skips a launch gets one of these.
@@ -71,7 +71,7 @@ class Evidence:
             and is_compared
             and not (self.seen[_NO_OBJECTION] or job.call.is_empty)
         ):
-            self.seen[_NO_OBJECTION] += not never_objects(compare, job)
+            self.seen[_NO_OBJECTION] += can_fail(self._runner.op, job)
 
     def require_all(self) -> None:
         if self._withheld and isinstance(finding := self._withheld[1].finding, Uncompiled):

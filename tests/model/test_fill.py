@@ -14,6 +14,11 @@ DIGESTS = {
     "ends": "fb062300bd00e634",
     "bits": "6605fb8e3fe65869",
     "specials": "dbb553aad3e72bc1",
+    "halves": "dd3dee28f3c66517",
+    "distinct": "6701c2bc3638fb54",
+    "minus infinity": "f9d8d9f342359ee9",
+    "plus infinity": "ade9429a21905d4e",
+    "infinities": "af6f3ea462ca99f2",
 }
 
 
@@ -59,3 +64,22 @@ def test_specials_hold_both_zeros_both_infinities_one_and_several_nans(name):
     assert {1.0, np.inf, -np.inf} <= set(wide)
     assert set(np.signbit(wide[wide == 0])) == {False, True}
     assert len({value.tobytes() for value in values[np.isnan(wide)]}) == 4
+
+
+@pytest.mark.parametrize("name", ["uint8", "int64", "bfloat16", "float32", "complex64"])
+@pytest.mark.parametrize("count", [1, 7, 40])
+def test_distinct_values_differ_and_keep_to_their_range(name, count):
+    values = Fill("distinct", count, 2, 90).values((count,), np.dtype(name))
+    assert len(set(values.tolist())) == count
+    assert all(2 <= complex(value).real <= 90 for value in values.tolist())
+
+
+def test_distinct_values_can_use_up_a_range_or_span_a_whole_dtype():
+    assert sorted(Fill("distinct", 1, -3, 5).values((9,), np.dtype("int8"))) == [*range(-3, 6)]
+    assert len({*Fill("distinct", 1, 0, 2**64 - 1).values((9,), np.dtype("uint64"))}) == 9
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_infinities_fill_some_whole_rows_and_spare_others(seed):
+    masked = np.isneginf(Fill("minus infinity", seed, 0, 1).values((99, 8), np.dtype("float32")))
+    assert {0, 8} <= set(masked.sum(axis=1))

@@ -77,6 +77,14 @@ def middle(x):
     return np.sort(x)[len(x) // 2]
 
 
+def exponential_sums(x):
+    return np.exp(x.astype(np.float32) / 50).cumsum().astype(x.dtype)
+
+
+def gradient_of_sums(x, incoming):
+    return np.exp(x / 50) / 50 * incoming[::-1].cumsum()[::-1]
+
+
 NARROW = ("float32", "float16", "bfloat16")
 
 softmax = in_numpy(softmax_of, lambda x, g, y: y * (g - (g * y).sum()), NARROW)
@@ -86,7 +94,14 @@ normalise = in_numpy(normalised, normalised_gradient, NARROW)
 normalise_a_few = in_numpy(normalised, normalised_gradient, lengths=(1, 3))
 relu_passing_zero = in_numpy(lambda x: np.maximum(x, 0), lambda x, g, y: g * (x >= 0))
 median = in_numpy(middle, lambda x, g, y: to_the_first(x == y, g))
+float32_reference = in_numpy(exponential_sums, lambda x, g, y: gradient_of_sums(x, g))
 
+float32_reference_a_tenth_off = in_numpy(
+    exponential_sums, lambda x, g, y: 1.1 * gradient_of_sums(x, g)
+)
+exponential_flushed = in_numpy(
+    lambda x: np.exp(np.minimum(x, 80)), lambda x, g, y: g * y * (x > -20) * (x < 80)
+)
 softmax_without_its_second_term = in_numpy(softmax_of, lambda x, g, y: y * g, "bfloat16")
 relu_passing_everything = in_numpy(lambda x: np.maximum(x, 0), lambda x, g, y: g)
 tiny_scale_with_no_gradient = in_numpy(lambda x: x * 1e-12, lambda x, g, y: 0 * g)

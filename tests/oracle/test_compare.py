@@ -2,12 +2,9 @@ import numpy as np
 import pytest
 
 import kernelvet as kv
-from kernelvet.model.case import Call, Operand
-from kernelvet.model.dtypes import as_dtype
-from kernelvet.model.job import Job
-from kernelvet.oracle.compare import compare_outputs
-from kernelvet.oracle.expectation import expect
-from tests.oracle import right_arithmetic
+from kernelvet.oracle.compare import can_fail
+from tests.oracle import right_arithmetic, right_formulas
+from tests.oracle.one_case import comparison, finding, floats, op_and_job, same, uniform
 
 QUICK = (
     "long_sum_float32 long_sum_bfloat16 softmax_float32 layer_norm_float32 layer_norm_float16 "
@@ -31,24 +28,11 @@ def test_a_right_kernel_is_not_blamed_in_ten_thousand_cases(name, worker, tmp_pa
     assert result.cases == 10_000
 
 
-def finding(reference, got, compare="close", **arrays):
-    specs = {name: kv.tensors(array.shape, array.dtype) for name, array in arrays.items()}
-    declare = kv.op(reference=reference, inputs=specs, compare=compare, framework="numpy")
-    op = declare(lambda **_: None)
-    inputs = {
-        name: Operand(n, array.dtype, kv.Layout.contiguous(array.shape), array)
-        for n, (name, array) in enumerate(arrays.items())
-    }
-    job = Job(Call(inputs, (), 0xFF), expect(op, inputs))
-    return compare_outputs(op, job, (np.asarray(got),)).finding
-
-
-def floats(*values, dtype="float32"):
-    return np.array(values, as_dtype(dtype))
-
-
-def same(x):
-    return x
+@pytest.mark.parametrize("cases", [25, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", right_formulas.OPS)
+def test_a_right_formula_is_not_blamed(name, cases, worker, tmp_path):
+    op = right_formulas.OPS[name]
+    assert kv.check(op, cases=cases, seed=0, out=tmp_path, worker=worker).finding is None
 
 
 @pytest.mark.parametrize(
@@ -81,10 +65,35 @@ def test_an_output_may_overflow_only_where_its_type_does():
     assert finding(lambda x: x * x, infinity, x=floats(250, dtype="float16"))
 
 
-def test_a_softmax_may_not_overflow_where_its_reference_does_not():
-    x, overflowed = floats(100, 0), floats(np.nan, 0)
-    assert finding(lambda x: np.exp(x - np.logaddexp(*x)), overflowed, x=x)
-    assert finding(lambda x: np.exp(x) / np.exp(x).sum(), overflowed, x=x) is None
+@pytest.mark.parametrize(
+    ("x", "got"), [((100, 0), (np.nan, 0)), ((88.5, 88.5), (0, 0))], ids=["term", "sum"]
+)
+def test_a_softmax_may_not_overflow_though_its_reference_would_in_float32(x, got):
+    assert finding(lambda x: np.exp(x) / np.exp(x).sum(), floats(*got), x=floats(*x))
+
+
+@pytest.mark.parametrize("got", [-1e-7, 0, 1e-7, np.nan, np.inf])
+@pytest.mark.parametrize("neighbour", [-20, 0, 80])
+def test_a_tiny_exponential_has_no_absolute_room(got, neighbour):
+    x = floats(-20, neighbour, neighbour)
+    assert finding(lambda x: np.exp(x), floats(got, *np.exp(x[1:])), x=x)
+
+
+@pytest.mark.parametrize(("got", "is_right"), [(0, True), (-1e-9, False), (1e-7, False)])
+def test_what_is_left_of_larger_terms_may_vanish_and_nothing_else(got, is_right):
+    wrong = finding(right_formulas.sigmoid, floats(got, 1, 1), x=floats(-30, 50, 50))
+    assert (wrong is None) == is_right
+
+
+def test_terms_that_overflow_excuse_their_sum_and_a_large_result_does_not():
+    assert finding(lambda x: x.sum(), np.float32(np.inf), x=floats(3e38, 3e38, -3e38)) is None
+    assert finding(lambda x: np.exp(x), floats(np.inf), x=floats(87))
+
+
+def test_a_float64_op_is_held_to_the_precision_of_its_reference():
+    x = uniform(50, "float64") / 50
+    assert finding(lambda x: np.exp(x), np.exp(np.float32(x)).astype(float), x=x)
+    assert finding(lambda x: np.exp(np.float32(x)).astype(float), np.exp(x), x=x) is None
 
 
 def test_one_lost_term_in_a_million_shows():
@@ -125,6 +134,20 @@ def test_a_threshold_within_rounding_may_go_either_way():
     assert finding(lambda x: (x / 0.1).astype(int), [8], x=floats(0.75))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_a_half_that_no_arithmetic_touches_must_round_as_the_reference_does(dtype):
+    got = np.array([3], dtype)
+    assert finding(lambda x: np.rint(x).clip(-7, 7).astype(dtype), got, x=floats(2.5))
+    assert finding(lambda x: np.rint(x / 0.4).astype(dtype), got, x=floats(1)) is None
+
+
+def test_the_end_of_a_range_may_be_missed_only_where_it_is_a_quotient():
+    x, got = floats(3, 90), np.int8([4, 126])
+    assert finding(lambda x: np.int8(x / (x.max() / 127)), got, x=x) is None
+    assert finding(lambda x: np.int8(x / (x.max() / 127)), np.int8([4, -128]), x=x)
+    assert finding(lambda x: np.int8((x * 1.5).clip(-127, 127)), got, x=x)
+
+
 def test_integers_are_compared_beyond_the_reach_of_float64():
     assert finding(same, [2**62 + 1], x=np.array([2**62]))
 
@@ -147,11 +170,6 @@ def test_an_override_gives_room_and_no_more(override):
     assert finding(same, x * np.float32(1.0005), x=x)
     assert finding(same, x * np.float32(1.0005), override, x=x) is None
     assert finding(same, x * np.float32(1.05), override, x=x)
-
-
-def test_a_function_may_judge_each_element():
-    wrong = finding(same, floats(5, -1), lambda got, expected: got >= expected, x=floats(1, 2))
-    assert wrong.message.startswith("out[1] is -1.0")
 
 
 def test_a_bin_may_be_missed_by_what_subtracting_its_origin_rounds_away():
@@ -185,3 +203,41 @@ def test_a_length_gives_no_room_for_one_more_term():
 
     x = floats(0.3, 0.5, 0.7)
     assert finding(masked_sum, x.sum(), x=x, length=np.array(2))
+
+
+def test_a_finding_names_its_element():
+    assert finding(same, floats([1, 2], [0, 4]), x=floats([1, 2], [3, 4])).element == (
+        "out",
+        (1, 0),
+    )
+
+
+@pytest.mark.parametrize(("compare", "counts"), [("close", (2, 1)), ("bits", (3, 0))])
+def test_an_expected_nan_is_judged_only_by_its_bits(compare, counts):
+    x = floats(1, np.nan, np.inf)
+    compared = comparison(same, x, compare, x=x)
+    assert (compared.judged, compared.unjudged) == counts
+
+
+def test_an_element_at_a_pole_is_not_judged():
+    compared = comparison(lambda x: 1 / (x - 1), floats(5, 1), x=floats(1, 2))
+    assert (compared.finding, compared.judged, compared.unjudged) == (None, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("compare", "x", "expected"),
+    [
+        ("close", (1, 2), True),
+        ("bits", (1, 2), True),
+        (np.testing.assert_allclose, (1, 2), True),
+        ("close", (), False),
+        ("close", (np.nan,), False),
+        (kv.close(rtol=1e3), (0, 2), False),
+        (kv.close(atol=1e3), (1, 2), False),
+        (lambda got, expected: None, (1, 2), False),
+        (lambda got, expected: np.allclose(expected, expected), (1, 2), False),
+        (lambda got, expected: np.allclose(got, expected, rtol=1e3), (0, 2), False),
+    ],
+)
+def test_a_comparison_can_fail_if_it_rejects_a_clearly_wrong_result(compare, x, expected):
+    assert can_fail(*op_and_job(same, compare, x=floats(*x))) == expected

@@ -35,7 +35,7 @@ def test_empty_cases_alone_are_no_pass(check):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("compared_without_an_answer", "returns None"), ("declines_each_gradient", "no gradient")],
+    [("compared_without_an_answer", "compar"), ("declines_each_gradient", "no gradient")],
 )
 def test_a_check_that_could_not_fail_is_no_pass(check, name, cause):
     with pytest.raises(kv.CannotCheck, match=cause):

@@ -16,7 +16,7 @@ def check(worker, tmp_path):
 
 RIGHT = (
     "product product_by_x_alone softmax tanh steep_tanh "
-    "normalise normalise_a_few relu_passing_zero median"
+    "normalise normalise_a_few relu_passing_zero median float32_reference"
 )
 
 
@@ -34,6 +34,8 @@ def test_a_right_gradient_passes(name, cases, check):
         ("product_leaving_a_gradient", "unwritten-output", 1),
         ("softmax_without_its_second_term", "wrong-gradient", 1),
         ("relu_passing_everything", "wrong-gradient", 1),
+        ("float32_reference_a_tenth_off", "wrong-gradient", 1),
+        ("exponential_flushed", "wrong-gradient", 1),
         ("tiny_scale_with_no_gradient", "wrong-gradient", 1),
     ],
 )

@@ -1,6 +1,7 @@
 import pytest
 
-from kernelvet.oracle.precision import narrow_arithmetic
+from kernelvet.oracle.precision import narrow_arithmetic, suggested_precision
+from tests.oracle.one_case import floats, op_and_job, same
 
 NARROW = "{ cvt.rn.f16.f32 %rs1, %f1;}\n"
 PRODUCT = (
@@ -27,3 +28,18 @@ THROUGH_SHARED = "st.shared.b16 [%r9], %rs1;\nld.shared.b32 %r1, [%r8];\n"
 )
 def test_only_computing_in_a_narrow_type_counts_and_not_storing_it(ptx, expected):
     assert narrow_arithmetic(ptx) == set(expected.split())
+
+
+@pytest.mark.parametrize(
+    ("error", "arithmetic", "expected"),
+    [
+        (0.001, "tf32 bfloat16", "tf32"),
+        (0.03, "tf32 bfloat16", "bfloat16"),
+        (0.03, "tf32", None),
+        (0.001, "", None),
+    ],
+)
+def test_a_precision_is_suggested_if_the_kernel_has_it_and_it_explains(error, arithmetic, expected):
+    op, job = op_and_job(same, x=floats(0.7))
+    failures = [(job, (floats(0.7 * (1 + error)),))]
+    assert suggested_precision(op, failures, frozenset(arithmetic.split())) == expected
