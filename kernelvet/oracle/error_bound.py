@@ -106,7 +106,7 @@ def _of_long_formulas(rerun: Rerun, arithmetic: Arithmetic, size: Array) -> Iter
     )
     is_sum = rerun(sprinkled) != rerun.expected
     yield np.where(is_sum, room * arithmetic.drift / _LARGEST_STEP, 0)
-    if is_sum.mean() <= 0.5:  # an interpolation's weights are the low bits of a position
+    if 2 * is_sum.sum() <= is_sum.size:  # an interpolation's weights are the low bits of a position
         step = arithmetic.formula + min(8 * arithmetic.drift, 2 * _LARGEST_STEP)
     yield _cancellation(rerun, arithmetic, size, _MARGIN * step * quartile)
 
