@@ -30,7 +30,6 @@ class Flagged(OnlyDlpack):
         capsule = super().__dlpack__(**options)
         signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
         pointer = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
-        ctypes.c_uint64.from_address(
-            pointer(capsule, b"dltensor_versioned") + 24
-        ).value |= self.flags
+        flags = ctypes.c_uint64.from_address(pointer(capsule, b"dltensor_versioned") + 24)
+        flags.value |= self.flags
         return capsule

@@ -52,9 +52,8 @@ def test_the_gradient_is_the_adjoint_of_the_reference(ramp, name):
     result.backward(incoming)
     arrays = [tensor.numpy(force=True) for tensor in tensors]
     for n, tensor in enumerate(tensors):  # each op is linear in each tensor
-        for unit, found in zip(
-            np.eye(tensor.numel(), dtype="f4"), tensor.grad.ravel(), strict=True
-        ):
+        units = np.eye(tensor.numel(), dtype="float32")
+        for unit, found in zip(units, tensor.grad.ravel(), strict=True):
             probe = [*arrays[:n], unit.reshape(tensor.shape), *arrays[n + 1 :]]
             expected = getattr(references, name)(*probe, *attributes)
             assert found.item() == np.vdot(expected, incoming.numpy(force=True))
@@ -149,6 +148,7 @@ def test_a_backward_function_gets_the_defaults_too(ramp):
     assert x.grad.tolist() == [3, 3]
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 def test_a_tangent_is_not_dropped(ramp):
     ops.strided_copy(ramp(3))
     with torch.autograd.forward_ad.dual_level():

@@ -2,6 +2,7 @@ import gc
 import subprocess
 import sys
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -72,4 +73,4 @@ def test_host_arrays_need_no_cupy():
         "import numpy; from kernelvet import ops; from tests.library.exporters import OnlyDlpack\n"
         "assert ops.strided_copy(OnlyDlpack(numpy.ones(2, 'float32'))).tolist() == [1, 1]"
     )
-    subprocess.run([sys.executable, "-c", program], check=True)
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
