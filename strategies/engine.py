@@ -4,7 +4,9 @@
 in another process, then hand over the one that failed. tests/strategies/test_engine.py guards this.
 """
 
+import copy
 import gc
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from random import Random
@@ -12,7 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from hypothesis import Phase, Verbosity, settings
 from hypothesis import strategies as st
-from hypothesis.control import BuildContext
+from hypothesis.control import BuildContext, current_build_context
 from hypothesis.errors import StopTest, UnsatisfiedAssumption
 from hypothesis.internal.conjecture.data import ConjectureData, ConjectureResult, Status
 from hypothesis.internal.conjecture.engine import ConjectureRunner, RunIsComplete
@@ -103,3 +105,49 @@ def shrink(
     best = runner.interesting_test_cases.get(_FAILED)
     choices: Draws = (*numbers, *draws) if best is None else best.choices
     return list(choices[: len(numbers)]), choices[len(numbers) :]
+
+
+class Calling(st.SearchStrategy[T]):
+    """What a function returns. Hypothesis copies draws only between strategies of one label."""
+
+    def __init__(self, function: Callable[[], T], label: str) -> None:
+        super().__init__()
+        self._function, self._name = function, label
+
+    def __repr__(self) -> str:
+        return f"{self._name.partition('.')[0]}(...)"
+
+    def calc_label(self) -> int:
+        return zlib.crc32(self._name.encode())
+
+    def do_draw(self, data: ConjectureData) -> T:
+        return self._function()
+
+
+def draw_seed() -> bytes:
+    """Outside any strategy, or Hypothesis would spend examples on copying one seed over another."""
+    return current_build_context().data.draw_bytes(8, 8)
+
+
+def draw_proposed(proposed: int, most: int) -> int:
+    """Generates `proposed`, but replays and shrinks as any integer from 0 to `most` does."""
+    data = current_build_context().data
+    provider = data.provider
+    data.provider = copy.copy(provider)
+    data.provider.draw_integer = lambda *_, **__: min(proposed, most)  # type: ignore[method-assign]
+    try:
+        return data.draw_integer(0, most)
+    finally:
+        data.provider = provider
+
+
+@contextmanager
+def span() -> Iterator[None]:
+    """Groups draws, so that the shrinker tries to delete them as one."""
+    data = current_build_context().data
+    # A label of its own: Hypothesis copies spans over others of one label, which blunts a bias.
+    data.start_span(len(data.nodes))
+    try:
+        yield
+    finally:
+        data.stop_span()

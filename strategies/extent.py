@@ -5,14 +5,15 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from random import Random
 
 from hypothesis import strategies as st
 
 from kernelvet.model.spec import ELLIPSIS, UNBOUNDED, allowed_extents
 from kernelvet.strategies.choices import GRID_LIMIT, Bias, Choices, Group
-from kernelvet.strategies.given import from_choices
+from kernelvet.strategies.given import from_choices, redrawn
+from kernelvet.strategies.redrawing import redraw_shape
 
 MAX_RANK = 9
 ANY_EXTENT = range(UNBOUNDED)
@@ -181,8 +182,9 @@ def _near_an_edge(random: Random, room: int, tidy: bool) -> int:
 
 def extents(low: int = 0, high: int | None = None) -> st.SearchStrategy[int]:
     """Extents from `low` to `high` inclusive. Shrinks towards the least positive one."""
-    space = ExtentSpace([["n"]], {"n": allowed_extents("extents()", (low, high))})
-    return from_choices(lambda choices, name: space.draw(choices, name).named["n"])
+    space = ExtentSpace([["n"]], {"n": (allowed := allowed_extents("extents()", (low, high)))})
+    drawn = from_choices(lambda choices, name: space.draw(choices, name).named["n"])
+    return redrawn(drawn, lambda n: redraw_shape(allowed, range(1, 2), (n,))[0])
 
 
 def shapes(
@@ -192,5 +194,6 @@ def shapes(
     if not 0 <= min_rank <= max_rank:
         raise ValueError(f"min_rank={min_rank} must be from 0 to max_rank={max_rank}")
     bounds = {ELLIPSIS: allowed_extents("shapes()", (min_extent, max_extent))}
-    space = ExtentSpace([[ELLIPSIS]], bounds, range(min_rank, max_rank + 1))
-    return from_choices(lambda choices, name: tuple(space.draw(choices, name).ellipsis.values()))
+    space = ExtentSpace([[ELLIPSIS]], bounds, ranks := range(min_rank, max_rank + 1))
+    drawn = from_choices(lambda choices, name: tuple(space.draw(choices, name).ellipsis.values()))
+    return redrawn(drawn, partial(redraw_shape, bounds[ELLIPSIS], ranks))

@@ -1,40 +1,31 @@
-"""Generators of named choices as Hypothesis strategies, under kernelvet or a plain @given."""
+"""Generators of named choices as Hypothesis strategies, under kernelvet or a plain @given.
+
+Under a plain @given a value is made in two steps. A seed proposes it, with all the generator's bias
+towards edges. Then it is *redrawn*: taken apart into integers, each of which Hypothesis records as
+a draw of its own, and put together from those. Shrinking lowers the integers, and the seed no
+longer matters.
+"""
 
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from random import Random
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
+from hypothesis import reject
 from hypothesis import strategies as st
 
-from kernelvet.strategies.choices import FAR_BUDGET, Bias, Choices, Propose
+from kernelvet.strategies import engine
+from kernelvet.strategies.choices import FAR_BUDGET, Bias, Choices, Propose, RecordedChoices
+from kernelvet.strategies.redrawing import LARGEST_BUDGET, redraw_each
 
 T = TypeVar("T")
+Redraw: TypeAlias = Callable[[T], T]
 
-
-class _DrawnChoices:
-    """For a plain @given, where every choice must be a draw of its own if it is to shrink."""
-
-    _budgets = st.sampled_from((FAR_BUDGET, 1024, 2**14, 2**17))
-
-    def __init__(self, draw: st.DrawFn) -> None:
-        self._draw = draw
-        budget = draw(self._budgets)
-        self._bias = Bias.draw(Random(draw(st.integers(0, 2**32))), budget)
-
-    def group(self, name: str, propose: Propose) -> Counter[str]:
-        group: Counter[str] = Counter()
-        for key, proposed in propose(self._bias).items():
-            if proposed:
-                # Mostly kept as proposed. The shrinker can unlock it, and then lower it.
-                keep = self._draw(st.integers(0, 15))
-                lowered = self._draw(st.integers(0, proposed))
-                group[key] = proposed if keep else lowered
-        return group
-
+_BUDGETS = (FAR_BUDGET, 1024, 2**14, LARGEST_BUDGET)
 
 _driver: ContextVar[tuple[Choices, Iterator[int]] | None] = ContextVar("driver", default=None)
 
@@ -49,10 +40,43 @@ def driven_by(choices: Choices) -> Iterator[None]:
         _driver.reset(token)
 
 
-@st.composite
-def from_choices(draw: st.DrawFn, generate: Callable[[Choices, str], T]) -> T:
+@dataclass(frozen=True)
+class _RedrawnChoices:
+    bias: Bias
+    redraw: Redraw[Counter[str]]
+
+    def group(self, name: str, propose: Propose) -> Counter[str]:
+        return self.redraw(Counter(propose(self.bias)))
+
+
+def _bias() -> Bias:
+    random = Random(engine.draw_seed())
+    return Bias.draw(random, random.choice(_BUDGETS))
+
+
+def from_choices(
+    generate: Callable[[Choices, str], T], redraw: Redraw[Counter[str]] = redraw_each
+) -> st.SearchStrategy[T]:
     """A strategy from a generator, which is handed its choices and a name for their group."""
-    if driver := _driver.get():
-        choices, serial = driver
-        return generate(choices, f"drawn {next(serial)}")
-    return generate(_DrawnChoices(draw), "drawn")
+
+    def generated() -> T:
+        if driver := _driver.get():
+            choices, serial = driver
+            return generate(choices, f"drawn {next(serial)}")
+        return generate(_RedrawnChoices(_bias(), redraw), "drawn")
+
+    return engine.Calling(generated, label=generate.__qualname__)
+
+
+@st.composite
+def redrawn(draw: st.DrawFn, strategy: st.SearchStrategy[T], redraw: Redraw[T]) -> T:
+    """The values of `strategy`, which under a plain @given shrink as `redraw` takes them apart.
+
+    Under kernelvet its draws stay as they are: a stored corpus holds them.
+    """
+    if _driver.get():
+        return draw(strategy)
+    bias = _bias()
+    with driven_by(RecordedChoices(bias)):
+        proposed, _ = engine.example(lambda draw: draw(strategy), bias.random) or reject()
+    return redraw(proposed)

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 
 from hypothesis import strategies as st
@@ -19,6 +20,7 @@ from kernelvet.strategies.choices import (
     Group,
 )
 from kernelvet.strategies.given import from_choices
+from kernelvet.strategies.redrawing import redraw_layout
 
 VECTOR_BYTES = 16
 _MOST_COMPARED_SPAN = 2**18
@@ -231,4 +233,7 @@ def layouts(
     if promise not in PROMISES:
         raise ValueError(f"promise={promise!r} is not one of {', '.join(PROMISES)}")
     space = LayoutSpace(promise, may_overlap=may_overlap, index_bits=64 if far else 24)
-    return from_choices(lambda choices, name: space.draw(choices, name, positional(shape)))
+    axes = positional(shape)
+    return from_choices(
+        lambda choices, name: space.draw(choices, name, axes), partial(redraw_layout, axes)
+    )
