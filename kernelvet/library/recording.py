@@ -80,15 +80,16 @@ def _relaunchers(
     positions = {id(tensor.owner): position for position, tensor in tensors.items()}
     if len(positions) < len(tensors):
         return None
-    relaunchers = []
+    relaunchers, device = [], trace.out.place.index
     for launch, arguments in trace.launches:
+        if not gpu_launching().can_relaunch(launch, device):
+            return None
         pointers = []
         for slot, argument in enumerate(arguments):
             if isinstance(argument, Tensor):
                 if (position := positions.get(id(argument.owner))) is None:
                     return None
                 pointers.append((slot, position, argument.ptr - tensors[position].ptr))
-        device = trace.out.place.index
         relaunchers.append(gpu_launching().relauncher(launch, arguments, pointers, device))
     return relaunchers
 
