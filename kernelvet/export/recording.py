@@ -19,12 +19,14 @@ from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Job
 from kernelvet.model.launch import Launch
-from kernelvet.model.module import Parameter, Source
+from kernelvet.model.module import Assignment, Module, Parameter, Source
 from kernelvet.model.op import Op
 from kernelvet.model.place import gpu_place
 from kernelvet.model.settings import DEFAULT_TIMEOUT
 from kernelvet.model.tensor import Tensor
 from kernelvet.oracle.expectation import describe_error
+
+_applied: dict[Module, tuple[Assignment, ...]] = {}  # in the process that records
 
 
 class LauncherFailed(Exception):
@@ -36,6 +38,17 @@ class _Launched:
     source: Source
     geometry: tuple[Any, Any, Any]
     arguments: list[tuple[Parameter, bytes]]
+    cooperative: bool
+
+
+@dataclass(frozen=True)
+class _Copied:
+    """To a variable of the module that has this kernel."""
+
+    source: Source
+    symbol: str
+    content: bytes | int  # or a device address
+    nbytes: int
 
 
 @dataclass(frozen=True)
@@ -50,15 +63,19 @@ class Recording(NoMemory):
 
     def __init__(self, job: Job) -> None:
         super().__init__(gpu_place(0), job)
-        self.steps: list[_Launched | _Scratch] = []
+        self.steps: list[_Launched | _Copied | _Scratch] = []
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
-        parameters = launch.function.module.build(launch.function).parameters
+        module, source = launch.function.module, launch.source
+        for each in module.pending(_applied.get(module, ()), arguments):
+            content = each.owner if isinstance(each.owner, bytes) else each.address
+            self.steps.append(_Copied(source, each.symbol.mangled, content, each.nbytes))
+        _applied[module] = module.assignments
+        parameters = module.build(launch.function).parameters
         packed = ArgumentPacker(launch.name, parameters).apart(arguments)
         geometry = launch.grid, launch.block, launch.shared_bytes
-        self.steps.append(
-            _Launched(launch.source, geometry, [*zip(parameters, packed, strict=True)])
-        )
+        typed = [*zip(parameters, packed, strict=True)]
+        self.steps.append(_Launched(source, geometry, typed, launch.cooperative))
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
         tensor = super().scratch(shape, dtype, values)
@@ -72,7 +89,14 @@ class Recording(NoMemory):
                 grid, block, shared = step.geometry
                 arguments = tuple(Code(self._argument(*pair)) for pair in step.arguments)
                 listed = ", ".join(map(literal, (grid, block, arguments, shared)))
-                yield f"{kernels.name_of(step.source)}({listed})"
+                how = ", cooperative=True" if step.cooperative else ""
+                yield f"{kernels.name_of(step.source)}({listed}{how})"
+                continue
+            if isinstance(step, _Copied):
+                given = step.content
+                source = self._bytes(given) if isinstance(given, bytes) else self._address(given)
+                module = kernels.module_of(step.source)
+                yield f"{module}.copy_to_symbol({step.symbol!r}, {source}, {step.nbytes})"
                 continue
             memory, byte = f"memory{step.buffer}", poison if step.content is None else 0
             yield f"{memory} = cupy.full({step.nbytes + 2 * GUARD}, {byte:#x}, 'uint8')  # scratch"

@@ -92,6 +92,7 @@ class _Script:
             ending.insert(0, f"{watchdog}.dump_traceback_later({_HANG_SECONDS}, exit=True)")
         ending.append('print("The fault did not show.")')
         blocks = [*self._carrier.definitions, f"def main():\n{body}", "\n".join(ending)]
+        self._kernels.refuse_setting("\n".join(blocks))
         used = [name for name in ("cupy", "ml_dtypes") if any(f"{name}." in b for b in blocks)]
         imports = "\n".join(sorted(self._carrier.imports | {f"import {name}" for name in used}))
         return f"{self._heading()}\n{imports}\n\n\n" + "\n\n\n".join(blocks) + "\n"

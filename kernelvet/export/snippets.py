@@ -1,9 +1,11 @@
 """Functions that exported scripts carry. They may use nothing else of kernelvet."""
 
+import functools
 import os
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -69,27 +71,39 @@ def require_unchanged(name: str, before: Array, after: Array) -> None:
         )
 
 
-def cuda_kernel(
+def cuda_module(
     files: Mapping[str, str],
-    name: str,
-    types: Sequence[str],
     options: Sequence[str] = (),
     folders: Sequence[str] = (),
-) -> Callable[..., None]:
-    """Compiles the first file. The result is called like a RawKernel, with plain numbers."""
+    variables: Sequence[tuple[str, bytes]] = (),
+) -> Any:
+    """The first file's kernels, compiled together on first use so that they share variables."""
     import cupy
 
-    with tempfile.TemporaryDirectory() as root:
-        for path, text in files.items():
-            os.makedirs(os.path.dirname(f"{root}/{path}"), exist_ok=True)
-            with open(f"{root}/{path}", "w", encoding="utf-8") as file:
-                file.write(text)
-        includes = [f"-I{root}/{folder}" for folder in (".", *folders)]
-        flags = ("-std=c++17", "-default-device", *options, *includes)
-        code = f'#include "{next(iter(files))}"'
-        kernel = cupy.RawModule(code=code, options=flags, name_expressions=[name]).get_function(
-            name
-        )
+    names: list[str] = []
+
+    @functools.cache
+    def compiled() -> Any:
+        with tempfile.TemporaryDirectory() as root:
+            for path, text in files.items():
+                os.makedirs(os.path.dirname(f"{root}/{path}"), exist_ok=True)
+                with open(f"{root}/{path}", "w", encoding="utf-8") as file:
+                    file.write(text)
+            includes = [f"-I{root}/{folder}" for folder in (".", *folders)]
+            flags = ("-std=c++17", "-default-device", *options, *includes)
+            code = f'#include "{next(iter(files))}"'
+            module = cupy.RawModule(code=code, options=flags, name_expressions=names)
+            kernels = {name: module.get_function(name) for name in names}
+        for symbol, content in variables:
+            copy(module.get_global(symbol), content, len(content))
+        return module, kernels
+
+    def copy(target: Any, source: bytes | int, nbytes: int) -> None:
+        address = np.frombuffer(source, "u1").ctypes.data if isinstance(source, bytes) else source
+        cupy.cuda.runtime.memcpy(target.ptr, address, nbytes, cupy.cuda.runtime.memcpyDefault)
+
+    def copy_to_symbol(symbol: str, source: bytes | int, nbytes: int) -> None:
+        copy(compiled()[0].get_global(symbol), source, nbytes)
 
     def argument(value: Any, dtype: str) -> Array:
         if isinstance(value, bytes | np.void):
@@ -98,16 +112,24 @@ def cuda_kernel(
         value = value.data_ptr() if hasattr(value, "data_ptr") else getattr(value, "ptr", value)
         return np.array([0 if value is None else value], dtype)
 
-    def launch(grid: Any, block: Any, args: Sequence[Any], shared_mem: int = 0) -> None:
-        grid, block = (tuple(np.atleast_1d(sizes).tolist()) for sizes in (grid, block))
-        if 0 in grid + block:  # CuPy lets this pass, and the CUDA runtime does not
-            sys.exit(f"{name} is launched with grid {grid} and block {block}")
-        kernel.max_dynamic_shared_size_bytes = shared_mem
-        packed = tuple(argument(*pair) for pair in zip(args, types, strict=True))
-        kernel(grid, block, packed, shared_mem=shared_mem)
+    def kernel(name: str, types: Sequence[str]) -> Callable[..., None]:
+        """The result is called like a RawKernel, with plain numbers."""
+        names.append(name)
 
-    def bind(grid: Any, block: Any, shared_mem: int = 0) -> Callable[..., None]:
-        return lambda *args: launch(grid, block, args, shared_mem)
+        def launch(grid: Any, block: Any, args: Any, shared_mem: int = 0, **how: bool) -> None:
+            grid, block = (tuple(np.atleast_1d(sizes).tolist()) for sizes in (grid, block))
+            if 0 in grid + block:  # CuPy lets this pass, and the CUDA runtime does not
+                sys.exit(f"{name} is launched with grid {grid} and block {block}")
+            raw = compiled()[1][name]
+            raw.max_dynamic_shared_size_bytes = shared_mem
+            packed = tuple(argument(*pair) for pair in zip(args, types, strict=True))
+            cooperative = how.get("cooperative", False)
+            raw.kernel(grid, block, packed, shared_mem, enable_cooperative_groups=cooperative)
 
-    vars(launch)["bind"] = bind
-    return launch
+        def bind(grid: Any, block: Any, shared_mem: int = 0, **how: bool) -> Callable[..., None]:
+            return lambda *args: launch(grid, block, args, shared_mem, **how)
+
+        vars(launch)["bind"] = bind
+        return launch
+
+    return SimpleNamespace(kernel=kernel, copy_to_symbol=copy_to_symbol)

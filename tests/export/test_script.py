@@ -12,6 +12,7 @@ from click.testing import CliRunner
 import kernelvet as kv
 from kernelvet.cli import main
 from kernelvet.export import script_for
+from tests.backends import stateful_ops
 from tests.export import exported_ops
 
 WITHOUT_KERNELVET = (
@@ -115,13 +116,19 @@ def test_a_kernels_script_holds_its_headers_and_relocates_its_pointers(export):
 def run_kernels(place, run):
     """With no GPU, a stand-in for CuPy runs a script's launches on the emulator."""
     stand_in = str(Path(__file__).with_name("stand_in"))
-    return run if place == "cuda" else partial(run, runner=(), PYTHONPATH=stand_in)
+    path = os.pathsep.join([stand_in, str(Path(__file__).parents[2])])
+    return run if place == "cuda" else partial(run, runner=(), PYTHONPATH=path)
 
 
 def test_a_kernels_script_fails_until_the_kernel_is_mended(export, run_kernels):
     script = export(exported_ops.kernel_with_the_wrong_sign, "emulator")
     assert "out[0] is -2.0, not 2.0" in run_kernels(script).stderr
     assert run_kernels(script.replace("-DNEGATE", "-DMENDED")).returncode == 0
+
+
+def test_a_script_sets_variables_and_launches_cooperatively(export, run_kernels):
+    script = export(stateful_ops.set_twice_and_wrong, "emulator")
+    assert "out[2] is 3.0, not 5.0 (2 of 4 elements are wrong)" in run_kernels(script).stderr
 
 
 def test_an_invalid_launch_fails_its_script(export, run_kernels):
