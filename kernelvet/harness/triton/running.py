@@ -22,7 +22,7 @@ from kernelvet.harness.triton.patching import patched
 from kernelvet.harness.triton.stand_in import stand_in_gpu
 from kernelvet.harness.triton.variants import Variants
 from kernelvet.model.errors import CannotCheck, NeedsKernels, TooLarge
-from kernelvet.model.finding import KernelFault, Kind, SourceLine, Uncompiled
+from kernelvet.model.finding import Finding, KernelFault, Kind, SourceLine, Uncompiled
 from kernelvet.model.job import Job
 from kernelvet.model.place import EMULATOR
 
@@ -60,7 +60,7 @@ def running(job: Job, stage: "GuardedWorkspace") -> Iterator[None]:
         try:
             yield
         except OutOfResources as error:
-            raise KernelFault(Uncompiled(Kind.INVALID_LAUNCH, f"Triton: {error}")) from None
+            raise KernelFault(Finding(Kind.INVALID_LAUNCH, f"Triton: {error}")) from None
         except Exception as error:
             if error in call.refusals:
                 raise KernelFault(call.refusals[error]) from None

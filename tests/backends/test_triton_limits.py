@@ -1,0 +1,31 @@
+from pathlib import Path
+
+import pytest
+
+import kernelvet as kv
+from kernelvet.model.target import Target
+
+pytest.importorskip("triton")
+
+
+@pytest.fixture
+def check(worker, tmp_path):
+    def run(name):
+        target = Target(name, Path(__file__).with_name("triton_ops.py").resolve())
+        return kv.check(target, place="emulator", cases=2, seed=0, out=tmp_path, worker=worker)
+
+    return run
+
+
+def test_a_wrapper_is_told_the_real_registers_and_shared_memory(check):
+    assert check("knows_its_limits").finding is None
+
+
+def test_what_ptxas_refuses_gets_no_verdict(check):
+    with pytest.raises(kv.CannotCheck, match=r"(?s)copy_kernel does not compile.*sm_90"):
+        check("refused_by_ptxas")
+
+
+@pytest.mark.slow
+def test_too_much_shared_memory_is_an_invalid_launch(check):
+    assert check("with_too_much_shared_memory").finding.kind == "invalid-launch"
