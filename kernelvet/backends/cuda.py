@@ -12,7 +12,7 @@ from kernelvet.backends.cuda_launch import launch_on_gpu
 from kernelvet.backends.cuda_sparse import SparseMapper
 from kernelvet.compiler.source_module import function_of
 from kernelvet.model.dtypes import Array
-from kernelvet.model.errors import TooLarge
+from kernelvet.model.errors import CannotCheck, TooLarge
 from kernelvet.model.feedback import Trial
 from kernelvet.model.launch import Launch, Source
 from kernelvet.model.place import Place
@@ -36,12 +36,14 @@ class CudaBackend(Backend):
 
     def __init__(self, place: Place) -> None:
         super().__init__(place)
-        cupy.cuda.Device(place.index).use()
-        self._device_arena = cupy.full(_ARENA_BYTES + 2 * _MARGIN_BYTES, 0xFF, np.uint8)
+        try:
+            cupy.cuda.Device(place.index).use()
+            self._device_arena = cupy.full(_ARENA_BYTES + 2 * _MARGIN_BYTES, 0xFF, np.uint8)
+            pinned = cupy.cuda.alloc_pinned_memory(_ARENA_BYTES)
+        except (MemoryError, runtime.CUDARuntimeError) as error:
+            raise CannotCheck(f"cannot start on {place}: {error}") from None
         self._device_address = _aligned(self._device_arena.data.ptr + _MARGIN_BYTES)
-        self._host_arena = np.frombuffer(
-            cupy.cuda.alloc_pinned_memory(_ARENA_BYTES), np.uint8, _ARENA_BYTES
-        )
+        self._host_arena = np.frombuffer(pinned, np.uint8, _ARENA_BYTES)
         self._host_address = self._host_arena.ctypes.data
         self._sparse = SparseMapper(place.index)
         self._used = 0

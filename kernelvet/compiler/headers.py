@@ -16,22 +16,24 @@ _LIBC = "#include <kernelvet_libc.h>\n"
 _INTO_STD = "namespace std { using namespace cuda::std; }\n"
 # All of <cuda/std/algorithm> takes seconds to compile.
 _ALGORITHMS = "".join(f"#include <cuda/std/__algorithm/{f}.h>\n" for f in ("clamp", "max", "min"))
-# Under NVRTC these declare a uint64_t of their own.
-LONG_LONG_HEADERS = ("cuda_awbarrier_helpers.h", "cuda_pipeline_helpers.h")
 _AS_UNDER_NVCC = """#include <stdint.h>
 #include <nv/target>
 #undef __CUDACC_RTC__
-#include <./{}>
+#include <./cuda_{}_helpers.h>
 #define __CUDACC_RTC__ 1
 """
+# Around the headers of NVIDIA's that, under NVRTC alone, make uint64_t `unsigned long long`.
+WRAPPERS = {
+    "cuda/std/cstdint": "#include <kernelvet_cstdint.h>\n",
+    **{f"cuda_{n}_helpers.h": _AS_UNDER_NVCC.format(n) for n in ("awbarrier", "pipeline")},
+}
 
 STAND_INS = {
     **{name: _LIBC for stem in _C_HEADERS for name in (f"{stem}.h", f"c{stem}")},
     **dict.fromkeys(_HOST_HEADERS.split(), _LIBC),
     **{name: f"{_LIBC}#include <cuda/std/{name}>\n{_INTO_STD}" for name in _CPP_HEADERS},
     "algorithm": _LIBC + _ALGORITHMS + _INTO_STD,
-    "cuda/std/cstdint": "#include <kernelvet_cstdint.h>\n",
-    **{name: _AS_UNDER_NVCC.format(name) for name in LONG_LONG_HEADERS},
+    **WRAPPERS,
 }
 
 _FOLDER_FLAGS, _FILE_FLAGS = ("--include-path", "-I"), ("--pre-include", "-include")

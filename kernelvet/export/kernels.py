@@ -14,6 +14,7 @@ from kernelvet.model.errors import CannotCheck
 from kernelvet.model.module import Compiled, Module, Parameter, Source
 
 _STAND_INS = "standard"
+_FIRST = "kernelvet_first.h"
 
 
 class Kernels:
@@ -82,13 +83,18 @@ def _files(source: Source, compiled: Compiled) -> tuple[dict[str, str], list[str
     root = os.path.commonpath([*searched, *(path.parent for path in own)])
     files = {os.path.relpath(path, root): text for path, text in own.items()}
     folders = [relative for f in searched if (relative := os.path.relpath(f, root)) != "."]
-    # NVRTC has no standard library.
-    ours = {name: headers.STAND_INS[name] for name in compiled.stand_ins}
-    for path in sorted(headers.OWN_FOLDER.glob("*.h")):
-        if path.name == headers.PRELUDE or any(path.name in text for text in ours.values()):
-            ours[path.name] = headers.read_source(path)
-    files |= {f"{_STAND_INS}/{name}": text for name, text in ours.items()}
-    first = [headers.PRELUDE, *(name for name in headers.LONG_LONG_HEADERS if name in ours)]
+    files |= {f"{_STAND_INS}/{name}": text for name, text in _our_headers(compiled).items()}
     moved = headers.relocated(source.options, lambda path: os.path.relpath(path, root))
-    options = [*(f"--pre-include={name}" for name in first), *(o for o in moved if o[:2] != "-I")]
+    options = [f"--pre-include={_FIRST}", *(o for o in moved if not o.startswith("-I"))]
     return files, options, [*folders, _STAND_INS]
+
+
+def _our_headers(compiled: Compiled) -> dict[str, str]:
+    """Those that the kernel needs, since NVRTC has no standard library."""
+    texts = {name: headers.STAND_INS[name] for name in compiled.stand_ins}
+    # CuPy would find NVIDIA's own first, so their wrappers are included ahead of everything.
+    wrappers = [texts.pop(name) for name in headers.WRAPPERS if name in texts]
+    texts[_FIRST] = "".join([f"#include <{headers.PRELUDE}>\n", *wrappers])
+    used = "".join(texts.values())
+    own = sorted(headers.OWN_FOLDER.glob("*.h"))
+    return texts | {path.name: headers.read_source(path) for path in own if path.name in used}
