@@ -19,11 +19,11 @@ _MOST_LEAD = 1024
 
 
 def _integer(proposed: int, most: int = 2**64 - 1) -> int:
-    return engine.draw_proposed(proposed, most)
+    return engine.draw_proposed(int(proposed), most)
 
 
 def _flag(proposed: bool) -> bool:
-    return bool(_integer(int(proposed), 1))
+    return bool(_integer(proposed, 1))
 
 
 def _items(proposed: Iterable[T], blank: T, redraw: Callable[[T], U]) -> list[U]:
@@ -38,7 +38,7 @@ def _items(proposed: Iterable[T], blank: T, redraw: Callable[[T], U]) -> list[U]
 
 
 def redraw_each(group: Counter[str]) -> Counter[str]:
-    """For a group whose proposals all have the same names."""
+    """For a small group, whose names hardly depend on the seed."""
     return Counter({name: _integer(number) for name, number in group.items()})
 
 
@@ -157,10 +157,10 @@ def redraw_slice_arguments(shape: Sequence[int], arguments: Mapping[str, Any]) -
 
     def dropped_axis(proposed: int) -> None:
         axis, spelling = spelled(proposed)
-        if shape[axis]:
+        if axis in parts and len(range(shape[axis])[parts[axis][1]]) != 1:
+            parts[axis] = parts[axis][0], slice(1)
+        if shape[axis] == 1 or (shape[axis] and axis in parts):
             dropped[axis] = spelling
-            if len(range(shape[axis])[parts.get(axis, (axis, slice(None)))[1]]) != 1:
-                parts[axis] = axis, slice(1)
 
     _items(arguments["decrease_axes"], 0, dropped_axis)
     if not _flag(True):  # whether the axes keep the order that they were drawn in

@@ -8,7 +8,15 @@ from hypothesis import Phase, find, given, seed, settings
 from hypothesis import strategies as st
 
 import kernelvet as kv
-from kernelvet.strategies import engine, extents, layouts, shapes, slice_arguments, slices
+from kernelvet.strategies import (
+    engine,
+    extents,
+    layouts,
+    shapes,
+    slice_arguments,
+    slices,
+    strided_arrays,
+)
 from kernelvet.strategies.redrawing import redraw_shape, redraw_slice, redraw_slice_arguments
 
 _SETTINGS = settings(max_examples=500, phases=[Phase.generate, Phase.shrink])
@@ -39,6 +47,11 @@ def test_it_shrinks_to_the_smallest_example(name, seeds):
     strategy, condition, smallest = SMALLEST[name]
     found = [find(strategy, condition, settings=_SETTINGS, random=Random(n)) for n in range(seeds)]
     assert found.count(smallest) >= 0.9 * seeds, found
+
+
+def test_an_array_shrinks_in_its_shape_layout_and_values_together():
+    found = find(strided_arrays(), lambda a: a.size > 1 and min(a.strides) < 0, settings=_SETTINGS)
+    assert (found.strides, found.tolist()) == ((-4,), [1, 2])
 
 
 def test_extents_are_often_next_to_a_multiple_of_a_warp():
