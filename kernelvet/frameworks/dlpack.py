@@ -79,8 +79,8 @@ def import_tensor(array: Any, stream: int | None) -> Tensor:
             raise ValueError(f"kernels take arrays of DLPack 1, not {managed.version[0]}")
         # What is written to a copy would be lost.
         struct, is_read_only = managed.dl_tensor, bool(managed.flags & (_READ_ONLY | _IS_COPIED))
-    else:  # the older struct has no flags
-        struct, is_read_only = _DLTensor.from_address(address), False
+    else:
+        struct, is_read_only = _DLTensor.from_address(address), _is_otherwise_read_only(array)
     kind = _TYPE_CODES.get(struct.code, f"code {struct.code}, bits ")
     dtype_name = f"{kind}{struct.bits}".replace("bool8", "bool")
     if struct.lanes != 1 or dtype_name not in ALL_DTYPES:
@@ -90,3 +90,13 @@ def import_tensor(array: Any, stream: int | None) -> Tensor:
     steps = struct.strides[: struct.ndim] if struct.strides else dense_strides(shape)
     strides = element_strides([step * dtype.itemsize for step in steps], ptr, dtype.itemsize)
     return Tensor(shape, strides, dtype, ptr, place_of(array), Export(capsule, is_read_only))
+
+
+def _is_otherwise_read_only(array: Any) -> bool:
+    """Before 1.0 DLPack had no flags. JAX marks its arrays in two other protocols."""
+    if interface := getattr(array, "__cuda_array_interface__", None):
+        return bool(interface["data"][1])
+    try:
+        return memoryview(array).readonly
+    except (TypeError, ValueError, BufferError):  # it has no buffer, or none for this dtype
+        return False

@@ -42,6 +42,17 @@ def test_a_flagged_array_may_be_read_but_not_written(xp, flags):
     assert ops.strided_copy(flagged).tolist() == X.tolist()
 
 
+def test_an_older_export_is_read_only_where_another_protocol_says_so():
+    class WithBuffer(BeforeDlpack1, bytes):
+        pass
+
+    with_interface = BeforeDlpack1(X.copy())
+    with_interface.__cuda_array_interface__ = {"data": (0, True)}
+    for out in (with_interface, WithBuffer(X.copy())):
+        with pytest.raises(ValueError, match="out is read-only"):
+            ops.strided_copy(X, out=out)
+
+
 @pytest.mark.parametrize("dtype", [name for name in kv.ALL_DTYPES if name != "bfloat16"])
 @pytest.mark.parametrize("index", [np.s_[::-1, 1::2], np.s_[1, 2, ...], np.s_[:0]], ids=str)
 def test_a_capsule_describes_what_numpy_does(dtype, index):
