@@ -7,18 +7,19 @@ from kernelvet.references.arguments import Array, Shape, channel_axis, integer
 
 def shuffle_channel(x: Array, group: int, data_format: str = "NCHW") -> Array:
     """With m = C / group, input channel i * m + j goes to j * group + i."""
-    axis = shuffled_axis(x.shape, group, data_format)
+    check_shuffle(x.shape, group, data_format)
+    axis = channel_axis(x.ndim, data_format)
     return x.take(np.argsort(_destinations(x.shape[axis], group)), axis)
 
 
 def shuffle_channel_grad(grad: Array, group: int, data_format: str = "NCHW") -> Array:
     """The inverse permutation: each channel comes back from where `shuffle_channel` sent it."""
-    axis = shuffled_axis(grad.shape, group, data_format)
+    check_shuffle(grad.shape, group, data_format)
+    axis = channel_axis(grad.ndim, data_format)
     return grad.take(_destinations(grad.shape[axis], group), axis)
 
 
-def shuffled_axis(shape: Shape, group: int, data_format: str) -> int:
-    """Checks the arguments, and says which axis holds the channels."""
+def check_shuffle(shape: Shape, group: int, data_format: str) -> None:
     if len(shape) < 2:
         raise ValueError(f"shape {shape} needs a batch axis and a channel axis")
     axis = channel_axis(len(shape), data_format)
@@ -26,7 +27,6 @@ def shuffled_axis(shape: Shape, group: int, data_format: str) -> int:
         raise ValueError(f"group is {group}; it must be at least 1")
     if shape[axis] % group:
         raise ValueError(f"group is {group}, which does not divide the {shape[axis]} channels")
-    return axis
 
 
 def _destinations(channels: int, group: int) -> Array:

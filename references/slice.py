@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,8 +26,7 @@ def slice(
     decrease_axes: Sequence[int] = (),
 ) -> Array:
     """A copy of `x[start:end:step]` along each of `axes`, without the `decrease_axes`."""
-    window = _window(x, slice_per_axis(x.ndim, axes, starts, ends, steps))
-    return window.squeeze(dropped_axes(window.shape, decrease_axes)).copy()
+    return _window(x, axes, starts, ends, steps, decrease_axes).copy()
 
 
 def slice_grad(
@@ -40,52 +40,54 @@ def slice_grad(
 ) -> Array:
     """An array of `shape` with `grad` where `slice` reads, and zero elsewhere."""
     dx = np.zeros(checked_shape("shape", shape), grad.dtype)
-    window = _window(dx, slice_per_axis(dx.ndim, axes, starts, ends, steps))
-    window = window.squeeze(dropped_axes(window.shape, decrease_axes))
+    window = _window(dx, axes, starts, ends, steps, decrease_axes)
     require_gradient_shape(grad, window.shape)
     window[...] = grad
     return dx
 
 
-def slice_per_axis(
+def _window(
+    x: Array,
+    axes: Sequence[int],
+    starts: Bounds,
+    ends: Bounds,
+    steps: Bounds | None,
+    decrease_axes: Sequence[int],
+) -> Array:
+    check_slice(x.ndim, axes, starts, ends, steps)
+    index: list[Any] = [builtins.slice(None)] * x.ndim
+    for i, axis in enumerate(axes):
+        index[axis] = builtins.slice(starts[i], ends[i], None if steps is None else steps[i])
+    window: Array = x[*index, ...]  # without the dots, a 0-d array would give a scalar
+    check_decrease_axes(window.shape, decrease_axes)
+    return window.squeeze(tuple(map(int, decrease_axes)))
+
+
+def check_slice(
     rank: int, axes: Sequence[int], starts: Bounds, ends: Bounds, steps: Bounds | None
-) -> list[builtins.slice]:
-    """Checks the arguments, and spells them as one Python slice for each axis."""
+) -> None:
     steps = [None] * len(axes) if steps is None else steps
-    columns = {"starts": starts, "ends": ends, "steps": steps}
-    for name, values in columns.items():
+    for name, values in {"starts": starts, "ends": ends, "steps": steps}.items():
         if len(values) != len(axes):
             raise ValueError(f"{name} {values} must have one entry for each of axes {axes}")
+        for value in values:
+            if value is not None:
+                integer(name, value)
     if 0 in steps:
         raise ValueError(f"steps {steps} holds a step of 0")
-    slices = [builtins.slice(None)] * rank
-    for i, axis in enumerate(_distinct_axes("axes", axes, rank)):
-        slices[axis] = builtins.slice(*(_bound(name, row[i]) for name, row in columns.items()))
-    return slices
+    _check_axes("axes", axes, rank)
 
 
-def dropped_axes(sliced_shape: Shape, decrease_axes: Sequence[int]) -> tuple[int, ...]:
-    """Checks `decrease_axes`, and counts them from the front."""
-    dropped = _distinct_axes("decrease_axes", decrease_axes, len(sliced_shape))
-    for axis in dropped:
+def check_decrease_axes(sliced_shape: Shape, decrease_axes: Sequence[int]) -> None:
+    _check_axes("decrease_axes", decrease_axes, len(sliced_shape))
+    for axis in decrease_axes:
         if (extent := sliced_shape[axis]) != 1:
             raise ValueError(f"decrease_axes names axis {axis}, sliced to extent {extent}, not 1")
-    return dropped
 
 
-def _window(x: Array, slices: list[builtins.slice]) -> Array:
-    return x[tuple(slices)] if slices else x  # x[()] would be a scalar, not a view
-
-
-def _bound(name: str, value: int | None) -> int | None:
-    return None if value is None else integer(name, value)
-
-
-def _distinct_axes(name: str, axes: Sequence[int], rank: int) -> tuple[int, ...]:
+def _check_axes(name: str, axes: Sequence[int], rank: int) -> None:
     for axis in axes:
         if not -rank <= integer(name, axis) < rank:
             raise ValueError(f"{name} names axis {axis}, which a tensor of rank {rank} lacks")
-    wrapped = tuple(int(axis) % rank for axis in axes)
-    if len(set(wrapped)) < len(wrapped):
+    if len({int(axis) % rank for axis in axes}) < len(axes):
         raise ValueError(f"{name} {axes} repeats an axis")
-    return wrapped

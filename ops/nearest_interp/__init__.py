@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import kernelvet as kv
 from kernelvet import references
 from kernelvet.ops.launching import Result, apart, clear, layout_of
+from kernelvet.ops.nearest_interp.geometry import resize_of
 from kernelvet.ops.nearest_interp.inputs import forward_inputs, gradient_inputs
 from kernelvet.ops.nearest_interp.plan import plan_forward, plan_gradient
 from kernelvet.ops.strided_copy import copy
@@ -18,7 +19,8 @@ def _result(
     mode: str = "floor",
     data_format: str = "NCHW",
 ) -> Result:
-    return checked_resize(x.shape, size, scale, mode, data_format).after, x.dtype
+    checked_resize(x.shape, size, scale, mode, data_format)
+    return resize_of(x.shape, size, scale, mode, data_format).after, x.dtype
 
 
 @kv.op(
@@ -40,7 +42,7 @@ def nearest_interp(
     out: kv.Tensor,
 ) -> None:
     """Resize the one to three spatial axes of `x` to `size`, or by `scale`."""
-    resize = checked_resize(x.shape, size, scale, mode, data_format)
+    resize = resize_of(x.shape, size, scale, mode, data_format)
     if resize.before == resize.after:
         copy(x, out)
     elif out.size:
@@ -56,7 +58,8 @@ def _gradient_result(
     mode: str = "floor",
     data_format: str = "NCHW",
 ) -> Result:
-    return checked_resize_grad(grad, shape, size, scale, mode, data_format).before, grad.dtype
+    checked_resize_grad(grad, shape, size, scale, mode, data_format)
+    return tuple(map(int, shape)), grad.dtype
 
 
 @kv.op(
@@ -78,7 +81,7 @@ def nearest_interp_grad(
     out: kv.Tensor,
 ) -> None:
     """For each element of an input of `shape`, sum `grad` over its copies."""
-    resize = checked_resize_grad(grad, shape, size, scale, mode, data_format)
+    resize = resize_of(out.shape, size, scale, mode, data_format)
     if resize.before == resize.after:
         copy(grad, out)
     elif grad.size:

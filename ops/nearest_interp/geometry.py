@@ -2,16 +2,41 @@
 
 import math
 import struct
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import kernelvet as kv
 from kernelvet.ops.fast_division import divider, pack_indices
-from kernelvet.references.nearest_interp import Resize
+from kernelvet.references.nearest_interp import Scale, Size
 
 MAX_RANK = 6  # kMaxRank
 _EXACT_HALVES = 2**23  # below this, float32 holds o + 0.5
+
+
+class Resize(NamedTuple):
+    """A resize's shapes, worked out here so that a check does not take the reference's on trust."""
+
+    before: tuple[int, ...]
+    after: tuple[int, ...]
+    spatial_axes: range
+    scales: tuple[float | None, ...]  # for each spatial axis; None if resizing by size
+    mode: str
+
+
+def resize_of(
+    shape: Sequence[int], size: Size, scale: Scale, mode: str, data_format: str
+) -> Resize:
+    """The arguments must be valid."""
+    before, after = tuple(map(int, shape)), list(map(int, shape))
+    axes = range(1, len(shape) - 1) if data_format == "NHWC" else range(2, len(shape))
+    given: Any = size if scale is None else scale
+    per_axis = list(given) if isinstance(given, Iterable) else [given] * len(axes)
+    scales = tuple(None if scale is None else float(each) for each in per_axis)
+    for axis, each, factor in zip(axes, per_axis, scales, strict=True):
+        after[axis] = int(each) if factor is None else math.floor(before[axis] * factor)
+    return Resize(before, tuple(after), axes, scales, mode)
 
 
 class Axis(NamedTuple):

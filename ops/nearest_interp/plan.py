@@ -12,13 +12,13 @@ from kernelvet.ops.fast_division import INDEX_TYPES, pack_indices
 from kernelvet.ops.launching import PLANS_KEPT, Plan, Tiles, aligned_run, grid_and_block
 from kernelvet.ops.nearest_interp.geometry import (
     Axis,
+    Resize,
     channel_axis,
     merged,
     pack_geometry,
     resize_axes,
 )
 from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, ceil_div
-from kernelvet.references.nearest_interp import Resize
 
 FORWARD = Path(__file__).with_name("forward.cu")
 GRADIENT = Path(__file__).with_name("gradient.cu")

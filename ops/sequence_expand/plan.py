@@ -14,7 +14,7 @@ from kernelvet.ops.launching import PLANS_KEPT, Plan, Tiles, grid_and_block
 from kernelvet.ops.strided_copy.axes import CHUNK, Axis, alignment, simplify
 from kernelvet.ops.strided_copy.launch import axes_fields
 from kernelvet.references.arguments import Array
-from kernelvet.references.sequence_expand import Expansion
+from kernelvet.references.sequence_expand import Offsets
 
 FORWARD = Path(__file__).with_name("forward.cu")
 GRADIENT = Path(__file__).with_name("gradient.cu")
@@ -23,13 +23,37 @@ MAX_RANK = 32  # kMaxRank
 BATCH = 8  # copies that a thread of the gradient loads at once
 
 
-def sequence_table(expansion: Expansion, *, writing_x: bool) -> Array:
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """Where each sequence starts in x and in the result, worked out apart from the reference."""
+
+    x_rows: Array
+    out_rows: Array
+
+    @classmethod
+    def of(cls, rows: int, ref_offsets: Offsets, offsets: Offsets | None) -> "Sequences":
+        """The arguments must be valid."""
+        if len(ref_offsets) < 2:
+            return cls(np.array([0, rows]), np.array([0, rows]))
+        x_rows = np.arange(rows + 1) if offsets is None else np.asarray(offsets, np.int64)
+        copies, out_rows = np.asarray(ref_offsets, np.int64), np.zeros_like(x_rows)
+        np.cumsum((x_rows[1:] - x_rows[:-1]) * (copies[1:] - copies[:-1]), out=out_rows[1:])
+        return cls(x_rows, out_rows)
+
+    def __len__(self) -> int:
+        return len(self.x_rows) - 1
+
+    @property
+    def is_copy(self) -> bool:
+        return np.array_equal(self.x_rows, self.out_rows)
+
+
+def sequence_table(sequences: Sequences, *, writing_x: bool) -> Array:
     """What `sequence_of` reads."""
-    x_rows, out_rows = expansion.bounds, np.zeros_like(expansion.bounds)
-    np.cumsum(np.diff(x_rows) * expansion.repeats, out=out_rows[1:])
+    x_rows, out_rows = sequences.x_rows, sequences.out_rows
     written, read = (x_rows, out_rows) if writing_x else (out_rows, x_rows)
     rows = int(written[-1])
-    step = 1 << _hint_shift(rows, len(expansion.repeats))
+    step = 1 << _hint_shift(rows, len(sequences))
     hints = written[:-1].searchsorted(np.arange(0, rows + step, step), "right") - 1
     return np.concatenate([written, read, hints])
 

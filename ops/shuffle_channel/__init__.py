@@ -5,12 +5,12 @@ from kernelvet import references
 from kernelvet.ops.launching import Result
 from kernelvet.ops.shuffle_channel.inputs import inputs
 from kernelvet.ops.strided_copy import copy
-from kernelvet.references.shuffle_channel import shuffled_axis
+from kernelvet.references.shuffle_channel import check_shuffle
 
 
 def _grouped(x: kv.Tensor, group: int, data_format: str, *, shuffled: bool) -> kv.Tensor:
     """`x` with its channel axis split into (which group, which member of it)."""
-    axis = shuffled_axis(x.shape, group, data_format)
+    axis = x.ndim - 1 if data_format == "NHWC" else 1
     group = int(group)
     members, stride = x.shape[axis] // group, x.strides[axis]
     split = (stride, group * stride) if shuffled else (members * stride, stride)
@@ -21,7 +21,7 @@ def _grouped(x: kv.Tensor, group: int, data_format: str, *, shuffled: bool) -> k
 
 
 def _result(x: kv.Tensor, group: int, data_format: str = "NCHW") -> Result:
-    shuffled_axis(x.shape, group, data_format)
+    check_shuffle(x.shape, group, data_format)
     return x.shape, x.dtype
 
 

@@ -5,13 +5,14 @@ import pytest
 
 import kernelvet as kv
 from kernelvet import ops, references
+from kernelvet.ops.nearest_interp.geometry import resize_of
 from kernelvet.ops.nearest_interp.plan import plan_forward, plan_gradient
-from kernelvet.references.nearest_interp import MODES, checked_resize
+from kernelvet.references.nearest_interp import MODES
 from tests.ops.drawn_arrays import small_integers
 
 
 def planned(shape, size, data_format):
-    resize = checked_resize(shape, size, None, "floor", data_format)
+    resize = resize_of(shape, size, None, "floor", data_format)
     x, out = kv.Layout.contiguous(shape), kv.Layout.contiguous(resize.after)
     return plan_forward(resize, x, out, 2), plan_gradient(resize, out, x, np.dtype("float16"))
 

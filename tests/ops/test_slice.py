@@ -1,18 +1,31 @@
+import itertools
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+import kernelvet as kv
 from kernelvet import ops, references
 from kernelvet.ops.slice.plan import window
 from kernelvet.strategies import layouts, shapes, slice_arguments
 
 
-@given(shapes(max_extent=20).flatmap(layouts), st.data())
-def test_the_window_holds_the_elements_that_numpy_takes(layout, data):
-    arguments = data.draw(slice_arguments(layout.shape))
+def check_window(layout, **arguments):
     part = window(layout.shape, layout.strides, **arguments)
     expected = references.slice(np.asarray(layout.offsets()), **arguments)
-    np.testing.assert_array_equal(layout.offset + part.offsets(), expected, strict=True)
+    assert np.array_equal(layout.offset + part.offsets(), expected)
+
+
+def test_the_window_holds_what_numpy_takes_exhaustive():
+    bounds, steps = [None, *range(-5, 6)], [None, -3, -2, -1, 1, 2, 3]
+    for extent, start, end, step in itertools.product(range(5), bounds, bounds, steps):
+        arguments = {"starts": [start], "ends": [end], "steps": [step], "decrease_axes": []}
+        check_window(kv.Layout((extent,), (3,)), axes=[-1], **arguments)
+
+
+@given(shapes(max_extent=20).flatmap(layouts), st.data())
+def test_the_window_holds_what_numpy_takes_hypothesis(layout, data):
+    check_window(layout, **data.draw(slice_arguments(layout.shape)))
 
 
 def test_a_slice_may_be_written_over_its_input():

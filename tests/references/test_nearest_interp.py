@@ -1,50 +1,77 @@
+"""nearest_interp against the table in docs/operators.md, one element at a time."""
+
+import itertools
+import struct
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from kernelvet import references
+from kernelvet.references.nearest_interp import MODES
+from kernelvet.strategies import data_formats, rounding_pairs, shapes
+from tests.references.gathers import check_gather, elementwise
 
 
-def sources(extent, **arguments):
-    return references.nearest_interp(np.arange(extent)[None, None], **arguments)[0, 0].tolist()
+def f32(number):
+    return struct.unpack("f", struct.pack("f", number))[0]
 
 
-@pytest.mark.parametrize(
-    ("mode", "expected"),
-    [("floor", [0, 1, 3]), ("half_pixel", [0, 2, 4]), ("align_corners", [0, 2, 4])],
-)
-def test_each_mode(mode, expected):
-    assert sources(5, size=3, mode=mode) == expected
+def source(o, before, after, scale, mode):
+    if mode == "align_corners":
+        position = f32(f32((before - 1) / (after - 1)) * o) + 0.5 if after > 1 else 0
+    else:
+        ratio = f32(1 / scale if scale else before / after)
+        position = f32(ratio * (o + 0.5 if mode == "half_pixel" else o))
+    return min(int(position), before - 1)
 
 
-def test_align_corners_to_one_element_takes_the_first():
-    assert sources(5, size=1, mode="align_corners") == [0]
+def oracle(x, size, scale, mode, data_format):
+    if data_format == "NHWC":
+        return np.moveaxis(oracle(np.moveaxis(x, -1, 1), size, scale, mode, "NCHW"), 1, -1)
+    before = x.shape[2:]
+    scales = np.broadcast_to(scale or 0, len(before)).tolist()
+    after = [
+        int(n) for n in np.broadcast_to(np.multiply(before, scales) if scale else size, len(before))
+    ]
+    if any(new and not old for old, new in zip(before, after, strict=True)):
+        raise ValueError("an empty axis cannot grow")
+    if tuple(after) == before:
+        return x
+    modes = itertools.repeat(mode)
+    return elementwise(
+        (*x.shape[:2], *after),
+        lambda at: x[*at[:2], *map(source, at[2:], before, after, scales, modes)],
+    )
 
 
-def test_the_index_is_rounded_in_float32():
-    assert sources(26, size=22)[11] == 12 != 26 * 11 // 22
+def check(shape, *arguments):
+    check_gather(
+        lambda x: references.nearest_interp(x, *arguments),
+        lambda grad: references.nearest_interp_grad(grad, shape, *arguments),
+        lambda x: oracle(x, *arguments),
+        shape,
+    )
 
 
-def test_a_scale_is_used_as_given_not_recomputed_from_the_extents():
-    assert sources(3, scale=1.6) == [0, 0, 1, 1]
-    assert sources(3, size=4) == [0, 0, 1, 2]
+@pytest.mark.parametrize("mode", MODES)
+def test_nearest_interp_exhaustive(mode):
+    for before, after in itertools.product(range(27), repeat=2):
+        check((1, 1, before), after, None, mode, "NCHW")
+    for height, width, tenths in itertools.product(range(1, 4), range(1, 5), range(1, 25)):
+        check((1, 1, height, width), None, tenths / 10, mode, "NCHW")
 
 
-def test_an_unchanged_shape_is_a_copy_but_an_unchanged_axis_is_not():
-    assert sources(2, scale=1.25) == [0, 1]
-    x = np.arange(8).reshape(1, 1, 2, 4)
-    assert references.nearest_interp(x, scale=1.25)[0, 0, :, 0].tolist() == [0, 0]
+@given(shapes(3, 5, max_extent=3), st.sampled_from(MODES), data_formats(), st.data())
+def test_nearest_interp_hypothesis(shape, mode, data_format, data):
+    def per_axis(numbers):
+        return data.draw(numbers | st.tuples(*[numbers] * (len(shape) - 2)))
 
-
-def test_channels_last_resizes_the_middle_axes():
-    x = np.arange(2 * 3 * 4 * 5 * 6).reshape(2, 3, 4, 5, 6)
-    last = references.nearest_interp(np.moveaxis(x, 1, -1), (7, 2, 9), data_format="NHWC")
-    np.testing.assert_array_equal(np.moveaxis(last, -1, 1), references.nearest_interp(x, (7, 2, 9)))
-
-
-def test_the_gradient_sums_copies_and_is_zero_where_nothing_was_taken():
-    grad = np.array([[[1.0, 2.0, 4.0]]])
-    assert references.nearest_interp_grad(grad, (1, 1, 2), 3).tolist() == [[[3, 4]]]
-    assert references.nearest_interp_grad(grad, (1, 1, 5), 3).tolist() == [[[1, 2, 0, 4, 0]]]
+    check(shape, per_axis(st.integers(0, 5)), None, mode, data_format)
+    check(shape, None, per_axis(st.floats(0.25, 2.5)), mode, data_format)
+    before, after = data.draw(rounding_pairs(mode))
+    check((1, 1, before), after, None, mode, "NCHW")
 
 
 def test_the_gradient_does_not_accumulate_in_float16():

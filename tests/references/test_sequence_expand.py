@@ -1,29 +1,54 @@
+"""sequence_expand against repeating Python lists."""
+
+import itertools
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from kernelvet import references
+from kernelvet.strategies import ragged_offsets, shapes
+from tests.references.gathers import check_gather
+from tests.references.offsets import all_offsets
 
 X = np.array([1.0, 2.0, 3.0, 4.0])
 
 
-def test_each_row_is_a_sequence_without_offsets():
-    assert references.sequence_expand(X, [0, 2, 2, 3, 6]).tolist() == [1, 1, 3, 4, 4, 4]
+def oracle(x, ref_offsets, offsets):
+    if len(ref_offsets) <= 1:
+        return x
+    sequences = [range(*ends) for ends in itertools.pairwise(offsets or range(len(x) + 1))]
+    rows = []
+    for sequence, (low, high) in zip(sequences, itertools.pairwise(ref_offsets), strict=True):
+        rows += list(sequence) * (high - low)
+    return x[rows]
 
 
-def test_sequences_are_repeated_whole():
-    result = references.sequence_expand(X, [0, 2, 5, 5, 6], [0, 2, 2, 3, 4])
-    assert result.tolist() == [1, 2, 1, 2, 4]
+def check(shape, *arguments):
+    check_gather(
+        lambda x: references.sequence_expand(x, *arguments),
+        lambda grad: references.sequence_expand_grad(grad, shape, *arguments),
+        lambda x: oracle(x, *arguments),
+        shape,
+    )
 
 
-@pytest.mark.parametrize("ref_offsets", [[], [0]])
-def test_at_most_one_ref_offset_copies(ref_offsets):
-    assert references.sequence_expand(X, ref_offsets).tolist() == X.tolist()
+def test_sequence_expand_exhaustive():
+    def cuts(rows):
+        return [offsets for sequences in (1, 2, 3) for offsets in all_offsets(rows, sequences)]
+
+    every_ref = [[], [0], *itertools.chain(*map(cuts, range(4)))]
+    for rows in range(4):
+        for ref_offsets, offsets in itertools.product(every_ref, [None, *cuts(rows)]):
+            check((rows,), ref_offsets, offsets)
 
 
-def test_the_gradient_sums_copies():
-    grad = np.array([1.0, 2.0, 10.0, 20.0, 5.0])
-    dx = references.sequence_expand_grad(grad, (4,), [0, 2, 2, 3], [0, 2, 3, 4])
-    assert dx.tolist() == [11, 22, 0, 5]
+@given(shapes(1, 3, max_extent=6), st.integers(0, 20), st.data())
+def test_sequence_expand_hypothesis(shape, copies, data):
+    offsets = data.draw(st.none() | ragged_offsets(shape[0]))
+    sequences = len(offsets) - 1 if offsets else shape[0]
+    check(shape, data.draw(ragged_offsets(copies if sequences else 0, sequences)), offsets)
 
 
 @pytest.mark.parametrize(

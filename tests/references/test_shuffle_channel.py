@@ -1,27 +1,44 @@
+"""shuffle_channel against ShuffleNet's own recipe: reshape, transpose and flatten."""
+
+import itertools
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from kernelvet import references
-
-CHANNELS = np.arange(6).reshape(1, 6)
-
-
-def test_the_groups_are_dealt_out_in_turn():
-    assert references.shuffle_channel(CHANNELS, 2).tolist() == [[0, 3, 1, 4, 2, 5]]
+from kernelvet.strategies import data_formats, shapes
+from tests.references.gathers import check_gather
 
 
-def test_the_gradient_is_the_inverse_permutation():
-    assert references.shuffle_channel_grad(CHANNELS, 2).tolist() == [[0, 2, 4, 1, 3, 5]]
+def oracle(x, group, data_format):
+    axis = {"NCHW": 1, "NHWC": -1}[data_format]
+    last = np.moveaxis(x, axis, -1)
+    groups = np.split(np.arange(last.shape[-1]), group)  # raises unless they are equal
+    return np.moveaxis(last[..., np.transpose(groups).ravel()], -1, axis)
 
 
-def test_channels_last_shuffles_the_last_axis():
-    x = np.arange(48).reshape(2, 6, 4)
-    last = references.shuffle_channel(x.swapaxes(1, 2), 3, "NHWC")
-    np.testing.assert_array_equal(last.swapaxes(1, 2), references.shuffle_channel(x, 3))
+def check(shape, *arguments):
+    check_gather(
+        lambda x: references.shuffle_channel(x, *arguments),
+        lambda grad: references.shuffle_channel_grad(grad, *arguments),
+        lambda x: oracle(x, *arguments),
+        shape,
+    )
 
 
-def test_any_group_divides_no_channels():
-    assert references.shuffle_channel(np.empty((2, 0, 3)), 5).shape == (2, 0, 3)
+def test_shuffle_channel_exhaustive():
+    for channels, group in itertools.product(range(13), range(1, 14)):
+        check((2, channels, 2), group, "NCHW")
+        check((2, 2, channels), group, "NHWC")
+
+
+@given(shapes(1, 3, max_extent=4), st.integers(1, 8), st.integers(0, 8), data_formats())
+def test_shuffle_channel_hypothesis(others, group, members, data_format):
+    shape = list(others)
+    shape.insert(1 if data_format == "NCHW" else len(shape), group * members)
+    check(shape, group, data_format)
 
 
 @pytest.mark.parametrize(

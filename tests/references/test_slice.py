@@ -1,44 +1,48 @@
+"""slice against Python's own slicing of a range, one element at a time."""
+
+import itertools
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from kernelvet import references
+from kernelvet.strategies import shapes, slice_arguments
+from tests.references.gathers import check_gather, elementwise
 
 X = np.arange(20).reshape(4, 5)
 
 
-@pytest.mark.parametrize(
-    ("start", "end", "step", "expected"),
-    [
-        (-3, 3, 1, [2]),
-        (None, None, -1, [4, 3, 2, 1, 0]),
-        (1, 99, None, [1, 2, 3, 4]),
-        (3, 1, -2, [3]),
-        (2**63, -(2**63), -2, [4, 2, 0]),
-        (0, 5, 2**63, [0]),
-        (3, 1, 1, []),
-    ],
-)
-def test_bounds_wrap_and_clamp(start, end, step, expected):
-    assert references.slice(X[0], [-1], [start], [end], [step]).tolist() == expected
+def oracle(x, axes, starts, ends, steps, decrease_axes):
+    taken = [range(extent) for extent in x.shape]
+    for axis, *fields in zip(axes, starts, ends, steps or [None] * len(axes), strict=True):
+        taken[axis] = taken[axis][slice(*fields)]
+    shape = [len(indices) for indices in taken]
+    result = elementwise(shape, lambda at: x[tuple(map(range.__getitem__, taken, at))])
+    for axis in decrease_axes:
+        shape[axis] = None
+    return result.reshape([extent for extent in shape if extent is not None])
 
 
-def test_dropping_every_axis_leaves_a_0_d_array():
-    result = references.slice(X, [1, 0], [2, -1], [3, None], decrease_axes=[0, -1])
-    assert isinstance(result, np.ndarray)
-    assert (result.shape, result.item()) == ((), 17)
+def check(shape, **arguments):
+    check_gather(
+        lambda x: references.slice(x, **arguments),
+        lambda grad: references.slice_grad(grad, shape, **arguments),
+        lambda x: oracle(x, **arguments),
+        shape,
+    )
 
 
-def test_the_result_is_a_copy():
-    assert not np.shares_memory(references.slice(X, [], [], []), X)
+def test_slice_exhaustive():
+    bounds, steps = [None, *range(-4, 5)], [None, *range(-2, 3)]
+    for n, start, end, step, drop in itertools.product(range(4), bounds, bounds, steps, ([], [-1])):
+        check((n,), axes=[0], starts=[start], ends=[end], steps=[step], decrease_axes=drop)
 
 
-def test_the_gradient_is_zero_elsewhere():
-    dx = references.slice_grad(np.array([7, 8]), (2, 4), [0, 1], [1, 3], [2, 0], [1, -2], [0])
-    assert dx.tolist() == [[0, 0, 0, 0], [0, 8, 0, 7]]
-
-
-def test_the_gradient_of_a_0_d_input():
-    assert references.slice_grad(np.array(3), (), [], [], []) == 3
+@given(shapes(max_rank=4, max_extent=6), st.data())
+def test_slice_hypothesis(shape, data):
+    check(shape, **data.draw(slice_arguments(shape)))
 
 
 @pytest.mark.parametrize(
