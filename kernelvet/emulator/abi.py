@@ -33,6 +33,7 @@ def _struct(name: str) -> Any:
 
 Constant = _enum("Constant")
 Strength = _enum("Strength")
+Trait = _enum("Trait")
 Scope = _enum("Scope")
 BarrierMode = _enum("BarrierMode")
 Collective = _enum("Collective")

@@ -1,22 +1,12 @@
 """The runtime's reports, in words."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from kernelvet.emulator.abi import Constant, Event
-from kernelvet.emulator.manifest import Manifest
+from kernelvet.emulator.manifest import LaunchRecord
 from kernelvet.emulator.places import Tensors, name_address, name_global_address
 from kernelvet.model.finding import Finding, Kind
-
-
-class LaunchRecord(NamedTuple):
-    name: str
-    manifest: Manifest
-    grid: Sequence[int]
-    block: Sequence[int]
-    shared_bytes: int
-    cooperative: bool
-
 
 LIMITS = {
     Event.OUT_OF_MEMORY: f"needs more memory than there is, or than {Constant.MAX_STATE_GIB} GiB",
@@ -35,6 +25,24 @@ _WORDING = {
     Event.WRITE_RACE: (
         Kind.RACE,
         "wrote {place}, and {other} wrote another value there, with nothing to order them",
+    ),
+    Event.SAME_WRITE_RACE: (
+        Kind.RACE,
+        "wrote {place}, which {other} writes too, with nothing to order them",
+    ),
+    Event.SCOPE_RACE: (
+        Kind.RACE,
+        "and {other} both access {place}, but an atomic of block scope is atomic only in its block",
+    ),
+    Event.UNACQUIRED_READ: (
+        Kind.RACE,
+        "read {place}, which {other} wrote, and may see a stale copy: "
+        "no fence or acquire of enough scope follows its read of the flag",
+    ),
+    Event.READ_ONLY_RACE: (
+        Kind.RACE,
+        "read {place} through the read-only cache (__ldg or const __restrict__), "
+        "and may miss what {other} wrote there in the same launch",
     ),
     Event.RACING_READ: (
         Kind.RACE,
@@ -69,6 +77,7 @@ _WORDING = {
         "shuffled from lane {0.address}, which takes no part (mask {0.size:#010x})",
     ),
     Event.HANG: (Kind.HANG, "is still looping, far longer than a case of this size can need"),
+    Event.CYCLE: (Kind.HANG, "is still looping, through the same states with memory unchanged"),
     Event.NOT_COOPERATIVE: (
         Kind.INVALID_LAUNCH,
         "reached a barrier across the grid, which needs a cooperative launch (`cooperative=True`)",
@@ -107,7 +116,7 @@ def explain(report: Any, launch: LaunchRecord, tensors: Tensors, text: str = "")
         address = report.address
         if report.event in (Event.STRAY_READ, Event.STRAY_WRITE, Event.READ_ONLY_WRITE):
             address += report.detail  # to the first byte that is at fault
-        place = name_address(address, tensors, manifest, launch.shared_bytes, report.local_array)
+        place = name_address(address, tensors, launch, report.local_array)
         if address != report.address:  # too wide a vector, or a pointer of the wrong type
             place += f", in an access of {report.size} bytes"
     message = wording.format(

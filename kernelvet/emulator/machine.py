@@ -12,7 +12,8 @@ from kernelvet.emulator import abi, coverage, printing, progress
 from kernelvet.emulator.abi import Constant, Event
 from kernelvet.emulator.buffers import Buffers
 from kernelvet.emulator.errors import LimitReached
-from kernelvet.emulator.findings import LIMITS, LaunchRecord, explain
+from kernelvet.emulator.findings import LIMITS, explain
+from kernelvet.emulator.manifest import LaunchRecord
 from kernelvet.emulator.program import Program
 from kernelvet.emulator.variables import Variables
 from kernelvet.model.errors import TooLarge
@@ -94,12 +95,13 @@ class Machine(Buffers):
             variables = variables or self._fresh_variables.setdefault(program, Variables())
             symbols = variables.link(program)
         record = LaunchRecord(
-            program.name, program.manifest, grid, block, shared_bytes, cooperative
+            program.name, program.manifest, grid, block, shared_bytes, cooperative, self.strict
         )
         self._launches.append(record)
         counters, trial = self._counters_for(program), self._trial
         request = _LAUNCH.pack(
             program.descriptor,
+            program.shared_table(self.strict),
             symbols,
             self._map_grid_workspace() if cooperative else 0,
             ctypes.addressof(counters),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kernelvet.emulator import abi
 from kernelvet.emulator.abi import Constant
-from kernelvet.emulator.manifest import Manifest
+from kernelvet.emulator.manifest import LaunchRecord
 from kernelvet.emulator.variables import variable_near
 
 _SEARCH_STEPS = 20_000  # interleaved axes make the search exponential; names need not be exact
@@ -100,10 +100,10 @@ def _bytes(count: int) -> str:
 def name_address(
     address: int,
     tensors: Tensors,
-    manifest: Manifest,
-    dynamic_bytes: int,
+    launch: LaunchRecord,
     local_array: int,
 ) -> str:
+    manifest = launch.manifest
     region, within = divmod(address, abi.region_start(1))
     slot = within >> Constant.SLOT_BITS
     offset = within - abi.slot_address(slot)
@@ -114,13 +114,15 @@ def name_address(
         whole = f"local variable {name}" if name else "a function's local memory"
         return f"byte {offset} of {whole} ({_bytes(size)})"
     if region == Constant.SHARED_REGION and slot == 0:
-        return f"byte {offset} of dynamic shared memory ({_bytes(dynamic_bytes)})"
+        return f"byte {offset} of dynamic shared memory ({_bytes(launch.shared_bytes)})"
     if region in (Constant.SHARED_REGION, Constant.CONSTANT_REGION):
         shared = region == Constant.SHARED_REGION
         arrays = manifest.arrays["shared" if shared else "const"]
         kind = "shared" if shared else "constant"
         if slot >= len(arrays):
             return f"a {kind} address that is in no array"
+        if shared:
+            offset -= manifest.shared_skews(launch.strict)[slot]
         label = "" if not shared and slot < len(manifest.parameter_sizes) else f"{kind} array "
         return f"byte {offset} of {label}{arrays[slot].name} ({_bytes(arrays[slot].size)})"
     return name_global_address(address, tensors)

@@ -10,7 +10,7 @@ from typing import Any
 
 from kernelvet.compiler.cache import cached
 from kernelvet.emulator import abi, jit
-from kernelvet.emulator.manifest import Manifest
+from kernelvet.emulator.manifest import Array, Manifest
 from kernelvet.emulator.native import runtime
 from kernelvet.emulator.translation.checked import ENTRY_SYMBOL
 from kernelvet.emulator.translation.module import translate_kernel
@@ -24,6 +24,11 @@ _SECONDS_TO_OPTIMISE = 0.05
 _SECONDS_AN_INSTRUCTION = 1e-4
 
 _serials = itertools.count(1)
+
+
+def _table(arrays: Sequence[Array], skews: Sequence[int]) -> Any:
+    rows = [(array.size, array.offset, skew) for array, skew in zip(arrays, skews, strict=True)]
+    return (abi.Array * len(rows))(*rows)
 
 
 class Program:
@@ -45,20 +50,24 @@ class Program:
             _SECONDS_TO_OPTIMISE + _SECONDS_AN_INSTRUCTION * manifest.instruction_count
         )
 
-        self._tables: dict[str, Any] = {
-            space: (abi.Array * len(arrays))(*(array[1:] for array in arrays))
-            for space, arrays in manifest.arrays.items()
-        }
-        tables = [self._tables[space] for space in ("shared", "const")]
+        shared, constants = manifest.arrays["shared"], manifest.arrays["const"]
+        self._constants = _table(constants, [0] * len(constants))
+        self._shared = [_table(shared, manifest.shared_skews(strict)) for strict in (False, True)]
         self._kernel = abi.Kernel(
             address,
             next(_serials),
             manifest.stack_bytes,
-            *(number for table in tables for number in (ctypes.addressof(table), len(table))),
+            len(shared),
+            ctypes.addressof(self._constants),
+            len(constants),
             len(manifest.parameter_sizes),
+            manifest.has_fences,
             stores_replicas,
         )
         self.descriptor = ctypes.addressof(self._kernel)
+
+    def shared_table(self, strict: bool) -> int:
+        return ctypes.addressof(self._shared[strict])
 
     def optimise(self) -> None:
         """Switch to optimised code now, which otherwise happens once it would pay."""

@@ -38,6 +38,10 @@ def random_integers(count):
     return np.random.default_rng(0).integers(1, 1000, count, dtype=np.int32)
 
 
+def twin_arguments(faulty):
+    return {"x": random_integers(256), "out": blank(256), "state": zeroed(257), "faulty": faulty}
+
+
 @functools.cache
 def shared_machine():
     return Machine(patience=1 / 32)

@@ -10,6 +10,7 @@ from tests.emulator.harness import (
     program_of,
     random_integers,
     run,
+    twin_arguments,
     verdict,
     zeroed,
 )
@@ -60,13 +61,9 @@ NAMES = [twin[0] for twin in TWINS]
 HARMLESS_HAZARDS = {"shuffles_from_idle_lane", "discards_racing_read", "copies_padding"}
 
 
-def arguments(faulty):
-    return {"x": random_integers(256), "out": blank(256), "state": zeroed(257), "faulty": faulty}
-
-
 @pytest.mark.parametrize(("name", "kind", "message", "lines"), TWINS, ids=NAMES)
 def test_fault_is_found(name, kind, message, lines, debug):
-    finding = verdict(program_of("twins.cu", name, debug), 4, 64, **arguments(1))
+    finding = verdict(program_of("twins.cu", name, debug), 4, 64, **twin_arguments(1))
     assert finding.kind == kind
     assert message in finding.message
     assert all(part in line for part, line in zip(lines, lines_of(finding), strict=True))
@@ -75,9 +72,9 @@ def test_fault_is_found(name, kind, message, lines, debug):
 @pytest.mark.parametrize("name", NAMES)
 def test_twin_passes(name, debug):
     program = program_of("twins.cu", name, debug)
-    assert verdict(program, 4, 64, **arguments(0)) is None
+    assert verdict(program, 4, 64, **twin_arguments(0)) is None
     for reverse in (False, True):
-        given = arguments(0)
+        given = twin_arguments(0)
         hazards = run(program, 4, 64, trial=Trial(0xAB, reverse=reverse), **given)
         assert not hazards or name in HARMLESS_HAZARDS
         np.testing.assert_array_equal(given["out"].array, given["x"])
@@ -159,6 +156,6 @@ def test_a_sum_that_was_never_cleared_is_wrong_in_the_debug_build():
 def test_a_race_in_thousands_of_blocks_is_one_hazard():
     program, size = program_of("twins.cu", "reads_before_write", False), 5000 * 64
     hazards = run(
-        program, 5000, 64, **arguments(1) | {"x": random_integers(size), "out": blank(size)}
+        program, 5000, 64, **twin_arguments(1) | {"x": random_integers(size), "out": blank(size)}
     )
     assert [hazard.finding.kind for hazard in hazards] == ["race"]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from kernelvet.compiler.nvrtc import Source, compile_ptx
 from kernelvet.emulator import LimitReached, Machine, Program, program, stacks
 from kernelvet.model.errors import TooLarge
 from kernelvet.model.feedback import Trial
@@ -98,6 +99,14 @@ def test_a_tolerated_race_is_one_hazard():
     with machine_with(tolerates=lambda finding: True):
         [hazard] = run(kernel, 4, 64, x=x, out=blank(256), state=zeroed(1), faulty=1)
     assert hazard.finding.kind == "race"
+
+
+def test_a_debug_build_can_have_thousands_of_local_variables():
+    steps = "".join(f"int a{i}[1] = {{sum}}; sum = a{i}[0] + 1;" for i in range(1100))
+    text = f"__global__ void count(int* out) {{ int sum = 0; {steps} *out = sum; }}"
+    compiled, out = compile_ptx(Source(text, "count"), debug=True), blank(1)
+    assert not run(Program(compiled.code, compiled.entry), 1, 1, out=out)
+    assert out.array[0] == 1100
 
 
 def test_a_programs_own_variables_last_for_one_case(debug):
@@ -199,21 +208,20 @@ def test_object_code_is_kept_on_disk(monkeypatch):
 
 
 def test_ctrl_c_stops_a_launch_and_the_machine_runs_on():
-    machine, kernel = Machine(patience=1e6), program_of("twins.cu", "never_advances", False)
-    x, out = random_integers(256), blank(256)
+    machine, kernel = Machine(patience=1e6), program_of("endless.cu", "keeps_counting", False)
 
-    def launch(faulty):
+    def launch(zero):
         machine.reset()
-        arguments = [place(machine, "tensor", argument) for argument in (x, out, x, faulty)]
-        machine.launch(kernel, (4, 1, 1), (64, 1, 1), arguments)
+        arguments = [place(machine, "tensor", argument) for argument in (zeroed(2), 0, zero)]
+        machine.launch(kernel, ONE, ONE, [bytes(8), *arguments])
 
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     signal.setitimer(signal.ITIMER_REAL, 0.05)
     with pytest.raises(KeyboardInterrupt):
-        launch(faulty=1)
+        launch(zero=0)
     signal.signal(signal.SIGALRM, previous)
-    launch(faulty=0)
-    np.testing.assert_array_equal(out.array, x)
+    launch(zero=1)
+    assert machine.work < 10**5
 
 
 def test_memory_stays_flat():

@@ -1,5 +1,6 @@
 """Telling data from flags and hints, by where a loaded value goes."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -16,34 +17,54 @@ _GIVES_A_RESULT = re.compile(r"st\..*global|(atom|red)\..*global.*\.add")
 _NAMES = re.compile(NAME)
 
 
-def only_summed(body: Body) -> set[str]:
-    """Registers that go only into arithmetic whose result decides nothing.
+class Flow:
+    """Where the registers of one function go. Each set is worked out when it is first needed."""
 
-    A thread that waits for another must test what it reads. One that merely adds it up is counting
-    on the value being there already, whether or not the read is volatile.
-    """
-    summed: set[str] = set()
-    used_otherwise = _feeding(body, _tests)
-    for instruction in _instructions(body):
-        uses = summed if instruction.form.startswith(_SUMS) else used_otherwise
-        uses.update(_sides(instruction)[1])
-    return summed - used_otherwise
+    def __init__(self, body: Body) -> None:
+        self._body = body
 
+    @functools.cached_property
+    def only_summed(self) -> set[str]:
+        """Registers that go only into arithmetic whose result decides nothing.
 
-def maybe_tested(body: Body) -> set[str]:
-    """Registers that reach a test, or go where they cannot be followed.
+        A thread that waits for another must test what it reads. One that merely adds it up is
+        counting on the value being there already, whether or not the read is volatile.
+        """
+        summed: set[str] = set()
+        used_otherwise = _feeding(self._body, _tests)
+        for instruction in _instructions(self._body):
+            uses = summed if instruction.form.startswith(_SUMS) else used_otherwise
+            uses.update(_sides(instruction)[1])
+        return summed - used_otherwise
 
-    Right code may read a value that atomics are still changing, but only as a hint, which it tests
-    or hands to another atomic, or for some of its bits, which may be settled. Any other register is
-    on its way to a result.
-    """
+    @functools.cached_property
+    def maybe_tested(self) -> set[str]:
+        """Registers that reach a test, or go where they cannot be followed.
 
-    def may_test(instruction: Instruction) -> bool:
-        form = instruction.form
-        is_lost_or_tested = _tests(instruction) or form.startswith(("st.", "red.", *_PICKS_BITS))
-        return is_lost_or_tested and not _GIVES_A_RESULT.match(form)
+        Right code may read a value that atomics are still changing, but only as a hint, which it
+        tests or hands to another atomic, or for some of its bits, which may be settled. Any other
+        register is on its way to a result.
+        """
 
-    return _feeding(body, may_test)
+        def may_test(instruction: Instruction) -> bool:
+            form = instruction.form
+            is_lost_or_tested = _tests(instruction) or form.startswith(
+                ("st.", "red.", *_PICKS_BITS)
+            )
+            return is_lost_or_tested and not _GIVES_A_RESULT.match(form)
+
+        return _feeding(self._body, may_test)
+
+    @functools.cached_property
+    def maybe_flags(self) -> set[str]:
+        """Registers that may decide what a thread does, not just go on to global memory."""
+
+        def may_decide(instruction: Instruction) -> bool:
+            form = instruction.form
+            is_lost_or_tested = _tests(instruction) or form.startswith(("st.", "red."))
+            return is_lost_or_tested and not (_GIVES_A_RESULT.match(form) or ".exch" in form)
+
+        return _feeding(self._body, may_decide)
 
 
 def _tests(instruction: Instruction) -> bool:

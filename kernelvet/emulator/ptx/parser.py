@@ -183,13 +183,15 @@ class _Parser:
         if not (match and space and type_name and all(declarators)):
             raise self._error(f"cannot read the declaration {' '.join(text.split())[:80]!r}")
         lanes = 2 if "v2" in words else 4 if "v4" in words else 1
+        aligned = re.search(r"\.align\s+(\d{1,9})", match["attributes"])
+        alignment = int(aligned[1]) if aligned else lanes * TYPE_BITS[type_name] // 8
         initialiser = (match["initialiser"] or "").strip()
         for name, numbered, extents in (found.groups() for found in filter(None, declarators)):
             count = math.prod(int(extent or 0) for extent in re.findall(r"\[\s*(\d*)", extents))
             count = count * lanes or (initialiser.count(",") + 1 if initialiser else 0)
             external = "extern" in words
             yield Declaration(
-                space, name, type_name, count, int(numbered or 0), initialiser, external
+                space, name, type_name, count, int(numbered or 0), initialiser, external, alignment
             )
 
 

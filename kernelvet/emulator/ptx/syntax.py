@@ -30,6 +30,7 @@ class Declaration:
     numbered: int  # how many registers `name<n>` declares; 0 for a single name
     initialiser: str
     external: bool
+    alignment: int = 16
 
     @property
     def size(self) -> int:

@@ -23,7 +23,7 @@ enum Constant : u64 {
   FIRST_BUFFER_REGION = 8192,
   FIRST_HEAP_REGION = 73728,
   END_REGION = 139264,
-  SITE_BITS = 18,
+  SITE_BITS = 19,
   WORK_A_THREAD = 16,
   WORK_A_SLICE = 2097152,         // between visits to Python, which is where Ctrl-C is seen
   MAX_RESIDENT_THREADS = 270336,  // what the largest GPUs hold at once
@@ -35,8 +35,19 @@ enum Constant : u64 {
   FIRST_RESULT = 12,
 };
 
-// FLAG is a plain store straight after a fence, which is how old code raises a flag.
-enum Strength : u64 { PLAIN, FLAG, VOLATILE, ATOMIC, UPDATE };
+// The first two are weak, in PTX's terms. UNCACHED is a read that passes the L1 cache by. FLAG is a
+// plain store straight after a fence, which is how old code raises a flag.
+enum Strength : u64 { PLAIN, UNCACHED, FLAG, VOLATILE, BLOCK_ATOMIC, ATOMIC };
+
+// An access's mode is its strength, plus any of these.
+enum Trait : u64 {
+  UPDATE = 8,            // the read of an atomic read-modify-write
+  READ_ONLY = 16,        // ld.global.nc
+  CARRIES_DATA = 32,     // a volatile read whose value nothing tests
+  MAY_LOCK = 64,         // an exchange or a compare-and-swap whose result is tested
+  MAY_BE_WIDENED = 128,  // as libcu++ widens an atomic of one or two bytes to its word
+  IN_LIBRARY = 256,      // a plain store in one of NVIDIA's headers
+};
 
 enum Scope : u64 { BLOCK_SCOPE, DEVICE_SCOPE };
 
@@ -76,6 +87,8 @@ enum Event : u64 {
   STRAY_WRITE,
   READ_ONLY_WRITE,
   WRITE_RACE,
+  SAME_WRITE_RACE,
+  SCOPE_RACE,
   DIVERGED,
   DEADLOCK,
   BAD_BARRIER,
@@ -83,6 +96,7 @@ enum Event : u64 {
   UNMET_MASK,
   PARTIAL_WARP,
   HANG,
+  CYCLE,
   TRAP,
   NOT_COOPERATIVE,
   ASSERTION,
@@ -91,6 +105,8 @@ enum Event : u64 {
   GAP_READ,
   BLANK_READ,
   RACING_READ,
+  UNACQUIRED_READ,
+  READ_ONLY_RACE,
   IDLE_LANE_READ,
 };
 
@@ -98,6 +114,7 @@ enum Event : u64 {
 struct Array {
   u64 size;
   u64 offset;  // in a block's shared memory, the table of symbols or the arguments
+  u64 skew;    // how far a shared array starts past the middle of its slot
 };
 
 // Where a __device__ or __constant__ variable is.
@@ -110,16 +127,17 @@ struct Kernel {
   void* entry;
   u64 serial;
   u64 stack_bytes;
-  const Array* shared;  // the first stands for the dynamic array
   u64 shared_count;
   const Array* constants;  // the parameters come first
   u64 constant_count;
   u64 parameter_count;
+  u64 has_fences;
   u64 stores_replicas;  // see Program
 };
 
 struct Launch {
   const Kernel* kernel;
+  const Array* shared;  // the first stands for the dynamic array
   const Symbol* symbols;
   u64 grid_workspace;  // 0 unless the launch is cooperative
   u64* counters;

@@ -3,6 +3,7 @@
 
 #include "footprints.cuh"
 #include "races.cuh"
+#include "releases.cuh"
 #include "scheduler.cuh"
 
 constexpr u8 BLANK_BYTE = 0xcd;  // what unwritten shared and local memory holds
@@ -48,11 +49,11 @@ HOT u64 nonzero_bytes(u64 word) {
 
 // The offset in the block's shared memory, or -1 outside every array.
 HOT i64 locate_shared(const Machine* machine, u64 address, u64 size) {
-  const Kernel* kernel = machine->launch.kernel;
   u64 slot = slot_of(address), offset = offset_in_slot(address);
-  if (slot >= kernel->shared_count) return -1;
-  const Array& array = kernel->shared[slot];
-  bool inside = fits(offset, size, slot ? array.size : machine->launch.dynamic_smem_size);
+  if (slot >= machine->launch.kernel->shared_count) return -1;
+  const Array& array = machine->launch.shared[slot];
+  bool inside =
+      fits(offset - array.skew, size, slot ? array.size : machine->launch.dynamic_smem_size);
   return inside ? array.offset + offset : -1;
 }
 
@@ -76,14 +77,17 @@ HOT const Frame* locate_frame(const Thread* thread, u64 address, u64 size) {
   return fits(offset_in_slot(address), size, extent) ? &thread->frames[slot] : nullptr;
 }
 
-EXPORT const u8* kv_load(Thread* thread, u64 address, u64 size, u64 site, u64 strength);
+EXPORT const u8* kv_load(Thread* thread, u64 address, u64 size, u64 site, u64 mode);
 
 // Returns only if the fault is tolerated. The bytes that are out of bounds then read as zero.
-COLD const u8* stray_read(Thread* thread, u64 address, u64 size, u64 site, u64 strength,
+COLD const u8* stray_read(Thread* thread, u64 address, u64 size, u64 site, u64 mode,
                           u64 first_stray = 0) {
   Machine* machine = thread->machine();
-  Event event = strength == UPDATE ? STRAY_WRITE : STRAY_READ;
-  fail_or_note(thread, event, site, address, size, first_stray);
+  Event event = mode & UPDATE ? STRAY_WRITE : STRAY_READ;
+  if (Report* hazard = note_hazard(thread, event, site, address, size)) {
+    hazard->detail = first_stray;
+    escalate(machine);
+  }
   u64 low = poisons(machine, site) ? machine->launch.poison : 0, high = 0;
   LOOP for (u64 i = size > 1 ? size : 0; i--;) {
     high = high << 8 | low >> 56;
@@ -125,50 +129,52 @@ COLD void watch(Thread* thread, u64 address, u64 value) {
   }
   thread->polled_address = address;
   thread->polled_value = value;
-  if (thread->machine()->releases.count) acquire(thread, address);
+  if (thread->machine()->releases.count) observe(thread, address);
 }
 
-COLD const u8* tracked_load(Thread* thread, u64 address, u64 size, u64 site, u64 strength) {
+COLD const u8* tracked_load(Thread* thread, u64 address, u64 size, u64 site, u64 mode) {
   Machine* machine = thread->machine();
-  if (strength != PLAIN) poll(thread);
-  Touch touch = {thread, nullptr, address, u32(size), u32(site), u32(min(strength, u64(ATOMIC)))};
+  if (mode & CARRIES_DATA && machine->launch.strict) mode = UNCACHED;
+  bool weak = is_weak(strength_of(mode));
+  if (!weak) poll(thread);
+  Touch touch = {thread, nullptr, address, u32(size), u32(site), u32(mode)};
   u64 bytes = touch.bytes(), gaps = 0;
   const u8* data;
   bool writable = true;
   if (is_shared(address)) {
     i64 offset = locate_shared(machine, address, size);
-    if (offset < 0) return stray_read(thread, address, size, site, strength);
+    if (offset < 0) return stray_read(thread, address, size, site, mode);
     data = thread->block->shared + offset;
     touch.line = &thread->block->lines[u64(offset) / LINE];
   } else {
     Region* region = locate_global(thread, address);
-    if (!region) return stray_read(thread, address, size, site, strength);
+    if (!region) return stray_read(thread, address, size, site, mode);
     data = region->host + (address - region->base);
     touch.line = find_line(machine, region, address);
-    if (u64 outside = bytes & ~touch.line->spanned) {
-      return stray_read(thread, address, size, site, strength,
-                        __ffsll(outside) - 1 - address % LINE);
+    u64 outside = bytes & ~touch.line->spanned;
+    if (outside && !(mode & MAY_BE_WIDENED && bytes & touch.line->element)) {
+      return stray_read(thread, address, size, site, mode, __ffsll(outside) - 1 - address % LINE);
     }
     gaps = bytes & ~touch.line->element;
     writable = bytes & touch.line->writable;
-    if (strength == PLAIN) thread->polled_address = 0;
+    if (weak) thread->polled_address = 0;
   }
-  if (strength != PLAIN) watch(thread, address, read_word(data, size));
+  if (!weak) watch(thread, address, read_word(data, size));
   u64 blank = bytes & ~gaps & ~touch.line->initialised;
-  u64 racing = writable ? track_read(touch, strength != UPDATE) : 0;
+  u64 racing = writable ? track_read(touch) : 0;
   if (gaps | blank | racing)
     return doubtful_read(thread, data, address, size, site, gaps, blank, racing);
   return data;
 }
 
 // Returns where the bytes are. UPDATE is the first half of an atomic; kv_store is the second.
-EXPORT const u8* kv_load(Thread* thread, u64 address, u64 size, u64 site, u64 strength) {
+EXPORT const u8* kv_load(Thread* thread, u64 address, u64 size, u64 site, u64 mode) {
   Machine* machine = thread->machine();
-  if (address & (size - 1)) fail(thread, MISALIGNED, site, address, size, strength == UPDATE);
+  if (address & (size - 1)) fail(thread, MISALIGNED, site, address, size, mode & UPDATE);
   u64 number = address >> REGION_BITS;
   if (number == LOCAL_REGION) {
     const Frame* frame = locate_frame(thread, address, size);
-    if (!frame) return stray_read(thread, address, size, site, strength);
+    if (!frame) return stray_read(thread, address, size, site, mode);
     u64 offset = offset_in_slot(address);
     u64 blank = ((1ull << size) - 1) << (offset % LINE) & ~written_bits(*frame)[offset / LINE];
     const u8* data = frame->data + offset;
@@ -176,22 +182,32 @@ EXPORT const u8* kv_load(Thread* thread, u64 address, u64 size, u64 site, u64 st
   }
   if (number == CONSTANT_REGION) {
     const u8* data = locate_constant(machine, address, size);
-    return data ? data : stray_read(thread, address, size, site, strength);
+    return data ? data : stray_read(thread, address, size, site, mode);
   }
-  return tracked_load(thread, address, size, site, strength);
+  return tracked_load(thread, address, size, site, mode);
 }
 
-COLD void refuse_write(Thread* thread, const Line* line, u64 bytes, u64 address, u64 size,
-                       u64 site) {
-  u64 stray = bytes & ~line->element;
-  u64 first = (address & -LINE) + __ffsll(stray ? stray : bytes & ~line->writable) - 1;
-  fail(thread, stray ? STRAY_WRITE : READ_ONLY_WRITE, site, address, size, first - address);
+// For a write that is not wholly to writable elements. A widened atomic may leave the other bytes
+// as it `found` them: the word is then returned with those bytes as they are in memory.
+COLD u64 confine_write(const Touch& touch, const u8* data, u64 word, u64 found) {
+  u32 first = touch.address % LINE;
+  u64 foreign = (touch.bytes() & ~touch.line->writable) >> first, refused = foreign;
+  if (touch.mode & MAY_BE_WIDENED && touch.bytes() & touch.line->writable) {
+    refused &= nonzero_bytes(word ^ found);
+  }
+  if (refused) {
+    u64 stray = refused & ~touch.line->element >> first;
+    fail(touch.thread, stray ? STRAY_WRITE : READ_ONLY_WRITE, touch.site, touch.address, touch.size,
+         __ffsll(stray ? stray : refused) - 1);
+  }
+  EACH_BIT(byte, foreign) word = word & ~(0xffull << 8 * byte) | u64(data[byte]) << 8 * byte;
+  return word;
 }
 
-EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size,
-                     u64 site_and_strength) {
+// An atomic update passes the value that it found as `high`.
+EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size, u64 site_and_mode) {
   Machine* machine = thread->machine();
-  u32 site = site_and_strength, strength = site_and_strength >> 32;
+  u32 site = site_and_mode, mode = site_and_mode >> 32;
   if (address & (size - 1)) fail(thread, MISALIGNED, site, address, size, true);
   if (address >> REGION_BITS == LOCAL_REGION) {
     const Frame* frame = locate_frame(thread, address, size);
@@ -202,10 +218,11 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size,
   }
   if (thread->just_fenced) {
     // Fenced and volatile, it is a signal even within a warp.
-    strength = strength == VOLATILE && is_shared(address) ? ATOMIC : max(strength, u32(FLAG));
+    if (mode == VOLATILE && is_shared(address)) mode = ATOMIC;
+    if (strength_of(mode) == PLAIN && !machine->launch.strict) mode = FLAG;
     thread->just_fenced = false;
   }
-  Touch touch = {thread, nullptr, address, u32(size), site, strength};
+  Touch touch = {thread, nullptr, address, u32(size), site, mode};
   u8* data;
   if (is_shared(address)) {
     i64 offset = locate_shared(machine, address, size);
@@ -217,18 +234,21 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size,
     if (!region) fail(thread, STRAY_WRITE, site, address, size);
     data = region->host + (address - region->base);
     touch.line = find_line(machine, region, address);
-    u64 bytes = touch.bytes();
-    if (bytes & ~touch.line->writable) refuse_write(thread, touch.line, bytes, address, size, site);
+    if (touch.bytes() & ~touch.line->writable) low = confine_write(touch, data, low, high);
   }
   u64 changed = nonzero_bytes(read_word(data, size) ^ low);
   if (size == 16) changed |= nonzero_bytes(read_word(data + 8, 8) ^ high) << 8;
-  bool visible = changed || touch.bytes() & ~touch.line->initialised;  // unlike a failed CAS
+  u64 blank = touch.bytes() & ~touch.line->initialised;
   track_write(touch, changed << (address % LINE));
   write_words(data, size, low, high);
-  if (strength != PLAIN && visible && thread->knowledge.fenced[BLOCK_SCOPE])
-    release(thread, address);
+  if (!changed && !blank) return;  // as after a failed compare-and-swap
+  machine->changed = true;
+  if (touch.strength() != PLAIN && thread->knowledge.fenced[BLOCK_SCOPE])
+    release(thread, address, low);
+  if (mode & MAY_LOCK && machine->launch.strict) thread->lock = {address, high};
 }
 
+// The releasing half of a fence, or of a write.
 EXPORT void kv_fence(Thread* thread, u64 scope) {
   poll(thread);
   u32 time = ++thread->block->now;
@@ -242,58 +262,9 @@ EXPORT void kv_sleep(Thread* thread) {
 }
 
 // Lends `storage` to the thread as a local array, and returns its local address.
-EXPORT u64 kv_push_frame(Thread* thread, u8* storage, u64 size, u64 label, u64 written, u64 site) {
+EXPORT u64 kv_push_frame(Thread* thread, u8* storage, u64 size, u64 label, u64 written) {
   u64 slot = thread->frame_count++;
-  if (slot == SLOTS) fail(thread, STACK_OVERFLOW, site);
   Frame frame = thread->frames[slot] = {storage, u32(size), u32(label)};
   LOOP for (u64 i = 0; i * LINE < size; ++i) written_bits(frame)[i] = written ? ~0ull : 0;
   return slot << SLOT_BITS | 1ull << (SLOT_BITS - 1);
-}
-
-// An asynchronous copy writes at once, but its bytes count as unwritten until it is waited for.
-EXPORT void kv_copy_async(Thread* thread, u64 to, u64 from, u64 size, u64 source_size, u64 site) {
-  Block* block = thread->block;
-  u64* words = thread->exchange;
-  words[0] = words[1] = 0;
-  if (source_size && from & (size - 1)) fail(thread, MISALIGNED, site, from, size);
-  u64 piece = source_size >= size ? size : 1;
-  LOOP for (u64 i = 0; i < min(source_size, size); i += piece) {
-    host_memcpy(reinterpret_cast<u8*>(words) + i, kv_load(thread, from + i, piece, site, PLAIN),
-                piece);
-  }
-  i64 offset = locate_shared(thread->machine(), to, size);
-  if (offset < 0) fail(thread, STRAY_WRITE, site, to, size);
-  Touch touch = {thread, &block->lines[u64(offset) / LINE], to, u32(size)};
-  const u8* data = block->shared + offset;
-  bool same =
-      read_word(data, size) == words[0] && (size < 16 || read_word(data + 8, 8) == words[1]);
-  bool idle = same && !(touch.bytes() & ~touch.line->initialised);
-  kv_store(thread, to, words[0], words[1], size, site);
-  if (idle) return;
-  touch.line->initialised &= ~touch.bytes();
-  AsyncCopy* copy = block->spare_copies;
-  if (copy) {
-    block->spare_copies = copy->next;
-  } else {
-    copy = make<AsyncCopy>(thread->machine(), &block->arena);
-  }
-  *copy = {nullptr, to, u32(size), u32(site), thread->copy_group};
-  (thread->oldest_copy ? thread->newest_copy->next : thread->oldest_copy) = copy;
-  thread->newest_copy = copy;
-}
-
-EXPORT void kv_commit_copies(Thread* thread) { ++thread->copy_group; }
-
-EXPORT void kv_await_copies(Thread* thread, u64 groups_left) {
-  Block* block = thread->block;
-  LOOP while (thread->oldest_copy &&
-              thread->copy_group - thread->oldest_copy->group > groups_left) {
-    AsyncCopy* copy = thread->oldest_copy;
-    const u8* data = block->shared + locate_shared(thread->machine(), copy->address, copy->size);
-    u64 high = copy->size == 16 ? read_word(data + 8, 8) : 0;
-    kv_store(thread, copy->address, read_word(data, copy->size), high, copy->size, copy->site);
-    thread->oldest_copy = copy->next;
-    copy->next = block->spare_copies;
-    block->spare_copies = copy;
-  }
 }

@@ -1,7 +1,7 @@
 // Memory that is given back all at once, and a hash table that lives in it.
 #pragma once
 
-#include "state.cuh"
+#include "reports.cuh"
 
 constexpr u64 SMALLEST_CHUNK = 16 << 10;
 constexpr u64 LARGEST_CHUNK = 64 << 20;
@@ -67,6 +67,7 @@ HOT void* find(const Table& table, u64 key) {
   return table.count ? probe(table, key)->value : nullptr;
 }
 
+// The key must be new.
 COLD void insert(Machine* machine, Arena* arena, Table* table, u64 key, void* value) {
   u64 capacity = table->count ? 1ull << table->bits : 0;
   if (2 * table->count >= capacity) {

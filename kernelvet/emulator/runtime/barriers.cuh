@@ -4,7 +4,7 @@
 #include "collectives.cuh"
 
 HOT Access waiting_at(const Thread* thread) {
-  return {thread->block->number, 0, u32(thread->index), PLAIN, NEWS, thread->site};
+  return {thread->block->number, PLAIN, 0, u32(thread->index), NEWS, false, thread->site};
 }
 
 COLD void fail_beside(Thread* thread, Event event, const Thread* other, u64 detail = 0) {
@@ -43,7 +43,7 @@ COLD void open_if_complete(Machine* machine, Block* block, u32 number) {
       const Warp* warp = &block->warps[index];
       collect_knowledge(warp, warp->live, &pool);
       const Thread* member = warp->lanes[__ffs(warp->live) - 1];
-      if (!everyone) pool.facts = add_fact(member, pool.facts, FIRST_WARP_SUBJECT + index, time);
+      if (!everyone) learn_fact(member, &pool, FIRST_WARP_SUBJECT + index, time);
     }
   }
   EACH_BIT(index, barrier.waiting) {
@@ -76,8 +76,7 @@ COLD void arrive_as_warp(Machine* machine, Block* block, Warp* warp) {
     order_lanes(machine, block, warp, warp->live);
     Knowledge& pool = barrier.knowledge;
     learn(machine, &pool, leader->knowledge);
-    pool.facts =
-        add_fact(leader, pool.facts, FIRST_WARP_SUBJECT + leader->index / WARP, block->now);
+    learn_fact(leader, &pool, FIRST_WARP_SUBJECT + leader->index / WARP, block->now);
     block->informed = true;
     warp->at_barrier = 0;
     wake(block, warp, warp->live);

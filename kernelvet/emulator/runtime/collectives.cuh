@@ -64,8 +64,6 @@ COLD void reduce(Warp* warp, u32 lanes, u32 kind) {
   }
 }
 
-// Every meeting orders memory, though CUDA promises that only of __syncwarp: right code relies on
-// a value having been read before it is shuffled.
 COLD void meet_if_complete(Thread* thread) {
   Warp* warp = thread->warp;
   u32 lanes = thread->mask & warp->live;
@@ -86,7 +84,11 @@ COLD void meet_if_complete(Thread* thread) {
   } else if (kind != SYNC) {
     shuffle(warp, lanes, kind);
   }
-  order_lanes(thread->machine(), thread->block, warp, lanes);
+  if (kind == SYNC || kind >= DEAL_ROWS) {
+    order_lanes(thread->machine(), thread->block, warp, lanes);
+  } else {
+    after_shuffle(thread->machine(), thread->block, warp, lanes);
+  }
   warp->gathering &= ~lanes;
   wake(thread->block, warp, lanes);
 }

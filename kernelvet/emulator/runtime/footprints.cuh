@@ -124,6 +124,7 @@ COLD void prepare(Machine* machine, Region* region, Line* line, u64 address) {
   }
   line->footprints = region->footprints ? region->footprints->number : 0;
   line->writes = line->reads = line->updates = nullptr;
+  line->cached = 0;
   line->launch = machine->launch.number;
 }
 

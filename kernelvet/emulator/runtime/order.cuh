@@ -7,17 +7,14 @@
 
 #include "arena.cuh"
 
-constexpr u32 FIRST_WARP_SUBJECT = 1024;
-constexpr u32 BLOCK_SUBJECT = FIRST_WARP_SUBJECT + WARP;
-
-// What has been released through one address.
-struct Release {
-  const Facts* facts[2];  // by scope
-  u32 block;              // the one whose threads may take the block-scope facts
-};
+// What a fact can be about, besides a thread.
+constexpr u32 FIRST_COPIES_SUBJECT = 1024;  // a thread's asynchronous copies
+constexpr u32 FIRST_WARP_SUBJECT = 2048;
+constexpr u32 FIRST_SHUFFLED_SUBJECT = FIRST_WARP_SUBJECT + WARP;  // reads that a warp shuffled
+constexpr u32 BLOCK_SUBJECT = FIRST_SHUFFLED_SUBJECT + WARP;
 
 // Multiplying spreads the keys, which keeps the trie shallow.
-HOT u64 subject_key(u64 block, u32 subject) { return (block << 11 | subject) * GOLDEN; }
+HOT u64 subject_key(u64 block, u32 subject) { return (block << 12 | subject) * GOLDEN; }
 
 COLD u64 known_until(const Facts* facts, u64 key) {
   LOOP for (u64 path = key; facts && !facts->leaf; path <<= 1) {
@@ -57,24 +54,46 @@ COLD const Facts* add_fact(const Thread* thread, const Facts* facts, u32 subject
   return join(machine, facts, fact);
 }
 
+HOT const Facts* acquired_facts(const Knowledge& knowledge) {
+  return knowledge.unacquired ? knowledge.acquired : knowledge.facts;
+}
+
 COLD void learn(Machine* machine, Knowledge* learner, const Knowledge& news) {
+  if (learner->unacquired || news.unacquired) {
+    learner->acquired = join(machine, acquired_facts(*learner), acquired_facts(news));
+    learner->unacquired = true;
+  }
   learner->facts = join(machine, learner->facts, news.facts);
   learner->fenced[BLOCK_SCOPE] = max(learner->fenced[BLOCK_SCOPE], news.fenced[BLOCK_SCOPE]);
   learner->fenced[DEVICE_SCOPE] = max(learner->fenced[DEVICE_SCOPE], news.fenced[DEVICE_SCOPE]);
+}
+
+COLD void learn_fact(const Thread* thread, Knowledge* learner, u32 subject, u32 time) {
+  learn(thread->machine(), learner, {add_fact(thread, nullptr, subject, time)});
+}
+
+HOT bool is_shared(u64 address) { return address >> REGION_BITS == SHARED_REGION; }
+
+HOT bool in_other_block(const Thread* thread, const Access& access) {
+  return access.block != thread->block->number && access.block != ASYNCHRONOUS;
 }
 
 HOT bool same_warp(const Thread* thread, const Access& access) {
   return access.block == thread->block->number && access.thread / WARP == thread->index / WARP;
 }
 
-COLD bool heard_of(const Thread* thread, const Access& access) {
+// Whether the access is among these facts, or before a meeting with its lane.
+COLD bool heard_of(const Thread* thread, const Access& access, const Facts* facts) {
   if (same_warp(thread, access)) {
     const Warp* warp = thread->warp;
     if (access.time < warp->synced) return true;
     if (warp->seen && access.time < warp->seen[thread->lane()][access.thread % WARP]) return true;
   }
-  const Facts* facts = thread->knowledge.facts;
   if (!facts) return false;
+  if (access.block == ASYNCHRONOUS) {
+    u32 subject = FIRST_COPIES_SUBJECT + access.thread;
+    return access.time < known_until(facts, subject_key(thread->block->number, subject));
+  }
   u32 warp_subject = FIRST_WARP_SUBJECT + access.thread / WARP;
   return access.time < known_until(facts, subject_key(access.block, BLOCK_SUBJECT)) ||
          access.time < known_until(facts, subject_key(access.block, warp_subject)) ||
@@ -89,70 +108,29 @@ HOT bool plainly_precedes(const Access& access, const Thread* thread) {
 }
 
 HOT bool may_have_heard(const Thread* thread, const Access& access) {
-  return thread->knowledge.facts || (same_warp(thread, access) && access.time < thread->block->now);
+  const Warp* warp = thread->warp;
+  if (thread->knowledge.facts) return true;
+  return same_warp(thread, access) && (access.time < warp->synced || warp->seen);
 }
 
 // Whether an earlier access, if there was one, happens before what the thread does now.
 HOT bool precedes(const Access& access, const Thread* thread) {
-  return plainly_precedes(access, thread) || heard_of(thread, access);
+  return plainly_precedes(access, thread) || heard_of(thread, access, thread->knowledge.facts);
 }
 
-// Adds all that the thread knows to have happened before its fence.
-COLD const Facts* publish(const Thread* thread, const Facts* facts, u32 fenced) {
-  const Warp* warp = thread->warp;
-  facts = join(thread->machine(), facts, thread->knowledge.facts);
-  u32 covered = min(thread->block->synced, fenced);
-  facts = add_fact(thread, facts, BLOCK_SUBJECT, covered);
-  if (min(warp->synced, fenced) > covered) {
-    covered = min(warp->synced, fenced);
-    facts = add_fact(thread, facts, FIRST_WARP_SUBJECT + thread->index / WARP, covered);
-  }
-  EACH_BIT(lane, warp->seen ? ~0u : 0) {
-    u32 heard = min(warp->seen[thread->lane()][lane], fenced);
-    if (heard > covered) facts = add_fact(thread, facts, thread->index / WARP * WARP + lane, heard);
-  }
-  return fenced > covered ? add_fact(thread, facts, thread->index, fenced) : facts;
+// Of an access that precedes the thread: whether it learnt so by more than a relaxed read.
+COLD bool has_acquired(const Thread* thread, const Access& access) {
+  if (plainly_precedes(access, thread)) return true;
+  const Knowledge& knowledge = thread->knowledge;
+  if (knowledge.unacquired && !heard_of(thread, access, knowledge.acquired)) return false;
+  return !in_other_block(thread, access) || heard_of(thread, access, thread->block->acquired);
 }
 
-HOT bool is_shared(u64 address) { return address >> REGION_BITS == SHARED_REGION; }
-
-HOT u64 release_key(const Thread* thread, u64 address) {
-  if (!is_shared(address)) return address;
-  return 1ull << 63 | u64(thread->block->number) << 32 | u32(address);
-}
-
-COLD void release(Thread* thread, u64 address) {
-  Machine* machine = thread->machine();
-  machine->fuel -= WORK_A_RELEASE;
-  u64 key = release_key(thread, address);
-  auto* released = static_cast<Release*>(find(machine->releases, key));
-  if (!released) {
-    released = make<Release>(machine, &machine->launch_arena);
-    insert(machine, &machine->launch_arena, &machine->releases, key, released);
-  }
-  const u32* fenced = thread->knowledge.fenced;
-  const Facts** facts = released->facts;
-  if (fenced[DEVICE_SCOPE]) {
-    facts[DEVICE_SCOPE] = publish(thread, facts[DEVICE_SCOPE], fenced[DEVICE_SCOPE]);
-  }
-  if (fenced[BLOCK_SCOPE] > fenced[DEVICE_SCOPE]) {
-    if (released->block != thread->block->number) facts[BLOCK_SCOPE] = nullptr;
-    released->block = thread->block->number;
-    facts[BLOCK_SCOPE] = publish(thread, facts[BLOCK_SCOPE], fenced[BLOCK_SCOPE]);
-  }
-}
-
-// Every volatile or atomic read acquires: NVIDIA's own samples put no fence after one.
-COLD void acquire(Thread* thread, u64 address) {
-  Machine* machine = thread->machine();
-  auto* released = static_cast<Release*>(find(machine->releases, release_key(thread, address)));
-  if (!released) return;
-  const Facts*& facts = thread->knowledge.facts;
-  facts = join(machine, released->facts[DEVICE_SCOPE], facts);
-  if (released->block == thread->block->number) {
-    facts = join(machine, released->facts[BLOCK_SCOPE], facts);
-  }
-  thread->block->informed = true;
+// A shuffle orders no memory, but the lanes have made their reads by the time that they meet at it.
+COLD bool was_shuffled(const Thread* thread, const Access& read) {
+  if (same_warp(thread, read) && read.time < thread->shuffled) return true;
+  u64 key = subject_key(read.block, FIRST_SHUFFLED_SUBJECT + read.thread / WARP);
+  return read.time < known_until(thread->knowledge.facts, key);
 }
 
 COLD void collect_knowledge(const Warp* warp, u32 lanes, Knowledge* pool) {

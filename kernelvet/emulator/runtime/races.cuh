@@ -1,88 +1,58 @@
 // Comparing each access to shared or global memory with the latest ones to the same bytes.
 #pragma once
 
-#include "order.cuh"
-
-// One load or store, and the line that it falls in.
-struct Touch {
-  Thread* thread;
-  Line* line;
-  u64 address;
-  u32 size, site, strength;
-
-  u64 bytes() const { return ((1ull << size) - 1) << (address % LINE); }
-  u32 first_cell() const { return address % LINE >> line->cell_bits; }
-  u32 end_cell() const { return (address % LINE + size) >> line->cell_bits; }
-  u64 cell_bytes(u32 cell) const {
-    return ((1ull << (1 << line->cell_bits)) - 1) << (cell << line->cell_bits);
-  }
-  Access record(Effect effect = NEWS) const {
-    return {thread->block->number, thread->block->now, u32(thread->index), strength, effect, site};
-  }
-};
-
-COLD Access* make_cells(Thread* thread, u64 address, u32 count) {
-  Machine* machine = thread->machine();
-  Arena* arena = is_shared(address) ? &thread->block->arena : &machine->launch_arena;
-  return make<Access>(machine, arena, count);
-}
-
-COLD Access* split(Thread* thread, u64 address, Access* cells, u32 depth, u32 from, u32 to) {
-  if (!cells) return nullptr;
-  Access* finer = make_cells(thread, address, depth * LINE >> to);
-  LOOP for (u32 i = 0; i < depth * LINE >> to; ++i) {
-    finer[i] = cells[(i / depth >> (from - to)) * depth + i % depth];
-  }
-  return finer;
-}
-
-COLD void narrow_cells(Thread* thread, Line* line, u64 address, u32 bits) {
-  line->writes = split(thread, address, line->writes, 1, line->cell_bits, bits);
-  line->reads = split(thread, address, line->reads, 2, line->cell_bits, bits);
-  line->updates = split(thread, address, line->updates, 2, line->cell_bits, bits);
-  line->cell_bits = bits;
-  // Which part an atomic changed is not known, and a packed counter's neighbours may be final.
-  LOOP for (u32 i = 0; line->updates && i < 2 * LINE >> bits; ++i) {
-    line->updates[i].effect = NO_NEWS;
-  }
-}
-
-// Makes `cells` exist, and all the line's cells no wider than this access.
-HOT void fit_cells(const Touch& touch, Access*& cells, u32 depth) {
-  Line* line = touch.line;
-  if (!cells && !line->writes && !line->reads && !line->updates) {
-    line->cell_bits = __ffs(touch.size) - 1;
-  } else if (touch.size < 1u << line->cell_bits) {
-    narrow_cells(touch.thread, line, touch.address, __ffs(touch.size) - 1);
-  }
-  if (!cells) cells = make_cells(touch.thread, touch.address, depth * LINE >> line->cell_bits);
-}
+#include "cells.cuh"
 
 // Whether two unordered accesses are both of the kind that threads signal with. Volatile shared
 // memory within a warp is not: that is code which counts on lock-step.
 HOT bool both_signal(const Touch& touch, const Access& other) {
-  if (touch.strength == PLAIN || other.strength == PLAIN) return false;
-  if (touch.strength != other.strength || touch.strength == ATOMIC) return true;
-  if (touch.strength == FLAG) return false;
+  u32 strength = touch.strength();
+  if (is_weak(strength) || is_weak(other.strength)) return false;
+  if (strength != other.strength || is_atomic(strength)) return true;
+  if (strength == FLAG) return false;
   return !is_shared(touch.address) || !same_warp(touch.thread, other);
 }
 
-COLD void note_race(Thread* thread, u64 address, u32 size, const Access& read,
-                    const Access& write) {
-  Report* hazard = note_hazard(thread, RACING_READ, read.site, address, size);
-  if (hazard) {
+// As `precedes`, but under strict checks a plain access must have acquired the earlier one.
+HOT bool is_ordered(const Touch& touch, const Access& earlier) {
+  if (!precedes(earlier, touch.thread)) return false;
+  return !touch.strict() || touch.strength() != PLAIN || has_acquired(touch.thread, earlier);
+}
+
+// A race is a fault if it is `certain`, and otherwise a hazard at the site of `read`.
+COLD void note_race(const Touch& touch, Event event, const Access& read, const Access& write,
+                    bool certain = false) {
+  Machine* machine = touch.thread->machine();
+  if (Report* hazard = note_hazard(touch.thread, event, read.site, touch.address, touch.size)) {
     hazard->block = read.block;
     hazard->thread = read.thread;
     name_other(*hazard, write);
+    if (certain || touch.strict()) escalate(machine);
   }
   // The read found nothing written only because it came too early.
-  Report* symptom =
-      read.effect == NO_NEWS ? find_hazard(thread->machine(), BLANK_READ, read.site) : nullptr;
-  if (symptom && symptom->address / LINE == address / LINE) name_other(*symptom, write);
+  Report* symptom = read.effect == NO_NEWS ? find_hazard(machine, BLANK_READ, read.site) : nullptr;
+  if (symptom && symptom->address / LINE == touch.address / LINE) name_other(*symptom, write);
 }
 
-// Whether the value read at this site only goes on to a result. See ptx/flow.py.
-HOT bool is_untested(u32 site) { return site & 1; }
+// Two signals are atomic with respect to each other only if each one's scope takes in both threads.
+HOT void check_scopes(const Touch& touch, const Access& other) {
+  if (touch.strength() != BLOCK_ATOMIC && other.strength != BLOCK_ATOMIC) return;
+  if (!in_other_block(touch.thread, other) || !both_signal(touch, other)) return;
+  if (!precedes(other, touch.thread)) note_race(touch, SCOPE_RACE, touch.record(), other, true);
+}
+
+// Of a write that precedes the read: whether the read may miss it all the same.
+COLD bool may_read_stale_copy(const Touch& touch, const Access& write) {
+  if (!write.block || (write.effect == NO_NEWS && !touch.strict())) return false;
+  if (touch.mode & READ_ONLY) {
+    note_race(touch, READ_ONLY_RACE, touch.record(), write);
+    return true;
+  }
+  if (touch.strength() != PLAIN || !(write.leaves_stale_copy || touch.strict())) return false;
+  if (has_acquired(touch.thread, write)) return false;
+  note_race(touch, UNACQUIRED_READ, touch.record(), write);
+  return true;
+}
 
 // Whether the thread made this access since its block's latest barrier.
 HOT bool just_made(const Thread* thread, const Access& access) {
@@ -99,15 +69,23 @@ HOT bool saw_claim(const Thread* thread, const Access* reads, const Access& upda
 
 // Whether an unordered atomic changed the cell, and this read takes the value for a final one.
 COLD bool races_with_updates(const Touch& touch, const Access* reads, Access* updates) {
-  bool untested = is_untested(touch.site);
-  if (touch.strength != PLAIN || (untested && saw_claim(touch.thread, reads, updates[0]))) {
-    updates[0].block = updates[1].block = 0;
+  Thread* thread = touch.thread;
+  if (!is_weak(touch.strength())) {
+    LOOP for (u32 i = 0; i < 2; ++i) {
+      check_scopes(touch, updates[i]);
+      updates[i].block = 0;
+    }
+    return false;
   }
-  if (!untested) return false;
+  if (!touch.strict()) {
+    if (!is_untested(touch.site)) return false;
+    if (saw_claim(thread, reads, updates[0])) updates[0].block = updates[1].block = 0;
+  }
   LOOP for (u32 i = 0; i < 2; ++i) {
-    if (updates[i].effect == NEWS && !precedes(updates[i], touch.thread)) {
-      Access read = touch.record();
-      note_race(touch.thread, touch.address, touch.size, read, updates[i]);
+    if (precedes(updates[i], thread)) {
+      if (may_read_stale_copy(touch, updates[i])) return true;
+    } else if (updates[i].effect == NEWS || touch.strict()) {
+      note_race(touch, RACING_READ, touch.record(), updates[i]);
       return true;
     }
   }
@@ -122,63 +100,77 @@ HOT bool is_news_to(const Thread* reader, const Access& write) {
   return write.block != reader->block->number || reader->warp->repeated <= reader->block->synced;
 }
 
-// Records a read, and returns those of its bytes that an unordered thread wrote.
-HOT u64 track_read(const Touch& touch, bool recorded) {
-  Line* line = touch.line;
-  Thread* thread = touch.thread;
-  if (recorded) {
-    fit_cells(touch, line->reads, 2);
-  } else {
-    fit_cells(touch, line->updates, 2);
+HOT bool races_with_write(const Touch& touch, Access& write) {
+  if (precedes(write, touch.thread)) return write.block && may_read_stale_copy(touch, write);
+  if (both_signal(touch, write)) {
+    check_scopes(touch, write);
+    // Seen now, so this read stands in for it. A block's atomic stays, for other blocks to meet.
+    if (write.strength != BLOCK_ATOMIC) write.block = 0;
+    return false;
   }
+  if (!is_news_to(touch.thread, write)) return false;
+  note_race(touch, RACING_READ, touch.record(), write);
+  return true;
+}
+
+// Records a read, and returns those of its bytes whose value it cannot count on.
+HOT u64 track_read(const Touch& touch) {
+  Line* line = touch.line;
+  fit_cells(touch, touch.mode & UPDATE ? line->updates : line->reads, 2);
+  bool widened = touch.widened();
   u64 racing = 0;
   LOOP for (u32 cell = touch.first_cell(), end = touch.end_cell(); cell < end; ++cell) {
-    if (line->writes) {
-      Access& write = line->writes[cell];
-      if (!precedes(write, thread)) {
-        if (both_signal(touch, write)) {
-          write.block = 0;  // seen now, so this read stands in for it
-        } else if (is_news_to(thread, write)) {
-          racing |= touch.cell_bytes(cell);
-          Access read = touch.record();
-          note_race(thread, touch.address, touch.size, read, write);
-        }
-      }
-    }
-    if (!recorded) continue;
-    Access* reads = &line->reads[2 * cell];
-    if (line->updates && races_with_updates(touch, reads, &line->updates[2 * cell])) {
+    if (line->writes && !(widened && is_weak(line->writes[cell].strength)) &&
+        races_with_write(touch, line->writes[cell])) {
       racing |= touch.cell_bytes(cell);
     }
-    // The first slot keeps the oldest read that is still unordered; the second, the latest.
-    bool blank = touch.cell_bytes(cell) & ~line->initialised;
-    reads[!precedes(reads[0], thread)] = touch.record(blank ? NO_NEWS : NEWS);
+    if (touch.mode & UPDATE) continue;
+    if (line->updates &&
+        races_with_updates(touch, &line->reads[2 * cell], &line->updates[2 * cell])) {
+      racing |= touch.cell_bytes(cell);
+    }
+    if (!widened) record_read(touch, cell);
   }
   return racing;
 }
 
-COLD bool is_replica(Thread* thread, u64 address, u32 site, const Access& earlier) {
-  const Kernel* kernel = thread->machine()->launch.kernel;
-  return kernel->stores_replicas && is_shared(address) && site == earlier.site;
+// Whether a compiler has had several threads store one value. See Program.
+HOT bool is_replica(const Touch& touch, const Access& earlier) {
+  return touch.thread->controls->launch.kernel->stores_replicas && touch.site == earlier.site;
 }
 
-HOT void check_overwrite(const Touch& touch, const Access& earlier) {
-  if (!precedes(earlier, touch.thread) && !both_signal(touch, earlier) &&
-      !is_replica(touch.thread, touch.address, touch.site, earlier)) {
-    fail_or_note(touch.thread, WRITE_RACE, touch.site, touch.address, touch.size, 0, &earlier);
+// Strict checks forbid two writes of one value, unless the user has no say in them.
+HOT bool may_repeat(const Touch& touch, const Access& earlier) {
+  return !touch.strict() || touch.mode & IN_LIBRARY || is_replica(touch, earlier);
+}
+
+HOT void check_overwrite(const Touch& touch, const Access& earlier, bool changed) {
+  if (is_ordered(touch, earlier)) return;
+  if (both_signal(touch, earlier)) {
+    check_scopes(touch, earlier);
+    // A thread reads a flag before it changes it. Volatile data it simply overwrites.
+    bool is_volatile = touch.strength() == VOLATILE || earlier.strength == VOLATILE;
+    if (!(touch.strict() && is_volatile && changed && earlier.effect == NEWS)) return;
   }
+  if (changed ? is_replica(touch, earlier) && is_shared(touch.address) : may_repeat(touch, earlier))
+    return;
+  note_race(touch, changed ? WRITE_RACE : SAME_WRITE_RACE, touch.record(), earlier, true);
 }
 
 HOT void check_earlier_read(const Touch& touch, const Access& read) {
-  if (!precedes(read, touch.thread) && !both_signal(touch, read)) {
-    Access write = touch.record();
-    note_race(touch.thread, touch.address, touch.size, read, write);
-  }
+  if (is_ordered(touch, read)) return;
+  if (both_signal(touch, read)) return check_scopes(touch, read);
+  if (!was_shuffled(touch.thread, read)) note_race(touch, RACING_READ, read, touch.record());
 }
 
 // An atomic whose result is tested has seen all the earlier ones, as a ticket has.
 HOT void track_update(const Touch& touch, u32 cell, bool changed) {
-  Access* updates = &touch.line->updates[2 * cell];
+  Line* line = touch.line;
+  Access* updates = &line->updates[2 * cell];
+  bool counts = changed || touch.strict();
+  LOOP for (u32 i = 0; i < 2; ++i) {
+    if (counts || updates[i].effect == NEWS) check_scopes(touch, updates[i]);
+  }
   if (!is_untested(touch.site)) {
     updates[1].block = 0;
   } else if (updates[0].effect == NEWS && !precedes(updates[0], touch.thread)) {
@@ -187,10 +179,16 @@ HOT void track_update(const Touch& touch, u32 cell, bool changed) {
     bool keep = updates[0].block == here && updates[1].block && updates[1].block != here;
     if (!keep || precedes(updates[1], touch.thread)) updates[1] = updates[0];
   }
-  updates[0] = touch.record(changed ? NEWS : NO_NEWS);
-  if (!changed || !touch.line->reads) return;
-  LOOP for (u32 i = 2 * cell; i < 2 * cell + 2; ++i) {
-    if (is_untested(touch.line->reads[i].site)) check_earlier_read(touch, touch.line->reads[i]);
+  updates[0] = record_write(touch, cell, changed ? NEWS : NO_NEWS);
+  // Later atomics of its own block must not hide it from other blocks'.
+  if (changed && touch.strength() == BLOCK_ATOMIC && !is_shared(touch.address)) {
+    fit_cells(touch, line->writes, 1);
+    if (precedes(line->writes[cell], touch.thread)) line->writes[cell] = touch.record(NO_NEWS);
+  }
+  LOOP for (u32 i = 2 * cell; counts && line->reads && i < 2 * cell + 2; ++i) {
+    const Access& read = line->reads[i];
+    bool is_hint = is_weak(read.strength) && !is_untested(read.site) && !touch.strict();
+    if (!is_hint) check_earlier_read(touch, read);
   }
 }
 
@@ -209,13 +207,16 @@ COLD Effect effect_of_repeating(Thread* thread, const Access& latest) {
 HOT void track_write(const Touch& touch, u64 changed) {
   Line* line = touch.line;
   Thread* thread = touch.thread;
-  bool atomic = touch.strength == ATOMIC;
+  bool atomic = is_atomic(touch.strength());
   fit_cells(touch, atomic ? line->updates : line->writes, 1 + atomic);
   LOOP for (u32 cell = touch.first_cell(), end = touch.end_cell(); cell < end; ++cell) {
     u64 bytes = touch.cell_bytes(cell);
-    if (changed & bytes) {
-      if (line->writes) check_overwrite(touch, line->writes[cell]);
-      if (line->updates && !atomic) check_overwrite(touch, line->updates[2 * cell]);
+    if (!(changed & bytes) && touch.widened()) continue;
+    if (changed & bytes || touch.strict()) {
+      if (line->writes) check_overwrite(touch, line->writes[cell], changed & bytes);
+      if (line->updates && !atomic) {
+        check_overwrite(touch, line->updates[2 * cell], changed & bytes);
+      }
     }
     if (atomic) {
       track_update(touch, cell, changed & bytes);
@@ -223,14 +224,15 @@ HOT void track_write(const Touch& touch, u64 changed) {
     }
     Access& latest = line->writes[cell];
     Effect effect = NEWS;
-    if (!(bytes & (changed | ~line->initialised))) {
+    bool repeats = !(bytes & (changed | ~line->initialised));
+    if (repeats && may_repeat(touch, latest)) {
       if (just_made(thread, latest)) continue;  // still news to other threads
       effect = effect_of_repeating(thread, latest);
     } else if (line->reads) {
       check_earlier_read(touch, line->reads[2 * cell]);
       check_earlier_read(touch, line->reads[2 * cell + 1]);
     }
-    latest = touch.record(effect);
+    latest = record_write(touch, cell, effect);
   }
   line->initialised |= touch.bytes();
 }

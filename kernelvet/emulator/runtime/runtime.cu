@@ -1,6 +1,7 @@
 // What Python calls.
 #include "barriers.cuh"
 #include "buffers.cuh"
+#include "copies.cuh"
 #include "shortcuts.cuh"
 
 constexpr u64 POOLED_THREADS = 4096;  // more than this are given back after a launch
@@ -18,6 +19,7 @@ EXPORT void kv_reset(Machine* machine) {
   machine->spare_pages = nullptr;
   machine->buffer_count = machine->host_region_count = machine->hazard_count = machine->work = 0;
   machine->fuel = WORK_A_SLICE;
+  machine->held_fuel = 0;
   recycle(machine, &machine->case_arena);
   recycle(machine, &machine->launch_arena);
 }
@@ -47,7 +49,7 @@ HOT u64 conclude(Machine* machine) {
 
 // Runs until the launch ends, fails or pauses, and returns which.
 EXPORT u64 kv_launch(Machine* machine, const Launch* launch, const u8* arguments) {
-  u64 stack_bytes = (launch->kernel->stack_bytes + SLOTS * sizeof(Frame) + 3 * PAGE) & -PAGE;
+  u64 stack_bytes = (launch->kernel->stack_bytes + 3 * PAGE) & -PAGE;
   if (stack_bytes > machine->stack_bytes || machine->thread_count > POOLED_THREADS) {
     free_pools(machine);
     machine->stack_bytes = max(2 * stack_bytes, machine->stack_bytes);
@@ -57,13 +59,13 @@ EXPORT u64 kv_launch(Machine* machine, const Launch* launch, const u8* arguments
   recycle(machine, &machine->launch_arena);
   host_memcpy(&machine->launch, launch, sizeof(Launch));
   machine->arguments = arguments;
-  refuel(machine);
+  machine->progressed = true;
+  start_slice(machine);
   machine->releases = {};
   machine->running = nullptr;
-  machine->first_unstarted = machine->resident_blocks = machine->idle_work = 0;
+  machine->first_unstarted = machine->resident_blocks = 0;
   machine->end_unstarted = launch->nctaid[0] * launch->nctaid[1] * launch->nctaid[2];
   machine->block_threads = launch->ntid[0] * launch->ntid[1] * launch->ntid[2];
-  machine->progressed = false;
   start_on_boot_stack(machine, boot);
   return conclude(machine);
 }

@@ -2,7 +2,7 @@
 // until it ends or only spins. So a race shows one way round, and the other way in reverse.
 #pragma once
 
-#include "order.cuh"
+#include "progress.cuh"
 
 constexpr u64 REVERSED_RESIDENT_THREADS = 16384;
 constexpr u32 IDLE_STALLS_A_VISIT = 4, STALLS_A_VISIT = 256;
@@ -52,13 +52,13 @@ HOT Thread* start_thread(Machine* machine, Block* block, Warp* warp, u32 index) 
   thread->tid[1] = row - layer * height;
   thread->tid[2] = layer;
   for (int axis = 0; axis < 3; ++axis) thread->ctaid[axis] = block->ctaid[axis];
-  thread->frame_count = thread->polled_address = 0;
+  thread->frame_count = thread->polled_address = thread->lock.address = 0;
   thread->block = block;
   thread->warp = warp;
   thread->stack_pointer = nullptr;
   thread->knowledge = {};
   thread->just_fenced = false;
-  thread->polls = 0;
+  thread->polls = thread->shuffled = thread->copies_signalled = 0;
   thread->oldest_copy = nullptr;
   return warp->lanes[index % WARP] = thread;
 }
@@ -85,6 +85,7 @@ COLD Block* start_block(Machine* machine) {
   block->now = block->synced = block->stalls = block->idle_stalls = block->open_barriers = 0;
   block->informed = false;
   block->departed = {};
+  block->acquired = nullptr;
   block->spare_copies = nullptr;
 
   u32 warps = (machine->block_threads + WARP - 1) / WARP;
@@ -99,7 +100,7 @@ COLD Block* start_block(Machine* machine) {
   }
 
   recycle(machine, &block->arena);
-  if (u64 bytes = launch.kernel->shared[0].offset + launch.dynamic_smem_size) {
+  if (u64 bytes = launch.shared[0].offset + launch.dynamic_smem_size) {
     block->shared = static_cast<u8*>(allocate(machine, &block->arena, bytes));
     block->lines = make<Line>(machine, &block->arena, (bytes + LINE - 1) / LINE);
   }
@@ -113,27 +114,17 @@ COLD void change_block(Machine* machine) {
   bool room = (machine->resident_blocks + 1) * max(machine->block_threads, 2 * WARP) <=
               MAX_RESIDENT_THREADS;
   if (machine->first_unstarted < machine->end_unstarted && room) {
+    note_novelty(machine);
     Block* block = start_block(machine);
     block->previous = current ? current : block;
     block->next = current ? current->next : block;
     machine->running = block->previous->next = block->next->previous = block;
   } else if (current) {
+    ++machine->visits;
     machine->running = current->next;
   } else {
     stop(machine, FINISHED);
   }
-}
-
-HOT u64 work_done(const Machine* machine) { return machine->work + WORK_A_SLICE - machine->fuel; }
-
-// Starts a new slice, and returns the work that has been done since a thread last ended.
-COLD u64 refuel(Machine* machine) {
-  u64 spent = WORK_A_SLICE - machine->fuel;
-  machine->work += spent;
-  machine->idle_work = machine->progressed ? 0 : machine->idle_work + spent;
-  machine->progressed = false;
-  machine->fuel = WORK_A_SLICE;
-  return machine->idle_work;
 }
 
 // No thread of the running block is ready.
@@ -146,7 +137,7 @@ COLD void stall(Machine* machine) {
     block->next = machine->free_blocks;
     machine->free_blocks = block;
     if (machine->fuel < 0) {
-      machine->fault.detail = refuel(machine);
+      machine->fault.detail = start_slice(machine);
       stop(machine, PAUSED);
     }
     return change_block(machine);
@@ -233,30 +224,27 @@ EXPORT void kv_exit(Thread* thread) { switch_to(retire(thread), &thread->stack_p
 // Lets all the others run first.
 COLD void park(Thread* thread) {
   thread->polls = 0;
+  thread->machine()->parked = true;
   thread->warp->parked |= 1u << thread->lane();
   suspend(thread);
 }
 
-// Translated code calls this at a backward jump once the fuel is gone.
-EXPORT void kv_refuel(Thread* thread, u64 site) {
-  Machine* machine = thread->machine();
-  fail(thread, PAUSED, site, 0, machine->resident_blocks, refuel(machine));
-}
-
 EXPORT u64 kv_shared_bytes(Thread* thread) {
   const Launch& launch = thread->controls->launch;
-  return launch.kernel->shared[0].offset + launch.dynamic_smem_size;
+  return launch.shared[0].offset + launch.dynamic_smem_size;
 }
 
 EXPORT u64 kv_clock(Thread* thread) {
   constexpr u64 CYCLES_A_UNIT = 256;  // so that a timed wait is soon over
   --thread->controls->fuel;
+  thread->machine()->changed = true;
   return work_done(thread->machine()) * CYCLES_A_UNIT;
 }
 
 // Called on entering a function that may recurse; `needed` bounds all that it can call in turn.
 EXPORT void kv_check_stack(Thread* thread, u64 position, u64 needed, u64 site) {
-  if (position < u64(thread->frames + SLOTS) + needed) fail(thread, STACK_OVERFLOW, site);
+  if (position < u64(thread->frames + thread->frame_count) + needed)
+    fail(thread, STACK_OVERFLOW, site);
   if (--thread->controls->fuel < 0) kv_refuel(thread, site);
 }
 

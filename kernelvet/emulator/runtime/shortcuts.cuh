@@ -28,9 +28,9 @@ HOT Spot find_global_spot(const Machine* machine, Region* region, u64 address) {
 }
 
 template <u32 SIZE>
-HOT const u8* try_load(Thread* thread, u64 address, u32 site) {
+HOT const u8* try_load(Thread* thread, u64 address, u32 site, u32 mode) {
   if (address % SIZE) return nullptr;
-  Touch touch = {thread, nullptr, address, SIZE, site, PLAIN};
+  Touch touch = {thread, nullptr, address, SIZE, site, mode};
   Spot spot = {};
   if (Region* region = numbered_region(thread->machine(), address)) {
     thread->polled_address = 0;
@@ -45,9 +45,11 @@ HOT const u8* try_load(Thread* thread, u64 address, u32 site) {
   if (!line || touch.bytes() & ~line->initialised) return nullptr;
   if (!is_shared(address) && !(touch.bytes() & line->writable)) return spot.data;
   if (!line->reads || 1 << line->cell_bits != SIZE) return nullptr;
-  if (line->updates && is_untested(site)) return nullptr;
+  if (line->updates && (is_untested(site) || touch.strict())) return nullptr;
   u32 cell = address % LINE / SIZE;
-  if (line->writes && !plainly_precedes(line->writes[cell], thread)) return nullptr;
+  if (const Access* writes = line->writes; writes && writes[cell].block) {
+    if (mode & READ_ONLY || !plainly_precedes(writes[cell], thread)) return nullptr;
+  }
   Access* reads = &line->reads[2 * cell];
   bool second = !plainly_precedes(reads[0], thread);
   if (second && may_have_heard(thread, reads[0])) return nullptr;
@@ -72,19 +74,21 @@ HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 site) {
   u32 cell = address % LINE / SIZE;
   if (!plainly_precedes(line->writes[cell], thread)) return false;
   if (const Access* reads = line->reads) {
+    if (!is_shared(address) && thread->controls->launch.kernel->has_fences) return false;
     if (!plainly_precedes(reads[2 * cell], thread)) return false;
     if (!plainly_precedes(reads[2 * cell + 1], thread)) return false;
   }
   line->writes[cell] = touch.record();
   line->initialised |= touch.bytes();
+  thread->machine()->changed = true;
   write_words(spot.data, SIZE, low, high);
   return true;
 }
 
 #define PLAIN_ACCESSES(SIZE)                                                              \
-  EXPORT const u8* kv_load_##SIZE(Thread* thread, u64 address, u64 site) {                \
-    const u8* data = try_load<SIZE>(thread, address, site);                               \
-    return data ? data : kv_load(thread, address, SIZE, site, PLAIN);                     \
+  EXPORT const u8* kv_load_##SIZE(Thread* thread, u64 address, u64 site, u64 mode) {      \
+    const u8* data = try_load<SIZE>(thread, address, site, mode);                         \
+    return data ? data : kv_load(thread, address, SIZE, site, mode);                      \
   }                                                                                       \
   EXPORT void kv_store_##SIZE(Thread* thread, u64 address, u64 low, u64 high, u64 site) { \
     if (try_store<SIZE>(thread, address, low, high, site)) return;                        \

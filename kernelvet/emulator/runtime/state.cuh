@@ -27,6 +27,7 @@ void host_kv_start_stack(void** save, void* top, void* argument, void (*function
 constexpr u32 WARP = 32;
 constexpr u32 BARRIERS = 16;
 constexpr u64 LINE = 64;
+constexpr u64 SECTOR = 32;  // what the L1 cache fetches at once
 constexpr u64 PAGE = 4096;
 // Costly things count for more, so that a loop round one still ends in good time and memory.
 constexpr i64 WORK_A_PRINT = 16384, WORK_A_RELEASE = 256;
@@ -62,12 +63,16 @@ enum Effect : u32 {
   NO_NEWS,           // any other write, or a read that found nothing written
 };
 
+// In place of the block, for a copy to shared memory that signals a barrier object when it is done.
+constexpr u32 ASYNCHRONOUS = ~0u;
+
 struct Access {
   u32 block;  // from 1; 0 if there was no access
-  u32 time;
+  u32 strength : 3;
+  u32 time : 29;
   u32 thread : 10;
-  u32 strength : 2;
   u32 effect : 2;
+  u32 leaves_stale_copy : 1;  // a write to a sector that an L1 cache may hold
   u32 site : SITE_BITS;
 };
 
@@ -79,7 +84,8 @@ struct Line {
   Access* reads;    // two a cell
   Access* updates;  // two a cell: the latest atomic, and a change that it may not know of
   u32 launch;
-  u32 footprints : 28;
+  u32 footprints : 26;
+  u32 cached : 2;  // the sectors of which several blocks have made a cached read
   u32 cell_bits : 4;
 };
 
@@ -133,6 +139,24 @@ struct Facts {
 struct Knowledge {
   const Facts* facts;
   u32 fenced[2];  // the time of the latest fence, by scope
+  // Under strict checks: whether a relaxed read has added to the facts since these were acquired.
+  bool unacquired;
+  const Facts* acquired;
+};
+
+// Under strict checks, the word that a thread last swapped.
+struct Lock {
+  u64 address, open_value;
+  u32 acquired[2];  // the time of the first acquire since, by scope
+};
+
+// A copy of a thread's stack, to see whether it comes back to the same state.
+struct Snapshot {
+  u64* words;
+  u32 watch, size, capacity;
+  u32 differed;  // the word at which it last did
+  u64 jumps, most_jumps;
+  bool repeats;
 };
 
 struct Frame {
@@ -157,14 +181,18 @@ struct Thread : Registers {
   void* stack_pointer;  // null until it starts
   Knowledge knowledge;
   bool just_fenced;
+  u32 shuffled;  // when it last took part in a shuffle, a vote or the like
   u32 polls;
   u64 polled_address, polled_value;
   u32 site, mask;  // of what it waits at
   u64 operation;
   AsyncCopy *oldest_copy, *newest_copy;
   u32 copy_group;
+  u32 copies_signalled;  // when it last had its copies arrive at a barrier object
   u64 scratch[2];
   Frame* frames;  // at the foot of the stack
+  Lock lock;
+  Snapshot snapshot;
   Thread *next_free, *next_made;
 
   Machine* machine() const { return reinterpret_cast<Machine*>(controls); }
@@ -197,6 +225,7 @@ struct Block {
   u32 open_barriers;
   bool informed;  // whether any thread has knowledge to pass on
   Knowledge departed;
+  const Facts* acquired;  // by any of its threads at device scope, which clears their L1 cache
   u64 ctaid[3];
   u8* shared;
   Line* lines;
@@ -227,6 +256,12 @@ struct Machine : Controls {
   u64 work, idle_work;  // in earlier slices; the second since a thread last ended
   bool progressed, abandoned;
 
+  // See progress.cuh.
+  bool changed, watching, repeated, parked;
+  u32 watch;
+  i64 held_fuel;
+  u64 quiet_slices, repeating_since, visits;
+
   Thread *free_threads, *made_threads;
   u64 thread_count, stack_bytes;
   Block *free_blocks, *made_blocks;
@@ -236,78 +271,3 @@ struct Machine : Controls {
   Region host_regions[MAX_BUFFERS];                    // those at their own host address
   u8 boot_stack[1 << 16];
 };
-
-// Hands control to Python, and returns only if Python resumes the launch.
-COLD void stop(Machine* machine, Event event) {
-  machine->fault.event = event;
-  host_kv_switch_stack(&machine->paused_stack, machine->host_stack);
-}
-
-// Runs a function that ends by calling `stop`.
-HOT void start_on_boot_stack(Machine* machine, void (*function)(void*)) {
-  u64 top = u64(machine->boot_stack + sizeof(machine->boot_stack)) & -LINE;
-  host_kv_start_stack(&machine->host_stack, reinterpret_cast<void*>(top), machine, function);
-}
-
-HOT u32 slot_of(u64 address) { return (address & ((1ull << REGION_BITS) - 1)) >> SLOT_BITS; }
-
-HOT Report describe(const Thread* thread, Event event, u64 site, u64 address, u64 size) {
-  const Launch& launch = thread->controls->launch;
-  Report report = {
-      event,   launch.number, launch.kernel->serial, site, thread->block->number, thread->index,
-      address, size};
-  if (address >> REGION_BITS == LOCAL_REGION && slot_of(address) < thread->frame_count) {
-    report.local_array = thread->frames[slot_of(address)].label;
-  }
-  return report;
-}
-
-HOT void name_other(Report& report, const Access& other) {
-  report.other_site = other.site;
-  report.other_block = other.block;
-  report.other_thread = other.thread;
-}
-
-COLD void fail(Thread* thread, Event event, u64 site, u64 address = 0, u64 size = 0, u64 detail = 0,
-               const Access* other = nullptr) {
-  Machine* machine = thread->machine();
-  machine->fault = describe(thread, event, site, address, size);
-  machine->fault.detail = detail;
-  if (other) name_other(machine->fault, *other);
-  machine->paused_thread = thread;
-  stop(machine, event);
-}
-
-COLD Report* find_hazard(Machine* machine, Event event, u64 site) {
-  LOOP for (u64 i = machine->hazard_count; i--;) {
-    Report* hazard = &machine->hazards[i];
-    if (hazard->site == site && hazard->event == event &&
-        hazard->kernel == machine->launch.kernel->serial) {
-      return hazard;
-    }
-  }
-  return nullptr;
-}
-
-// The report to fill in, or null if this site has one already.
-COLD Report* note_hazard(Thread* thread, Event event, u64 site, u64 address, u64 size) {
-  Machine* machine = thread->machine();
-  if (find_hazard(machine, event, site)) return nullptr;
-  if (machine->hazard_count == MAX_HAZARDS) stop(machine, TOO_MANY_HAZARDS);
-  Report* hazard = &machine->hazards[machine->hazard_count++];
-  *hazard = describe(thread, event, site, address, size);
-  return hazard;
-}
-
-// A fault that Python may tolerate. If it does, this returns, and the site has a hazard instead.
-COLD void fail_or_note(Thread* thread, Event event, u64 site, u64 address, u64 size, u64 detail = 0,
-                       const Access* other = nullptr) {
-  if (find_hazard(thread->machine(), event, site)) return;
-  fail(thread, event, site, address, size, detail, other);
-  *note_hazard(thread, event, site, address, size) = thread->machine()->fault;
-}
-
-HOT bool poisons(const Machine* machine, u64 site) {
-  const Launch& launch = machine->launch;
-  return launch.poison >= 0 && (launch.poison_site < 0 || launch.poison_site == site);
-}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kernelvet.emulator import abi
-from kernelvet.emulator.abi import Controls, Event, Launch, Registers, Strength
+from kernelvet.emulator.abi import Constant, Controls, Event, Launch, Registers, Strength, Trait
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.ptx.locals import split_locals
@@ -22,6 +22,7 @@ from kernelvet.emulator.translation.table import unsupported
 from kernelvet.emulator.translation.work import work_of
 
 ENTRY_SYMBOL = "kv_entry"
+_FRAME_BYTES = 16  # the runtime's Frame, at the foot of the stack
 _SIGNALS = {"vprintf": Event.PRINT, "__assertfail": Event.ASSERTION}
 
 
@@ -83,6 +84,9 @@ class CheckedFunction(FunctionTranslator):
     def runtime(self, name: str, *arguments: Value | int) -> Value:
         return llvm.call(self.builder, f"kv_{name}", self.thread, *arguments)
 
+    def _launch_pointer(self, offset: int) -> Value:
+        return llvm.load_pointer(self.builder, self.controls, Controls.launch.offset + offset)
+
     def signal(self, event: int, first: Value | int = 0, second: Value | int = 0) -> Value:
         return self.runtime("signal", event, first, second, self.site())
 
@@ -122,8 +126,7 @@ class CheckedFunction(FunctionTranslator):
 
     def _count(self, index: Value) -> None:
         builder = self.builder
-        offset = Controls.launch.offset + Launch.counters.offset
-        counters = llvm.load_pointer(builder, self.controls, offset)
+        counters = self._launch_pointer(Launch.counters.offset)
         counter = builder.gep(counters, [index], source_etype=llvm.WORD)
         llvm.store(builder, builder.add(llvm.load(builder, counter), llvm.constant(1)), counter)
 
@@ -142,21 +145,8 @@ class CheckedFunction(FunctionTranslator):
             self.runtime("refuel", self.site())
 
     def check_stack(self, needed: int) -> None:
-        llvm.call(
-            self.prologue,
-            "kv_check_stack",
-            self.thread,
-            self.reserve(8),
-            needed,
-            self._opening_site(),
-        )
-
-    def _opening_site(self) -> Value:
-        return (
-            llvm.constant(self.unit.sources.site(("", 0, 0)))
-            if self.function.is_entry
-            else self.target.args[-1]
-        )
+        site = self.target.args[-1]
+        llvm.call(self.prologue, "kv_check_stack", self.thread, self.reserve(8), needed, site)
 
     # Memory
 
@@ -181,11 +171,16 @@ class CheckedFunction(FunctionTranslator):
         if isinstance(symbol, Function):
             return llvm.constant(abi.function_address(symbol.name))
         if symbol.space == "global":
-            offset = Controls.launch.offset + Launch.symbols.offset
-            table = llvm.load_pointer(self.builder, self.controls, offset)
+            table = self._launch_pointer(Launch.symbols.offset)
             index = self.unit.symbols.link(symbol)
             return llvm.load(self.builder, table, index * ctypes.sizeof(abi.Symbol))
         kernel_parameter = self.function.is_entry and symbol in self.function.parameters
+        if symbol.space == "shared":
+            address = self.unit.symbols.address(symbol)
+            table = self._launch_pointer(Launch.shared.offset)
+            entry = (address >> Constant.SLOT_BITS) * ctypes.sizeof(abi.Array)
+            skew = llvm.load(self.builder, table, entry + abi.Array.skew.offset)
+            return self.builder.add(llvm.constant(address), skew)
         if kernel_parameter or symbol.space not in ("local", "param"):
             return llvm.constant(self.unit.symbols.address(symbol))
         if symbol not in self._frames:
@@ -196,6 +191,7 @@ class CheckedFunction(FunctionTranslator):
         prologue, offset = self.prologue, Registers.frame_count.offset
         if not self._frames:
             llvm.store(self.epilogue, llvm.load(prologue, self.state, offset), self.state, offset)
+        self.reserved_bytes += _FRAME_BYTES
         storage = self.reserve(array.size, extra=array.size // 8 + 16)
         if array.space == "param":
             if array not in self.function.parameters:
@@ -203,7 +199,7 @@ class CheckedFunction(FunctionTranslator):
             llvm.call(prologue, "memcpy", storage, self.storage(array), array.size)
             self.bind(array, storage)
         label = self.unit.symbols.label_local(array)
-        arguments = storage, array.size, label, array.space == "param", self._opening_site()
+        arguments = storage, array.size, label, array.space == "param"
         return llvm.call(prologue, "kv_push_frame", self.thread, *arguments)
 
     def _window(self, space: str) -> int:
@@ -217,23 +213,21 @@ class CheckedFunction(FunctionTranslator):
         return address
 
     def from_generic(self, address: Value, space: str) -> Value:
-        return (
-            self.builder.and_(address, llvm.constant(0xFFFFFFFF))
-            if self._window(space)
-            else address
-        )
+        if not (window := self._window(space)):
+            return address
+        # A -G build can have more local arrays than 32 bits have slots for.
+        bits = Constant.REGION_BITS if window == WINDOWS["local"] else 32
+        return self.builder.and_(address, llvm.constant((1 << bits) - 1))
 
-    def readable(self, address: Value, size: int, strength: int, untested: bool = False) -> Value:
-        if strength == Strength.PLAIN:
-            data = self.runtime(f"load_{size}", address, self.site(untested))
+    def readable(self, address: Value, size: int, mode: int, untested: bool = False) -> Value:
+        if mode % Trait.UPDATE > Strength.UNCACHED:
+            data = self.runtime("load", address, size, self.site(), mode)
         else:
-            data = self.runtime("load", address, size, self.site(), strength)
+            data = self.runtime(f"load_{size}", address, self.site(untested), mode)
         return self.builder.inttoptr(data, llvm.POINTER)
 
-    def store(
-        self, address: Value, values: list[Value], strength: int, site: Value | None = None
-    ) -> None:
-        builder, site = self.builder, site or self.site()
+    def store(self, address: Value, values: list[Value], mode: int) -> None:
+        builder, site = self.builder, self.site()
         size = len(values) * values[0].type.width // 8
         if size == 16:
             parts = values if len(values) > 1 else llvm.unpack(builder, values[0], 2)
@@ -241,10 +235,12 @@ class CheckedFunction(FunctionTranslator):
             low, high = llvm.pack(builder, parts[:half], 64), llvm.pack(builder, parts[half:], 64)
         else:
             low, high = llvm.pack(builder, values, 64), llvm.constant(0)
-        if strength == Strength.PLAIN:
+        if mode == Strength.PLAIN:
+            if self.unit.sources.is_in_library(self.instruction.location):
+                site = builder.or_(site, llvm.constant(Trait.IN_LIBRARY << 32))
             self.runtime(f"store_{size}", address, low, high, site)
         else:
-            site = builder.or_(site, llvm.constant(strength << 32))
+            site = builder.or_(site, llvm.constant(mode << 32))
             self.runtime("store", address, low, high, size, site)
 
     # Calls

@@ -1,6 +1,5 @@
 """One PTX function as plain host code. This is all that the runtime needs; kernels get more."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +7,8 @@ from llvmlite import ir
 
 from kernelvet.emulator import arithmetic
 from kernelvet.emulator.errors import MalformedPtx, UnsupportedPtx
-from kernelvet.emulator.ptx import flow, operands
+from kernelvet.emulator.ptx import operands
+from kernelvet.emulator.ptx.flow import Flow
 from kernelvet.emulator.ptx.syntax import (
     TYPE_BITS,
     Declaration,
@@ -48,6 +48,7 @@ class FunctionTranslator:
         self.builder = ir.IRBuilder(target.append_basic_block())
         self.epilogue = ir.IRBuilder(target.append_basic_block())
         self.body = _without_unused_labels(function.body or [])
+        self.flow = Flow(self.body)
         self.registers = RegisterFile(self.body, self.prologue, self.builder, module.debug)
         self.instruction = Instruction("", "", "", Scope(None), None, 0)
         self.reserved_bytes = 0
@@ -82,14 +83,6 @@ class FunctionTranslator:
         for declared in filter(by_value, self.function.results):
             result = llvm.load(self.epilogue, self.storage(declared), bits=8 * declared.size)
         self.epilogue.ret(llvm.resize(self.epilogue, result, 64))
-
-    @functools.cached_property
-    def only_summed(self) -> set[str]:
-        return flow.only_summed(self.body)
-
-    @functools.cached_property
-    def maybe_tested(self) -> set[str]:
-        return flow.maybe_tested(self.body)
 
     def where(self) -> str:
         return f"PTX line {self.instruction.ptx_line}"
@@ -271,13 +264,11 @@ class FunctionTranslator:
     def from_generic(self, address: Value, space: str) -> Value:
         return address
 
-    def readable(self, address: Value, size: int, strength: int, untested: bool = False) -> Value:
+    def readable(self, address: Value, size: int, mode: int, untested: bool = False) -> Value:
         """A host pointer to the bytes at a generic address."""
         return self.builder.inttoptr(address, llvm.POINTER)
 
-    def store(
-        self, address: Value, values: list[Value], strength: int, site: Value | None = None
-    ) -> None:
+    def store(self, address: Value, values: list[Value], mode: int) -> None:
         store_all(self.builder, values, self.builder.inttoptr(address, llvm.POINTER))
 
     def call(self, callee: Function, words: Sequence[Value]) -> Value:

@@ -64,6 +64,7 @@ def translate_kernel(ptx: str, entry_name: str) -> tuple[str, Manifest]:
         stack_bytes=stack_bytes,
         static_shared_bytes=unit.symbols.static_shared_bytes,
         instruction_count=instruction_count,
+        has_fences="kv_fence" in unit.target.globals,
         reads_grid_workspace=unit.symbols.reads_grid_workspace,
         variables=[astuple(variable) for variable in unit.symbols.variables],
         arrays=unit.symbols.arrays,

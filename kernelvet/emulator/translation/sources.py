@@ -43,6 +43,9 @@ class Sources:
             location = location.inlined_at
         return location and (self._user_files[location.file], location.line, location.column)
 
+    def is_in_library(self, location: Location | None) -> bool:
+        return location is not None and location.file not in self._user_files
+
     def site(self, place: Place, untested: bool = False) -> int:
         """Unrolled and duplicated copies of an instruction are one site.
 

@@ -3,7 +3,7 @@
 from kernelvet.emulator import abi
 from kernelvet.emulator.abi import Constant
 from kernelvet.emulator.errors import MalformedPtx
-from kernelvet.emulator.manifest import Array
+from kernelvet.emulator.manifest import WIDEST_ACCESS, Array
 from kernelvet.emulator.ptx.initialisers import initial_bytes
 from kernelvet.emulator.ptx.syntax import Declaration, Function, Module, source_name
 from kernelvet.emulator.translation.table import unsupported
@@ -78,8 +78,11 @@ class Symbols:
         if variable.external or not variable.count:
             return abi.slot_address(0)
         dynamic = self.arrays["shared"][0]
-        slot = self._add("shared", Array(source_name(variable.name), variable.size, dynamic.offset))
-        padded = -(-variable.size // _LINE_BYTES) * _LINE_BYTES
+        slot = self._add(
+            "shared",
+            Array(source_name(variable.name), variable.size, dynamic.offset, variable.alignment),
+        )
+        padded = -(-(variable.size + WIDEST_ACCESS) // _LINE_BYTES) * _LINE_BYTES
         self.arrays["shared"][0] = dynamic._replace(offset=dynamic.offset + padded)
         if variable is not RESERVED_SHARED:
             self.static_shared_bytes += variable.size

@@ -140,6 +140,7 @@ KERNEL scan_by_looking_back(const int* x, int* out, int* totals, volatile int* r
   for (int i = 0; i <= threadIdx.x; ++i) sum += x[blockIdx.x * blockDim.x + i];
   if (threadIdx.x == blockDim.x - 1) {
     while (blockIdx.x && !ready[blockIdx.x - 1]) continue;
+    __threadfence();
     before = blockIdx.x ? totals[blockIdx.x - 1] : 0;
     totals[blockIdx.x] = before + sum;
     __threadfence();
@@ -180,6 +181,7 @@ KERNEL reads_beside_atomics(const int* x, int* out, int* state) {
   atomicAdd(state + 1, x[global_index()]);
   __threadfence();
   if (atomicAdd(state + 2, 1) != gridDim.x * blockDim.x - 1) return;
+  __threadfence();
   for (int i = 0; i < 3; ++i) out[i] = state[i];
 }
 

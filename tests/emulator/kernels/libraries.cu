@@ -5,6 +5,7 @@
 #include <cub/block/block_radix_sort.cuh>
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
+#include <cuda/atomic>
 #include <cuda/barrier>
 
 #include "common.cuh"
@@ -52,6 +53,28 @@ KERNEL reverse_across_grid(const int* x, int* staged, int* out) {
   staged[grid.thread_rank()] = x[grid.thread_rank()];
   grid.sync();
   out[grid.thread_rank()] = staged[grid.size() - 1 - grid.thread_rank()];
+}
+
+template <class T>
+using Atomic = cuda::atomic_ref<T, cuda::thread_scope_device>;
+
+// Element 1 is written plainly, in the same word as its neighbours' atomics.
+template <class T>
+__device__ void add_to_each(T* out, int step) {
+  if (threadIdx.x != 1) Atomic<T>(out[threadIdx.x * step]).fetch_add(1, cuda::memory_order_relaxed);
+  if (global_index() == 1) out[step] = 7;
+}
+KERNEL add_to_int8(signed char* out, int step) { add_to_each(out, step); }
+KERNEL add_to_int16(short* out, int step) { add_to_each(out, step); }
+
+KERNEL signal_by_small_atomic(int* out, short* flags) {
+  if (blockIdx.x == 0) {
+    out[0] = 7;
+    Atomic<short>(flags[1]).exchange(1, cuda::memory_order_release);
+  } else {
+    while (!Atomic<short>(flags[1]).load(cuda::memory_order_acquire)) continue;
+    out[1] = out[0];
+  }
 }
 
 KERNEL barrier_object(const int* x, int* out, int faulty) {

@@ -1,10 +1,6 @@
 // Each kernel is right unless `faulty` is set. They run as 4 blocks of 64 threads, on 256 numbers.
 #include "common.cuh"
 
-#define TWIN(name) KERNEL name(const int* x, int* out, int* state, int faulty)
-
-constexpr unsigned ALL = 0xffffffff;
-
 TWIN(reads_past_end) { out[global_index()] = x[global_index() + faulty]; }
 
 TWIN(writes_before_start) { out[global_index() - faulty] = x[global_index()]; }
@@ -176,6 +172,7 @@ TWIN(waits_for_earlier_block) {
   volatile int* turn = state;
   if (threadIdx.x == 0) {
     while (*turn != blockIdx.x) continue;
+    __threadfence();
     state[1] += 1;
     __threadfence();
     *turn = blockIdx.x + 1 + faulty;

@@ -1,9 +1,9 @@
 """Atomic updates. Only one thread runs at a time, so each is a load and a store."""
 
-from kernelvet.emulator.abi import Strength
+from kernelvet.emulator.abi import Trait
 from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.checked import CheckedFunction
-from kernelvet.emulator.translation.instructions.memory import fence, in_space
+from kernelvet.emulator.translation.instructions.memory import atomic_strength, in_space, scope_of
 from kernelvet.emulator.translation.llvm import Value
 from kernelvet.emulator.translation.table import SCOPES, Operation, instruction, unsupported
 
@@ -17,25 +17,32 @@ def update(code: CheckedFunction, operation: Operation) -> None:
     kind = operation.choice(_KINDS)
     returns = operation.opcode == "atom"
     texts = operation.take(returns + 2 + (kind == "cas"))
-    if operation.bits < 16:
+    if not 16 <= operation.bits <= 64:
         raise unsupported(code.instruction.form)
     address = code.address(texts[returns], operation.space)
     values = [code.read(text, operation.type) for text in texts[returns + 1 :]]
     if "release" in operation or "acq_rel" in operation:
-        fence(code, operation)
-    pointer = code.readable(address, operation.bits // 8, Strength.UPDATE)
+        code.runtime("fence", scope_of(operation))
+    size, tested = operation.bits // 8, returns and texts[0] in code.flow.maybe_tested
+    mode = atomic_strength(operation)
+    mode += Trait.MAY_BE_WIDENED * (kind == "cas" and size == 4)
+    mode += Trait.MAY_LOCK * (kind in ("cas", "exch") and tested)
+    pointer = code.readable(address, size, mode + Trait.UPDATE)
     old = llvm.load(code.builder, pointer, bits=operation.bits)
     if kind == "add" and operation.type == "f32":  # global memory flushes subnormals
         sums = (code.compute(form, old, *values) for form in ("add.rn.f32", "add.rn.ftz.f32"))
         new = code.builder.select(in_space(code, address, "shared"), *sums)
     else:
         new = _combine(code, kind, operation.type, old, values)
-    site = code.site(untested=not (returns and texts[0] in code.maybe_tested))
+    site = code.site(untested=not tested)
     if kind in _IDEMPOTENT:  # one that finds its own value there is as well informed as a test
         site = code.builder.select(
             code.builder.icmp_unsigned("==", old, values[-1]), code.site(), site
         )
-    code.store(address, [new], Strength.ATOMIC, site)
+    site = code.builder.or_(site, llvm.constant(mode << 32))
+    code.runtime("store", address, new, old, size, site)
+    if "acquire" in operation or "acq_rel" in operation:
+        code.runtime("acquire", scope_of(operation))
     if returns:
         code.write(texts[0], old)
 

@@ -4,7 +4,6 @@ from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.checked import CheckedFunction
-from kernelvet.emulator.translation.instructions.mbarriers import arrive
 from kernelvet.emulator.translation.table import CACHE_HINTS, Operation, instruction
 
 _ACTIONS = ("ca", "cg", "commit_group", "wait_group", "wait_all", "mbarrier")
@@ -21,12 +20,13 @@ def copy_asynchronously(code: CheckedFunction, operation: Operation) -> None:
         code.runtime("commit_copies")
     elif action == "wait_group":
         code.runtime("await_copies", code.read(operation.take(1)[0], "u32"))
-    else:
+    elif action == "wait_all":
         code.runtime("commit_copies")
         code.runtime("await_copies", 0)
-    if action == "mbarrier":  # without .noinc it adds one to the count that it then takes away
+    else:  # without .noinc it adds one to the count that it then takes away
         address = code.address(operation.take(1)[0], operation.space)
-        arrive(code, address, llvm.constant("noinc" in operation))
+        code.runtime("signal_copies", address)
+        code.runtime("arrive", address, "noinc" in operation, False, code.site())
 
 
 def _start(code: CheckedFunction, operation: Operation) -> None:

@@ -1,7 +1,9 @@
 """Moves, loads, stores and address conversions."""
 
+from typing import cast
+
 from kernelvet.emulator import abi
-from kernelvet.emulator.abi import Constant, Scope, Strength
+from kernelvet.emulator.abi import Constant, Scope, Strength, Trait
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.ptx.syntax import Declaration
@@ -50,12 +52,32 @@ def _elements(operation: Operation, text: str) -> list[str]:
     return elements
 
 
+def scope_of(operation: Operation) -> int:
+    return int(Scope.BLOCK_SCOPE if "cta" in operation else Scope.DEVICE_SCOPE)
+
+
+def atomic_strength(operation: Operation) -> int:
+    return int(Strength.BLOCK_ATOMIC if "cta" in operation else Strength.ATOMIC)
+
+
 def _strength(operation: Operation) -> int:
     if operation.choice(("relaxed", "acquire", "release"), ""):
-        return int(Strength.ATOMIC)
+        return atomic_strength(operation)
     return int(
         Strength.VOLATILE if "volatile" in operation or "cv" in operation else Strength.PLAIN
     )
+
+
+def _load_mode(code: FunctionTranslator, operation: Operation, registers: list[str]) -> int:
+    strength = _strength(operation)
+    if strength == Strength.PLAIN:
+        read_only = "nc" in operation or operation.opcode == "ldu"
+        return int(("cg" in operation) * Strength.UNCACHED + read_only * Trait.READ_ONLY)
+    if strength != Strength.VOLATILE:
+        return int(strength + (operation.bits * len(registers) <= 32) * Trait.MAY_BE_WIDENED)
+    if code.flow.only_summed.issuperset(registers):
+        return int(Strength.UNCACHED)
+    return int(strength + code.flow.maybe_flags.isdisjoint(registers) * Trait.CARRIES_DATA)
 
 
 def _named_parameter(
@@ -73,33 +95,33 @@ def load(code: FunctionTranslator, operation: Operation) -> None:
     destination, source = operation.take(2)
     registers = _elements(operation, destination)
     builder, width = code.builder, operation.bits // 8
-    size, strength = width * len(registers), _strength(operation)
-    if strength == Strength.VOLATILE and code.only_summed.issuperset(registers):
-        strength = Strength.PLAIN
+    size, mode = width * len(registers), _load_mode(code, operation, registers)
     if named := _named_parameter(code, source, size):
         pointer = llvm.offset_by(builder, code.storage(named[0]), named[1])
     elif ~code.instruction.used_bytes % (1 << size):
-        pointer = _used_bytes(code, code.address(source, operation.space), size, strength)
+        pointer = _used_bytes(code, code.address(source, operation.space), size, mode)
     else:
-        untested = code.maybe_tested.isdisjoint(registers)
-        pointer = code.readable(code.address(source, operation.space), size, strength, untested)
+        untested = code.flow.maybe_tested.isdisjoint(registers)
+        pointer = code.readable(code.address(source, operation.space), size, mode, untested)
     for i, register in enumerate(registers):
         value = llvm.load(builder, pointer, i * width, operation.bits)
         code.write(register, value, signed=operation.type[0] == "s")
+    if "acquire" in operation:
+        cast(CheckedFunction, code).runtime("acquire", scope_of(operation))
 
 
-def _used_bytes(code: FunctionTranslator, address: Value, size: int, strength: int) -> Value:
+def _used_bytes(code: FunctionTranslator, address: Value, size: int, mode: int) -> Value:
     """The compiler has widened this load past what the source reads, so read only that."""
     builder, gathered = code.builder, code.reserve(size)
     llvm.store(builder, llvm.constant(0, 8 * size), gathered)
     low_bits = builder.and_(address, llvm.constant(size - 1))
     with builder.if_then(builder.icmp_unsigned("!=", low_bits, llvm.constant(0)), likely=False):
-        code.readable(address, size, strength)  # which reports the misalignment
+        code.readable(address, size, mode)  # which reports the misalignment
 
     def gather(start: int, length: int) -> None:
         used = (code.instruction.used_bytes >> start) % (1 << length)
         if used == (1 << length) - 1:
-            piece = code.readable(builder.add(address, llvm.constant(start)), length, strength)
+            piece = code.readable(builder.add(address, llvm.constant(start)), length, mode)
             llvm.store(builder, llvm.load(builder, piece, bits=8 * length), gathered, start)
         elif used:
             gather(start, length // 2)
@@ -119,14 +141,16 @@ def store(code: CheckedFunction, operation: Operation) -> None:
         store_all(code.builder, values, code.storage(named[0]), named[1])
         return
     if "release" in operation:
-        fence(code, operation)
+        code.runtime("fence", scope_of(operation))
     code.store(code.address(destination, operation.space), values, _strength(operation))
 
 
 @instruction("fence membar", f"{SCOPES} gl sc acq_rel acquire release")
 def fence(code: CheckedFunction, operation: Operation) -> None:
-    if operation.opcode != "fence" or "acquire" not in operation:  # every strong read acquires
-        code.runtime("fence", Scope.BLOCK_SCOPE if "cta" in operation else Scope.DEVICE_SCOPE)
+    if "acquire" not in operation:
+        code.runtime("fence", scope_of(operation))
+    if "release" not in operation:
+        code.runtime("acquire", scope_of(operation))
 
 
 @instruction("cvta", f"{SPACES} to")

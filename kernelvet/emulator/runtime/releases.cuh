@@ -1,0 +1,111 @@
+// Fences, releases and acquires: how facts pass from thread to thread through a word of memory.
+#pragma once
+
+#include "order.cuh"
+
+// Adds all that the thread knows to have happened before its fence.
+COLD const Facts* publish(const Thread* thread, const Facts* facts, u32 fenced) {
+  const Warp* warp = thread->warp;
+  facts = join(thread->machine(), facts, thread->knowledge.facts);
+  u32 covered = min(thread->block->synced, fenced);
+  facts = add_fact(thread, facts, BLOCK_SUBJECT, covered);
+  if (min(warp->synced, fenced) > covered) {
+    covered = min(warp->synced, fenced);
+    facts = add_fact(thread, facts, FIRST_WARP_SUBJECT + thread->index / WARP, covered);
+  }
+  EACH_BIT(lane, warp->seen ? ~0u : 0) {
+    u32 heard = min(warp->seen[thread->lane()][lane], fenced);
+    if (heard > covered) facts = add_fact(thread, facts, thread->index / WARP * WARP + lane, heard);
+  }
+  if (u32 shuffled = min(thread->shuffled, fenced); shuffled > covered) {
+    facts = add_fact(thread, facts, FIRST_SHUFFLED_SUBJECT + thread->index / WARP, shuffled);
+  }
+  return fenced > covered ? add_fact(thread, facts, thread->index, fenced) : facts;
+}
+
+HOT u64 release_key(const Thread* thread, u64 address, Scope scope) {
+  u64 word = address & -4;  // a small atomic may be written as its word, and read by itself
+  return scope == DEVICE_SCOPE ? word : word * GOLDEN + thread->block->number;
+}
+
+// What has been released through an address, to every thread or to those of this block.
+HOT const Facts* released(const Thread* thread, u64 address, Scope scope) {
+  u64 key = release_key(thread, address, scope);
+  return static_cast<const Facts*>(find(thread->machine()->releases, key));
+}
+
+COLD void set_released(Thread* thread, u64 address, Scope scope, const Facts* facts) {
+  Machine* machine = thread->machine();
+  machine->fuel -= WORK_A_RELEASE;
+  u64 key = release_key(thread, address, scope);
+  auto* value = const_cast<Facts*>(facts);
+  if (find(machine->releases, key)) {
+    probe(machine->releases, key)->value = value;
+  } else if (facts) {
+    insert(machine, &machine->launch_arena, &machine->releases, key, value);
+  }
+}
+
+// Called for a volatile or atomic write of a new value, by a thread that knows of a fence.
+COLD void release(Thread* thread, u64 address, u64 value) {
+  u32 fenced[] = {thread->knowledge.fenced[BLOCK_SCOPE], thread->knowledge.fenced[DEVICE_SCOPE]};
+  // The first thread to take a lock could as well have been the last. So opening one releases only
+  // as widely as taking it acquired.
+  if (Lock& lock = thread->lock; lock.address == address && lock.open_value == value) {
+    for (u32 scope = 0; scope < 2; ++scope) {
+      if (!lock.acquired[scope] || fenced[scope] <= lock.acquired[scope]) fenced[scope] = 0;
+    }
+    lock.address = 0;
+  }
+  if (is_shared(address)) fenced[DEVICE_SCOPE] = 0;
+  auto reach = [&](Scope scope) {
+    const Facts* facts = publish(thread, released(thread, address, scope), fenced[scope]);
+    set_released(thread, address, scope, facts);
+  };
+  if (fenced[DEVICE_SCOPE]) reach(DEVICE_SCOPE);
+  if (fenced[BLOCK_SCOPE] > fenced[DEVICE_SCOPE]) reach(BLOCK_SCOPE);
+}
+
+// Called for a volatile or atomic read. It orders what follows, but for stale copies in the cache.
+COLD void observe(Thread* thread, u64 address) {
+  Machine* machine = thread->machine();
+  Knowledge& knowledge = thread->knowledge;
+  const Facts* facts = join(machine, released(thread, address, DEVICE_SCOPE), knowledge.facts);
+  facts = join(machine, released(thread, address, BLOCK_SCOPE), facts);
+  if (facts == knowledge.facts) return;
+  knowledge.acquired = acquired_facts(knowledge);
+  knowledge.unacquired = machine->launch.strict;
+  knowledge.facts = facts;
+  thread->block->informed = true;
+}
+
+// The acquiring half of a fence, or of a read.
+EXPORT void kv_acquire(Thread* thread, u64 scope) {
+  Block* block = thread->block;
+  thread->knowledge.unacquired = false;
+  if (scope == DEVICE_SCOPE) {
+    block->acquired = join(thread->machine(), thread->knowledge.facts, block->acquired);
+  }
+  LOOP for (u32 covered = 0; thread->lock.address && covered <= scope; ++covered) {
+    if (!thread->lock.acquired[covered]) thread->lock.acquired[covered] = ++block->now;
+  }
+}
+
+// A shuffle or a vote does not order the lanes' own accesses. But they can tell each other what they
+// have learnt, as cooperative groups do, and, unless checks are strict, that their fences are done.
+COLD void after_shuffle(Machine* machine, Block* block, Warp* warp, u32 lanes) {
+  bool strict = machine->launch.strict;
+  u32 time = ++block->now;
+  EACH_BIT(lane, strict ? 0 : lanes) warp->lanes[lane]->shuffled = time;
+  if (!block->informed) return;
+  Knowledge pool = {};
+  collect_knowledge(warp, lanes, &pool);
+  EACH_BIT(lane, strict ? 0 : lanes) {
+    const Thread* member = warp->lanes[lane];
+    pool.facts = publish(member, pool.facts, member->knowledge.fenced[BLOCK_SCOPE]);
+  }
+  EACH_BIT(lane, lanes) {
+    Knowledge& own = warp->lanes[lane]->knowledge;
+    own = {pool.facts, {own.fenced[0], own.fenced[1]}, pool.unacquired, pool.acquired};
+  }
+}

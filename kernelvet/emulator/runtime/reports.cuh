@@ -1,0 +1,81 @@
+// Telling Python of faults and hazards.
+#pragma once
+
+#include "state.cuh"
+
+// Hands control to Python, and returns only if Python resumes the launch.
+COLD void stop(Machine* machine, Event event) {
+  machine->fault.event = event;
+  host_kv_switch_stack(&machine->paused_stack, machine->host_stack);
+}
+
+HOT void* boot_stack_top(Machine* machine) {
+  return reinterpret_cast<void*>(u64(machine->boot_stack + sizeof(machine->boot_stack)) & -LINE);
+}
+
+// Runs a function that ends by calling `stop`.
+HOT void start_on_boot_stack(Machine* machine, void (*function)(void*)) {
+  host_kv_start_stack(&machine->host_stack, boot_stack_top(machine), machine, function);
+}
+
+HOT u32 slot_of(u64 address) { return (address & ((1ull << REGION_BITS) - 1)) >> SLOT_BITS; }
+
+HOT Report describe(const Thread* thread, Event event, u64 site, u64 address, u64 size) {
+  const Launch& launch = thread->controls->launch;
+  Report report = {
+      event,   launch.number, launch.kernel->serial, site, thread->block->number, thread->index,
+      address, size};
+  if (address >> REGION_BITS == LOCAL_REGION && slot_of(address) < thread->frame_count) {
+    report.local_array = thread->frames[slot_of(address)].label;
+  }
+  return report;
+}
+
+HOT void name_other(Report& report, const Access& other) {
+  report.other_site = other.site;
+  report.other_block = other.block == ASYNCHRONOUS ? report.block : other.block;
+  report.other_thread = other.thread;
+}
+
+COLD void fail(Thread* thread, Event event, u64 site, u64 address = 0, u64 size = 0, u64 detail = 0,
+               const Access* other = nullptr) {
+  Machine* machine = thread->machine();
+  machine->fault = describe(thread, event, site, address, size);
+  machine->fault.detail = detail;
+  if (other) name_other(machine->fault, *other);
+  machine->paused_thread = thread;
+  stop(machine, event);
+}
+
+COLD Report* find_hazard(Machine* machine, Event event, u64 site) {
+  LOOP for (u64 i = machine->hazard_count; i--;) {
+    Report* hazard = &machine->hazards[i];
+    if (hazard->site == site && hazard->event == event &&
+        hazard->kernel == machine->launch.kernel->serial) {
+      return hazard;
+    }
+  }
+  return nullptr;
+}
+
+// The report to fill in, or null if this site has one already.
+COLD Report* note_hazard(Thread* thread, Event event, u64 site, u64 address, u64 size) {
+  Machine* machine = thread->machine();
+  if (find_hazard(machine, event, site)) return nullptr;
+  if (machine->hazard_count == MAX_HAZARDS) stop(machine, TOO_MANY_HAZARDS);
+  Report* hazard = &machine->hazards[machine->hazard_count++];
+  *hazard = describe(thread, event, site, address, size);
+  return hazard;
+}
+
+// Makes the newest hazard a fault. If Python tolerates that, this returns, and it stays a hazard.
+COLD void escalate(Machine* machine) {
+  machine->fault = machine->hazards[--machine->hazard_count];
+  stop(machine, Event(machine->fault.event));
+  ++machine->hazard_count;
+}
+
+HOT bool poisons(const Machine* machine, u64 site) {
+  const Launch& launch = machine->launch;
+  return launch.poison >= 0 && (launch.poison_site < 0 || launch.poison_site == site);
+}
