@@ -55,7 +55,7 @@ def tiled_transpose(rows: int, cols: int = COLS) -> Job:
 
 def build(kernel: str, debug: bool) -> Program:
     compiled = compile_ptx(Source(SOURCE, kernel), debug)
-    return Program(compiled.code, compiled.entry)
+    return Program(compiled.ptx, compiled.entry)
 
 
 def seconds_a_case(job: Job, program: Program, cases: int = 1, rounds: int = 5) -> float:

@@ -70,7 +70,6 @@ class Machine(Buffers):
         block: Sequence[int],
         arguments: Sequence[bytes],
         shared_bytes: int = 0,
-        most_steps: float = math.inf,  # ignored: see work_limit
         *,
         variables: Variables | None = None,
         cooperative: bool = False,

@@ -15,7 +15,7 @@ from kernelvet.emulator.translation.module import translate_runtime
 
 def _build() -> bytes:
     source = Source(abi.RUNTIME_FOLDER / "runtime.cu", "anchor", ("-rdc=true",))
-    text = translate_runtime(compile_ptx(source).code)
+    text = translate_runtime(compile_ptx(source).ptx)
     return jit.compile_object(f"{text}\n{stacks.assembly()}", optimise=True)
 
 

@@ -57,7 +57,7 @@ def machine_with(**settings):
 
 @functools.cache
 def ptx_of(file, debug):
-    return compile_ptx(Source(KERNELS / file, "anchor"), debug).code
+    return compile_ptx(Source(KERNELS / file, "anchor"), debug).ptx
 
 
 @functools.cache

@@ -105,7 +105,7 @@ def test_a_debug_build_can_have_thousands_of_local_variables():
     steps = "".join(f"int a{i}[1] = {{sum}}; sum = a{i}[0] + 1;" for i in range(1100))
     text = f"__global__ void count(int* out) {{ int sum = 0; {steps} *out = sum; }}"
     compiled, out = compile_ptx(Source(text, "count"), debug=True), blank(1)
-    assert not run(Program(compiled.code, compiled.entry), 1, 1, out=out)
+    assert not run(Program(compiled.ptx, compiled.entry), 1, 1, out=out)
     assert out.array[0] == 1100
 
 

@@ -77,7 +77,8 @@ COLD void compare_with_snapshot(void* argument) {
   host_kv_switch_stack(&never_resumed, thread->stack_pointer);
 }
 
-// At the end of a slice. Threads that poll may be waiting for any other, so all must have had turns.
+// At the end of a slice. Threads that poll may be waiting for any other, so all must have had
+// turns.
 HOT bool goes_in_circles(const Machine* machine) {
   if (machine->progressed || machine->changed || !machine->repeated) return false;
   if (machine->repeating_since > machine->work) return false;

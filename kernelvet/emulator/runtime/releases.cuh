@@ -91,8 +91,9 @@ EXPORT void kv_acquire(Thread* thread, u64 scope) {
   }
 }
 
-// A shuffle or a vote does not order the lanes' own accesses. But they can tell each other what they
-// have learnt, as cooperative groups do, and, unless checks are strict, that their fences are done.
+// A shuffle or a vote does not order the lanes' own accesses. But they can tell each other what
+// they have learnt, as cooperative groups do, and, unless checks are strict, that their fences are
+// done.
 COLD void after_shuffle(Machine* machine, Block* block, Warp* warp, u32 lanes) {
   bool strict = machine->launch.strict;
   u32 time = ++block->now;

@@ -18,7 +18,7 @@ _LIBRARY_MARKS = ("__nv_nvrtc_builtin_header.h", "/triton/language/", "/torch/in
 
 
 @functools.cache
-def _is_library_file(path: str) -> bool:
+def is_library_file(path: str) -> bool:
     folders = (*headers.nvidia_folders(), str(headers.OWN_FOLDER), "/usr/include/", "/usr/lib/gcc/")
     if path.startswith(folders) or any(mark in path for mark in _LIBRARY_MARKS):
         return True
@@ -29,7 +29,7 @@ def _is_library_file(path: str) -> bool:
 class Sources:
     def __init__(self, module: Module) -> None:
         self._user_files = {
-            number: path for number, path in module.files.items() if not _is_library_file(path)
+            number: path for number, path in module.files.items() if not is_library_file(path)
         }
         self._sites: dict[Place, int] = {}
         self._counter_count = 0

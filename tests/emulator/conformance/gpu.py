@@ -11,7 +11,7 @@ def run_on_gpu(probe):
         image, entry = probe.code.encode(), "probe"
     else:
         compiled = compile_cubin(probe.code, cupy.cuda.Device().compute_capability)
-        image, entry = compiled.code, compiled.entry
+        image, entry = compiled.ptx, compiled.entry
     module = cupy.cuda.Module()
     buffers = tuple(map(cupy.asarray, probe.buffers()))
     module.load(image)

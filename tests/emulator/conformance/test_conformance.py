@@ -21,7 +21,7 @@ def emulate(probe, debug=False, optimise=False):
         program = Program(probe.code, "probe")
     else:
         compiled = compile_ptx(probe.code, debug)
-        program = Program(compiled.code, compiled.entry)
+        program = Program(compiled.ptx, compiled.entry)
     if optimise:
         program.optimise()
     machine, buffers, arguments = Machine(), probe.buffers(), []
