@@ -5,6 +5,7 @@ import math
 import struct
 import weakref
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +46,7 @@ class Buffers:
 
     def _clear(self) -> None:
         self._runtime.reset(self._handle)
-        self._tensors: dict[int, list[DeclaredTensor]] = {}  # by region
+        self._tensors: dict[int, list[tuple[Any, ...]]] = {}  # see places.Tensors
         self._elements = 0
         self._mapped_variables: set[Variable] = set()
 
@@ -70,8 +71,9 @@ class Buffers:
 
     def _forget_tensors(self, address: int, nbytes: int) -> list[DeclaredTensor]:
         known = self._tensors.setdefault(address >> _REGION_BITS, [])
-        inside = [t for t in known if 0 <= t.address - address < max(nbytes, 1)]
-        known[:] = [tensor for tensor in known if tensor not in inside]
+        tensors = [DeclaredTensor(*fields) for fields in known]
+        inside = [t for t in tensors if 0 <= t.address - address < max(nbytes, 1)]
+        known[:] = [tensor for tensor in tensors if tensor not in inside]
         self._elements -= sum(math.prod(tensor.shape) for tensor in inside if not tensor.freed)
         return inside
 
@@ -96,7 +98,7 @@ class Buffers:
             if event != _FINISHED:
                 raise ValueError(f"{name} does not lie inside a mapped buffer")
             self._elements += size
-        tensor = DeclaredTensor(name, address, shape, strides, itemsize, writable)
+        tensor = name, address, shape, strides, itemsize, writable  # a plain tuple is quicker made
         self._tensors.setdefault(address >> _REGION_BITS, []).append(tensor)
 
     def variable(self, variables: Variables, name: str) -> Variable:

@@ -81,14 +81,9 @@ class Machine(Buffers):
         self._cut_short, was_cut_short = True, self._cut_short
         if refusal := program.refusal(grid, block, arguments, shared_bytes):
             raise KernelFault(Finding(Kind.INVALID_LAUNCH, f"{program.entry} {refusal}"))
-        threads = math.prod(grid) * math.prod(block)
         if self.work_limit < math.inf:
-            self._check_work(program, threads * Constant.WORK_A_THREAD)
-        if cooperative and threads > Constant.MAX_RESIDENT_THREADS:
-            raise LimitReached(
-                f"{program.entry} has {threads} threads; the emulator runs up to "
-                f"{Constant.MAX_RESIDENT_THREADS} in a cooperative launch"
-            )
+            self._check_work(program, math.prod(grid) * math.prod(block) * Constant.WORK_A_THREAD)
+        symbols = 0
         symbols = 0
         if program.manifest.variables:
             variables = variables or self._fresh_variables.setdefault(program, Variables())
@@ -100,9 +95,9 @@ class Machine(Buffers):
         counters, trial = self._counters_for(program), self._trial
         request = _LAUNCH.pack(
             program.descriptor,
-            program.shared_table(self.strict),
+            program.shared_tables[self.strict],
             symbols,
-            self._map_grid_workspace() if cooperative else 0,
+            self._prepare_cooperative(program, record) if cooperative else 0,
             ctypes.addressof(counters),
             len(self._launches),
             *grid,
@@ -124,8 +119,13 @@ class Machine(Buffers):
             program.note_time(time.perf_counter() - started)
         self._cut_short = was_cut_short
 
-    def _map_grid_workspace(self) -> int:
-        """The driver's memory for a barrier across the grid: its size, and a counter."""
+    def _prepare_cooperative(self, program: Program, launch: LaunchRecord) -> int:
+        """Returns the driver's memory for a barrier across the grid: its size, and a counter."""
+        if (threads := math.prod((*launch.grid, *launch.block))) > Constant.MAX_RESIDENT_THREADS:
+            raise LimitReached(
+                f"{program.entry} has {threads} threads; the emulator runs up to "
+                f"{Constant.MAX_RESIDENT_THREADS} in a cooperative launch"
+            )
         if not self._grid_workspace:
             words = (ctypes.c_uint32 * 2)(8, 0)
             address = self.map(ctypes.addressof(words), 8)

@@ -1,7 +1,7 @@
 """Names for addresses: a tensor and index, or an array and byte."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelvet.emulator import abi
 from kernelvet.emulator.abi import Constant
@@ -21,7 +21,7 @@ class DeclaredTensor(NamedTuple):
     freed: bool = False
 
 
-Tensors = Mapping[int, Sequence[DeclaredTensor]]  # by region
+Tensors = Mapping[int, Sequence[tuple[Any, ...]]]  # by region, the fields of each DeclaredTensor
 
 
 class _Element(NamedTuple):
@@ -75,7 +75,7 @@ def name_global_address(address: int, by_region: Tensors) -> str:
     if variable := variable_near(address):
         offset = address - variable.address
         return f"byte {offset} of device variable {variable.name} ({_bytes(variable.data.size)})"
-    tensors = by_region.get(address >> Constant.REGION_BITS, ())
+    tensors = [DeclaredTensor(*t) for t in by_region.get(address >> Constant.REGION_BITS, ())]
     below, above = (
         min(filter(None, (_nearest(tensor, address, side) for tensor in tensors)), default=None)
         for side in (1, -1)

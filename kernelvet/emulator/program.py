@@ -53,6 +53,7 @@ class Program:
         shared, constants = manifest.arrays["shared"], manifest.arrays["const"]
         self._constants = _table(constants, [0] * len(constants))
         self._shared = [_table(shared, manifest.shared_skews(strict)) for strict in (False, True)]
+        self.shared_tables = [ctypes.addressof(table) for table in self._shared]  # by strictness
         self._kernel = abi.Kernel(
             address,
             next(_serials),
@@ -65,9 +66,6 @@ class Program:
             stores_replicas,
         )
         self.descriptor = ctypes.addressof(self._kernel)
-
-    def shared_table(self, strict: bool) -> int:
-        return ctypes.addressof(self._shared[strict])
 
     def optimise(self) -> None:
         """Switch to optimised code now, which otherwise happens once it would pay."""
@@ -88,14 +86,15 @@ class Program:
         shared_bytes: int,
     ) -> str | None:
         """Why a GPU would refuse this launch, leaving aside its limits on the grid."""
-        if math.prod(block) > MAX_THREADS or min(*grid, *block) < 1:
+        threads = math.prod(block)
+        if threads > MAX_THREADS or min(*grid, *block) < 1:
             return f"cannot run a grid of {tuple(grid)} with blocks of {tuple(block)}"
         manifest = self.manifest
         expected, sizes = manifest.parameter_sizes, list(map(len, arguments))
         if sizes != expected:
             return f"takes arguments of {expected} bytes, but was given {sizes}"
-        if manifest.max_block and math.prod(block) > math.prod(manifest.max_block):
-            return f"allows {math.prod(manifest.max_block)} threads a block, not {math.prod(block)}"
+        if manifest.max_block and threads > math.prod(manifest.max_block):
+            return f"allows {math.prod(manifest.max_block)} threads a block, not {threads}"
         if manifest.required_block and [*manifest.required_block, 1, 1][:3] != list(block):
             return f"requires a block of {tuple(manifest.required_block)}, not {tuple(block)}"
         static = manifest.static_shared_bytes

@@ -137,7 +137,7 @@ struct Kernel {
 
 struct Launch {
   const Kernel* kernel;
-  const Array* shared;  // the first stands for the dynamic array
+  Array* shared;  // the first stands for the dynamic array
   const Symbol* symbols;
   u64 grid_workspace;  // 0 unless the launch is cooperative
   u64* counters;
@@ -164,8 +164,8 @@ struct Registers {
   u64 index;
   u64 tid[3];
   u64 ctaid[3];
-  u64 frame_count;
   u64 exchange[16];  // operands and results of warp instructions
+  u64 frame_count;
 };
 
 struct Report {

@@ -52,9 +52,7 @@ HOT i64 locate_shared(const Machine* machine, u64 address, u64 size) {
   u64 slot = slot_of(address), offset = offset_in_slot(address);
   if (slot >= machine->launch.kernel->shared_count) return -1;
   const Array& array = machine->launch.shared[slot];
-  bool inside =
-      fits(offset - array.skew, size, slot ? array.size : machine->launch.dynamic_smem_size);
-  return inside ? array.offset + offset : -1;
+  return fits(offset - array.skew, size, array.size) ? array.offset + offset : -1;
 }
 
 HOT const u8* locate_constant(const Machine* machine, u64 address, u64 size) {
@@ -245,7 +243,10 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size, u
   machine->changed = true;
   if (touch.strength() != PLAIN && thread->knowledge.fenced[BLOCK_SCOPE])
     release(thread, address, low);
-  if (mode & MAY_LOCK && machine->launch.strict) thread->lock = {address, high};
+  if (mode & MAY_LOCK && machine->launch.strict) {
+    thread->lock = {address, high};
+    thread->holds_lock = true;
+  }
 }
 
 // The releasing half of a fence, or of a write.

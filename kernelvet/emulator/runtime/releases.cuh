@@ -51,11 +51,12 @@ COLD void release(Thread* thread, u64 address, u64 value) {
   u32 fenced[] = {thread->knowledge.fenced[BLOCK_SCOPE], thread->knowledge.fenced[DEVICE_SCOPE]};
   // The first thread to take a lock could as well have been the last. So opening one releases only
   // as widely as taking it acquired.
-  if (Lock& lock = thread->lock; lock.address == address && lock.open_value == value) {
+  const Lock& lock = thread->lock;
+  if (thread->holds_lock && lock.address == address && lock.open_value == value) {
     for (u32 scope = 0; scope < 2; ++scope) {
       if (!lock.acquired[scope] || fenced[scope] <= lock.acquired[scope]) fenced[scope] = 0;
     }
-    lock.address = 0;
+    thread->holds_lock = false;
   }
   if (is_shared(address)) fenced[DEVICE_SCOPE] = 0;
   auto reach = [&](Scope scope) {
@@ -86,7 +87,7 @@ EXPORT void kv_acquire(Thread* thread, u64 scope) {
   if (scope == DEVICE_SCOPE) {
     block->acquired = join(thread->machine(), thread->knowledge.facts, block->acquired);
   }
-  LOOP for (u32 covered = 0; thread->lock.address && covered <= scope; ++covered) {
+  LOOP for (u32 covered = 0; thread->holds_lock && covered <= scope; ++covered) {
     if (!thread->lock.acquired[covered]) thread->lock.acquired[covered] = ++block->now;
   }
 }

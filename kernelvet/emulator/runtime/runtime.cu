@@ -59,6 +59,7 @@ EXPORT u64 kv_launch(Machine* machine, const Launch* launch, const u8* arguments
   recycle(machine, &machine->launch_arena);
   host_memcpy(&machine->launch, launch, sizeof(Launch));
   machine->arguments = arguments;
+  launch->shared[0].size = launch->dynamic_smem_size;
   machine->progressed = true;
   start_slice(machine);
   machine->releases = {};

@@ -52,14 +52,12 @@ HOT Thread* start_thread(Machine* machine, Block* block, Warp* warp, u32 index) 
   thread->tid[1] = row - layer * height;
   thread->tid[2] = layer;
   for (int axis = 0; axis < 3; ++axis) thread->ctaid[axis] = block->ctaid[axis];
-  thread->frame_count = thread->polled_address = thread->lock.address = 0;
+  thread->frame_count = 0;
   thread->block = block;
   thread->warp = warp;
-  thread->stack_pointer = nullptr;
-  thread->knowledge = {};
-  thread->just_fenced = false;
-  thread->polls = thread->shuffled = thread->copies_signalled = 0;
-  thread->oldest_copy = nullptr;
+  auto* cleared = reinterpret_cast<u64*>(&thread->stack_pointer);
+  u32 words = &thread->polled_value - cleared;
+  for (u32 i = 0; i < words; ++i) cleared[i] = 0;
   return warp->lanes[index % WARP] = thread;
 }
 

@@ -17,7 +17,7 @@ HOT Spot find_shared_spot(const Thread* thread, u64 address) {
 }
 
 HOT Spot find_global_spot(const Machine* machine, Region* region, u64 address) {
-  if (region->recent_key != address / PAGE) {
+  if (__builtin_expect(region->recent_key != address / PAGE, false)) {
     auto* page = static_cast<Page*>(find(region->pages, address / PAGE));
     if (!page) return {};
     region->recent_key = address / PAGE;
@@ -25,6 +25,16 @@ HOT Spot find_global_spot(const Machine* machine, Region* region, u64 address) {
   }
   if (!is_prepared(machine, region->recent_page, address)) return {};
   return {region->host + (address - region->base), line_in(region->recent_page, address)};
+}
+
+// `*access = touch.record()`, a word at a time: NVRTC would store the bit-fields byte by byte.
+HOT void stamp(Access* access, const Touch& touch) {
+  const Thread* thread = touch.thread;
+  u32 block = thread->block->number, now = thread->block->now, index = thread->index;
+  auto* words = reinterpret_cast<u32*>(access);
+  words[0] = block;
+  words[1] = touch.strength() | now << 3;
+  words[2] = index | touch.site << (32 - SITE_BITS);
 }
 
 template <u32 SIZE>
@@ -53,7 +63,7 @@ HOT const u8* try_load(Thread* thread, u64 address, u32 site, u32 mode) {
   Access* reads = &line->reads[2 * cell];
   bool second = !plainly_precedes(reads[0], thread);
   if (second && may_have_heard(thread, reads[0])) return nullptr;
-  reads[second] = touch.record();
+  stamp(&reads[second], touch);
   return spot.data;
 }
 
@@ -78,7 +88,7 @@ HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 site) {
     if (!plainly_precedes(reads[2 * cell], thread)) return false;
     if (!plainly_precedes(reads[2 * cell + 1], thread)) return false;
   }
-  line->writes[cell] = touch.record();
+  stamp(&line->writes[cell], touch);
   line->initialised |= touch.bytes();
   thread->machine()->changed = true;
   write_words(spot.data, SIZE, low, high);

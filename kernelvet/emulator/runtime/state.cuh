@@ -66,6 +66,7 @@ enum Effect : u32 {
 // In place of the block, for a copy to shared memory that signals a barrier object when it is done.
 constexpr u32 ASYNCHRONOUS = ~0u;
 
+// `stamp`, in shortcuts.cuh, knows this layout.
 struct Access {
   u32 block;  // from 1; 0 if there was no access
   u32 strength : 3;
@@ -174,26 +175,33 @@ struct Machine;
 struct Block;
 struct Warp;
 
-// A thread lives at the top of its own stack.
+// A thread lives at the top of its own stack. The fields that every thread uses come first, so that
+// they share a few cache lines.
 struct Thread : Registers {
   Block* block;
   Warp* warp;
-  void* stack_pointer;  // null until it starts
+  Thread* next_free;
+
+  // From here to `polled_value`, all is zero when a thread starts.
+  void* stack_pointer;
+  u64 polled_address;
+  AsyncCopy* oldest_copy;
   Knowledge knowledge;
-  bool just_fenced;
-  u32 shuffled;  // when it last took part in a shuffle, a vote or the like
-  u32 polls;
-  u64 polled_address, polled_value;
-  u32 site, mask;  // of what it waits at
   u64 operation;
-  AsyncCopy *oldest_copy, *newest_copy;
-  u32 copy_group;
+  u32 site, mask;  // of what it waits at
+  u32 polls;
+  u32 shuffled;          // when it last took part in a shuffle, a vote or the like
   u32 copies_signalled;  // when it last had its copies arrive at a barrier object
+  bool just_fenced, holds_lock;
+
+  u64 polled_value;
+  AsyncCopy* newest_copy;
+  u32 copy_group;
   u64 scratch[2];
   Frame* frames;  // at the foot of the stack
   Lock lock;
   Snapshot snapshot;
-  Thread *next_free, *next_made;
+  Thread* next_made;
 
   Machine* machine() const { return reinterpret_cast<Machine*>(controls); }
   u32 lane() const { return index % WARP; }

@@ -1,7 +1,6 @@
 """One function of a kernel, with each access routed through the runtime's checks."""
 
 import ctypes
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +18,7 @@ from kernelvet.emulator.translation.sources import Place, Sources
 from kernelvet.emulator.translation.special import GRID_WORKSPACE, read_special
 from kernelvet.emulator.translation.symbols import RESERVED_SHARED, WINDOWS, Symbols
 from kernelvet.emulator.translation.table import unsupported
-from kernelvet.emulator.translation.work import work_of
+from kernelvet.emulator.translation.work import WorkMeter
 
 ENTRY_SYMBOL = "kv_entry"
 _FRAME_BYTES = 16  # the runtime's Frame, at the foot of the stack
@@ -62,7 +61,8 @@ class CheckedFunction(FunctionTranslator):
         self.controls = llvm.load_pointer(self.prologue, self.state, Registers.controls.offset)
         self._frames: dict[Declaration, Value] = {}
         self._counter: int | None = None
-        self._uncharged_work = 0.0
+        self._meter = WorkMeter(self.prologue, self.controls)
+        self._meter.burn_fuel(self.epilogue)
 
     # Sites
 
@@ -93,23 +93,15 @@ class CheckedFunction(FunctionTranslator):
     # Coverage and work
 
     def on_label(self) -> None:
-        self._charge_work()
-
-    def _charge_work(self) -> None:
-        """Once for each straight run of code, at its end."""
-        builder, work, self._uncharged_work = self.builder, math.ceil(self._uncharged_work), 0
-        if work and not builder.block.is_terminated:
-            fuel = llvm.load(builder, self.controls, Controls.fuel.offset)
-            fuel = builder.sub(fuel, llvm.constant(work))
-            llvm.store(builder, fuel, self.controls, Controls.fuel.offset)
+        self._meter.end_run(self.builder)
 
     def on_block(self) -> None:
         self._counter = None
 
     def on_instruction(self) -> None:
-        self._uncharged_work += work_of(self.instruction)
-        if self.instruction.form.startswith(("bra", "brx", "ret", "exit")):
-            self._charge_work()
+        self._meter.count(self.instruction)
+        if self.instruction.form.startswith(("bra", "brx", "ret", "exit", "trap", "brkpt")):
+            self._meter.end_run(self.builder)
         place = self._own_place()
         if place or not self._is_users:
             self._place = place
@@ -140,7 +132,7 @@ class CheckedFunction(FunctionTranslator):
 
     def on_backward_jump(self) -> None:
         builder = self.builder
-        fuel = llvm.load(builder, self.controls, Controls.fuel.offset)
+        fuel = self._meter.burn_fuel(builder)
         with builder.if_then(builder.icmp_signed("<", fuel, llvm.constant(0)), likely=False):
             self.runtime("refuel", self.site())
 

@@ -1,6 +1,6 @@
 """Running probes on a GPU."""
 
-from kernelvet.compiler.nvrtc import compile_cubin
+from kernelvet.compiler.nvrtc import compile_cubins
 from tests.emulator.conformance.probe import BLOCK
 
 
@@ -10,8 +10,8 @@ def run_on_gpu(probe):
     if isinstance(probe.code, str):
         image, entry = probe.code.encode(), "probe"
     else:
-        compiled = compile_cubin(probe.code, cupy.cuda.Device().compute_capability)
-        image, entry = compiled.ptx, compiled.entry
+        compiled = compile_cubins([probe.code], int(cupy.cuda.Device().compute_capability))[0]
+        image, entry = compiled.cubin, compiled.entry
     module = cupy.cuda.Module()
     buffers = tuple(map(cupy.asarray, probe.buffers()))
     module.load(image)
