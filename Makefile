@@ -7,7 +7,7 @@ CUDA_FILES = $(shell find kernelvet/ ops tests benchmarks -name '*.cu' -o -name 
 .PHONY: run test test-slow lint format oracles
 
 run: $(VENV)/.installed
-	$(BIN)/kernelvet check --time 3s
+	$(BIN)/kernelvet check --cases 300
 
 test: $(VENV)/.installed
 	$(BIN)/pytest -n 2

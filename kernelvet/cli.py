@@ -22,6 +22,8 @@ from kernelvet.model.settings import (
 
 if TYPE_CHECKING:
     from kernelvet.model.result import Result
+    from kernelvet.model.tally import Tally
+    from kernelvet.model.target import Target
 
 
 class _Commands(click.Group):
@@ -58,6 +60,7 @@ _timeout = click.option(
     metavar="DURATION",
     help=f"A case that runs natively for this long is a hang.  [default: {DEFAULT_TIMEOUT:g}s]",
 )
+_strict = click.option("--strict", is_flag=True, help="Report every race, whatever the values.")
 
 
 @main.command()
@@ -74,6 +77,8 @@ _timeout = click.option(
 @click.option(
     "--lcov", type=click.Path(dir_okay=False, path_type=Path), help="Write kernel coverage."
 )
+@click.option("--keep-going", is_flag=True, help="Report every distinct fault, not just the first.")
+@_strict
 @_timeout
 def check(names: tuple[str, ...], lcov: Path | None, **options: Any) -> None:
     """Search ops for faults.
@@ -85,12 +90,12 @@ def check(names: tuple[str, ...], lcov: Path | None, **options: Any) -> None:
     with Worker() as worker:
         from kernelvet.backends.devices import parse_place
         from kernelvet.isolation import targets
-        from kernelvet.search.check import check
 
         parse_place(options["place"])
         found = targets.find_all(names)
         status, results = _report(
-            (target.name, partial(check, target, worker=worker, **options)) for target in found
+            (target.name, partial(_check_with_progress, target, worker=worker, **options))
+            for target in found
         )
     if lcov:
         _write_coverage(results, lcov)
@@ -130,6 +135,7 @@ def replay(paths: tuple[Path, ...], **options: Any) -> None:
     show_default=True,
     help="For all results.",
 )
+@_strict
 @_timeout
 def fuzz(names: tuple[str, ...], **options: Any) -> None:
     """Fuzz ops for a set time, going on after each finding. The corpus in DIR carries over."""
@@ -194,6 +200,22 @@ def ops() -> None:
     click.get_current_context().exit(FOUND if problems else PASSED)
 
 
+def _check_with_progress(target: "Target", **options: Any) -> "Result":
+    from kernelvet.reports.progress import status_line
+    from kernelvet.search.check import check
+    from kernelvet.search.events import Found
+
+    with status_line(f"{target.name}: compiling") as show:
+
+        def on_event(event: object, tally: "Tally") -> None:
+            doing = (
+                f", shrinking a {event.failure.finding.kind}" if isinstance(event, Found) else ""
+            )
+            show(f"{target.name}: {tally.cases:,} cases{doing}")
+
+        return check(target, on_event=on_event, **options)
+
+
 def _reproducers_at(path: Path) -> list[Path]:
     files = sorted(path.rglob(f"*{REPRODUCER_SUFFIX}")) if path.is_dir() else [path]
     if not files:
@@ -224,16 +246,14 @@ def _report(runs: Iterable[tuple[str, Callable[[], "Result"]]]) -> tuple[int, li
 
 
 def _write_coverage(results: Iterable["Result"], path: Path) -> None:
-    from kernelvet.model.feedback import Feedback
     from kernelvet.model.files import write_atomically
+    from kernelvet.model.tally import Tally
     from kernelvet.reports.coverage import lcov
 
-    feedback = Feedback()
-    for result in results:
-        feedback.merge(result.feedback)
-    if not feedback.lines:
+    tally = Tally.sum(result.tally for result in results)
+    if not tally.lines:
         raise CannotCheck("--lcov has nothing to write: only the emulator measures coverage")
     try:
-        write_atomically(path, lcov(feedback).encode())
+        write_atomically(path, lcov(tally).encode())
     except OSError as error:
         raise CannotCheck(f"cannot write {path}: {error.strerror}") from None

@@ -2,13 +2,13 @@
 
 import sys
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from kernelvet.model.errors import CannotCheck, RuledOut
+from kernelvet.model.errors import CannotCheck, RuledOut, Skipped
 from kernelvet.model.settings import (
     DEFAULT_FOLDER,
     DEFAULT_TIMEOUT,
@@ -18,6 +18,7 @@ from kernelvet.model.settings import (
 
 if TYPE_CHECKING:
     from kernelvet.isolation.worker import Worker
+    from kernelvet.model.op import Op
     from kernelvet.model.result import Result
 
 _STARTED = pytest.StashKey[int]()
@@ -32,6 +33,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--kv-time", type=parse_duration, metavar="30s", help="time for each op")
     add("--kv-seed", type=int, metavar="N", help="repeat an earlier search")
     add("--kv-out", default=DEFAULT_FOLDER, metavar="DIR", help="folder for reproducers")
+    add("--kv-keep-going", action="store_true", help="report every distinct fault of an op")
+    add("--kv-strict", action="store_true", help="report every race, whatever the values")
     add(
         "--kv-timeout",
         type=parse_duration,
@@ -57,20 +60,25 @@ def pytest_unconfigure(config: pytest.Config) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> Any:
+def pytest_pycollect_makeitem(obj: object) -> list[pytest.Item] | None:
+    """An op is never a test function, whatever its name. Its module's report gets its item."""
     module = sys.modules.get("kernelvet.model.op")
-    if module and type(obj) is module.Op and isinstance(collector, pytest.Module):
-        return OpItem.from_parent(collector, name=name)
-    return None
+    return [] if module and type(obj) is module.Op else None
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, Any]:
     report = yield
-    if report.failed and "triton" in sys.modules and isinstance(collector, pytest.Module):
+    if not isinstance(collector, pytest.Module):
+        return report
+    if report.failed and "triton" in sys.modules:
         from kernelvet.harness.triton.collecting import collect_without_gpu
 
         return collect_without_gpu(collector, report)
+    if report.passed and "kernelvet.model.op" in sys.modules:
+        from kernelvet.model.op import ops_in
+
+        report.result[:0] = [_op_item(collector, *named) for named in ops_in(collector.obj).items()]
     return report
 
 
@@ -95,65 +103,82 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     if summaries:
         terminalreporter.section("kernelvet")
         for summary in summaries:
-            terminalreporter.line(
-                summary if terminalreporter.verbosity > 0 else summary.partition("\n")[0]
-            )
+            terminalreporter.line(summary)
 
 
-class _Item(pytest.Item):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self.add_marker("kernelvet")
+def _op_item(module: pytest.Module, name: str, op: "Op") -> pytest.Item:
+    """A test function, so that marks and automatic fixtures apply as they do to any other."""
 
-    def result(self, **options: Any) -> "Result":
-        raise NotImplementedError
+    def test() -> None:
+        from kernelvet.model.target import Target
+        from kernelvet.search.check import check
 
-    def runtest(self) -> None:
-        from kernelvet.isolation.worker import Worker
+        if item.get_closest_marker("parametrize"):
+            pytest.fail("an op takes no parameters from pytest: declare one op for each", False)
+        chosen = module.config.option
+        _run(
+            item,
+            check,
+            Target(name, module.path.resolve()),
+            place=chosen.kv_place or "auto",
+            cases=chosen.kv_cases,
+            seconds=chosen.kv_time,
+            seed=chosen.kv_seed,
+            out=module.config.invocation_params.dir / chosen.kv_out,
+            keep_going=chosen.kv_keep_going,
+            strict=chosen.kv_strict,
+            replay_saved=True,
+        )
 
-        if _WORKER not in self.config.stash:
-            self.config.stash[_WORKER] = Worker()
-        from kernelvet.reports.summary import describe_result
+    marks = [mark for marked in (op.function, op) for mark in getattr(marked, "pytestmark", ())]
+    test.pytestmark = [*marks, pytest.mark.kernelvet]  # type: ignore[attr-defined]
+    item = OpItem.from_parent(module, name=name, callobj=test)
+    return item
 
-        try:
-            timeout = self.config.option.kv_timeout
-            result = self.result(worker=self.config.stash[_WORKER], timeout=timeout)
-        except RuledOut as error:
-            raise pytest.skip.Exception(str(error)) from None
-        except CannotCheck as error:
-            raise pytest.fail.Exception(f"could not check: {error}", pytrace=False) from None
-        if result.failures:
-            pytest.fail(describe_result(result), pytrace=False)
-        self.user_properties.append((_SUMMARY, describe_result(result)))
+
+def _run(item: pytest.Item, command: Callable[..., "Result"], *args: Any, **options: Any) -> None:
+    from kernelvet.isolation.worker import Worker
+    from kernelvet.reports.summary import describe_result
+
+    config = item.config
+    if _WORKER not in config.stash:
+        config.stash[_WORKER] = Worker()
+    try:
+        result = command(
+            *args, worker=config.stash[_WORKER], timeout=config.option.kv_timeout, **options
+        )
+    except (RuledOut, Skipped) as error:
+        raise pytest.skip.Exception(str(error), _use_item_location=True) from None
+    except CannotCheck as error:
+        raise pytest.fail.Exception(f"could not check: {error}", pytrace=False) from None
+    if result.failures:
+        pytest.fail(describe_result(result), pytrace=False)
+    item.user_properties.append((_SUMMARY, describe_result(result)))
+
+
+class OpItem(pytest.Function):
+    """The check of one op."""
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
 
 
-class OpItem(_Item):
-    def result(self, **options: Any) -> "Result":
-        from kernelvet.model.target import Target
-        from kernelvet.search.check import check
-
-        chosen = self.config.option
-        return check(
-            Target(self.name, self.path.resolve()),
-            place=chosen.kv_place or "auto",
-            cases=chosen.kv_cases,
-            seconds=chosen.kv_time,
-            seed=chosen.kv_seed,
-            out=self.config.invocation_params.dir / chosen.kv_out,
-            **options,
-        )
-
-
 class ReproducerFile(pytest.File):
+    """A saved failure, which is a regression test."""
+
     def collect(self) -> Iterator[pytest.Item]:
-        yield ReplayItem.from_parent(self, name="replay")
+        item = ReplayItem.from_parent(self, name="replay")
+        item.add_marker("kernelvet")
+        yield item
 
 
-class ReplayItem(_Item):
-    def result(self, **options: Any) -> "Result":
+class ReplayItem(pytest.Item):
+    """The replay of one reproducer."""
+
+    def runtest(self) -> None:
         from kernelvet.search.replay import replay
 
-        return replay(self.path, place=self.config.option.kv_place, **options)
+        _run(self, replay, self.path, place=self.config.option.kv_place)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

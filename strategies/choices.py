@@ -22,7 +22,7 @@ GRID_LIMIT = 2**16
 
 @dataclass(frozen=True)
 class Bias:
-    """What the proposals of one case share."""
+    """What the random proposals of one case lean towards."""
 
     random: Random
     budget: int  # the most elements in a tensor
@@ -36,9 +36,13 @@ class Bias:
     far: bool  # a few runs of elements, very far apart
     fill_pick: float  # from 0 to 1: the style of values that most operands get
     constants: tuple[int, ...]  # that the code under test compares against
+    serial: int = 0  # of the case, for choices that must take each value in turn
+    pinned: tuple[tuple[str, int], ...] = ()  # extents that named dims must have
 
     @classmethod
-    def draw(cls, random: Random, budget: int, constants: tuple[int, ...] = ()) -> "Bias":
+    def draw(
+        cls, random: Random, budget: int, constants: tuple[int, ...] = (), serial: int = 0
+    ) -> "Bias":
         layout_mix = random.random()
         crowded = 0.4 < layout_mix < 0.46
         far_share = 0.25 if budget <= FAR_BUDGET else 0.15 if budget <= MOST_FAR_ELEMENTS else 0
@@ -55,6 +59,7 @@ class Bias:
             far=random.random() < far_share,
             fill_pick=random.random(),
             constants=constants if random.random() < 0.3 else (),
+            serial=serial,
         )
 
 

@@ -19,6 +19,7 @@ from hypothesis.errors import StopTest, UnsatisfiedAssumption
 from hypothesis.internal.conjecture.data import ConjectureData, ConjectureResult, Status
 from hypothesis.internal.conjecture.engine import ConjectureRunner, RunIsComplete
 from hypothesis.internal.conjecture.junkdrawer import gc_cumulative_time
+from hypothesis.internal.conjecture.providers import HypothesisProvider
 from hypothesis.internal.escalation import InterestingOrigin
 
 T = TypeVar("T")
@@ -26,6 +27,13 @@ Draw: TypeAlias = Callable[[st.SearchStrategy[Any]], Any]
 Draws: TypeAlias = tuple[Any, ...]  # Hypothesis's record of one example
 
 _FAILED = InterestingOrigin.from_exception(AssertionError())
+
+
+class _WithoutConstants(HypothesisProvider):
+    """Hypothesis mixes in constants from each module imported so far, which unsettles a seed."""
+
+    def _maybe_draw_constant(self, *args: Any, **kwargs: Any) -> None:
+        return None
 
 
 class StopShrinking(Exception):
@@ -57,7 +65,7 @@ def interruptible() -> Iterator[None]:
 
 def example(make: Callable[[Draw], T], random: Random) -> tuple[T, Draws] | None:
     """What `make` returns on fresh draws; None if an assumption or a filter rejects them."""
-    data = ConjectureData(random=random)
+    data = ConjectureData(random=random, provider=_WithoutConstants)
     made = _make(make, data)
     return None if made is None else (made, data.choices)
 

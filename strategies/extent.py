@@ -4,7 +4,7 @@ import bisect
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from random import Random
 
@@ -86,6 +86,14 @@ class ExtentSpace:
         return Extents({n: extent(n) for n in self._names}, {s: extent(s) for s in slots})
 
     def _propose(self, bias: Bias) -> Group:
+        if pinned := {name: extent for name, extent in bias.pinned if name in self._names}:
+            narrowed = replace(self, bounds={**self.bounds, **{n: (e,) for n, e in pinned.items()}})
+            group = narrowed._propose(replace(bias, pinned=()))
+            group = {key: n for key, n in group.items() if not key.endswith(" empty")}
+            for name, extent in pinned.items():
+                group[name] = _position(self._positive(name), extent)
+                group[f"{name} empty"] = extent == 0
+            return group
         random = bias.random
         weights = [_RANK_WEIGHTS[min(rank, MAX_RANK)] for rank in self._ranks]
         rank = random.choices(self._ranks, weights)[0]

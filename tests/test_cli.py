@@ -1,5 +1,8 @@
 import os
+import resource
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -87,13 +90,6 @@ def test_bad_usage_exits_with_2(project, arguments, cause):
     assert_could_not_check(project.with_twice().kernelvet(*arguments), cause)
 
 
-def test_an_op_that_cannot_be_checked_fails_in_pytest(project):
-    project.with_twice().edit("twice.cu", "2 * x[", "2 * y[")
-    ran = project.run("pytest")
-    assert "1 failed" in ran.stdout
-    assert "could not check: twice does not compile" in ran.stdout
-
-
 def test_a_pass_shows_and_writes_coverage(project):
     project.with_twice().edit(
         "twice.cu", "  if (i < n)", "  if (n < 0)\n    out[0] = 0;\n  if (i < n)"
@@ -112,15 +108,45 @@ def test_a_pass_names_a_kernel_that_never_ran(project):
     assert "Never launched: rare." in project.kernelvet(*CHECK).stdout
 
 
-def test_a_pass_that_ran_out_of_time_says_so(project):
-    assert "says little" in project.with_twice().kernelvet(*CHECK[:4], "--time=0.001").stdout
+def test_a_pass_of_a_few_cases_says_that_it_left_some_kinds_out(project):
+    assert "The budget ended before the plan did" in project.with_twice().kernelvet(*CHECK).stdout
 
 
-def test_a_near_miss_names_the_precision_that_allows_it(project):
-    project.with_twice().edit("twice.cu", "2 * x[", "2.001f * x[")
-    assert 'kv.close(precision="tf32")' in project.kernelvet(*CHECK).stdout
-    project.edit("twice.cu", "2.001f", "2.5f")
+def test_a_precision_is_suggested_only_if_the_kernel_has_such_arithmetic(project):
+    project.with_twice().edit("twice.cu", "2 * x[i * x_stride]", "2.001f * x[i * x_stride]")
     assert "kv.close" not in project.kernelvet(*CHECK).stdout
+    project.edit("twice.cu", "2.001f * x[i * x_stride]", "2 * float(__half(x[i * x_stride]))")
+    project.edit("twice.cu", "extern", "#include <cuda_fp16.h>\nextern")
+    assert 'kv.close(precision="float16")' in project.kernelvet(*CHECK).stdout
+
+
+def test_the_time_bounds_a_call_in_progress_and_a_slow_reference(project):
+    for slow in ("if x.size:", "lambda x: 2 * x"):
+        forever = "__import__('time').sleep(600 * (x.size > 999))"
+        project.with_twice().edit(
+            "test_twice.py",
+            slow,
+            slow.replace(": ", f": {forever} or ").replace("if ", f"if {forever} or "),
+        )
+        ran = project.kernelvet(*CHECK[:4], "--time=4s", "--timeout=1h", "--seed=1")
+        assert "The budget ended before the plan did" in ran.stdout, ran.stderr
+
+
+def test_far_apart_elements_that_cannot_be_mapped_are_no_pass(project):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+
+    ran = project.with_twice().kernelvet(*CHECK[:4], "--cases=150", preexec_fn=limit)
+    assert_could_not_check(ran, "memory")
+
+
+def test_a_terminal_is_shown_progress(project):
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-P", "-m", "kernelvet", *CHECK]
+    subprocess.run(
+        command, cwd=project.with_twice().folder, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    )
+    assert b"twice: " in os.read(ours, 2**16)
 
 
 def test_a_path_need_not_fit_the_locale(project):
@@ -172,26 +198,3 @@ def test_ctrl_c_stops_a_launch_and_leaves_no_process(project):
     assert "interrupted" in running.communicate(timeout=30)[0]
     assert running.returncode == 130
     assert not project.processes()
-
-
-def test_the_plugin_imports_nothing_heavy_into_an_unrelated_run(project):
-    project.write(
-        "test_other.py",
-        """
-        import sys
-        def test_modules():
-            assert "kernelvet.pytest_plugin" in sys.modules
-            assert not {"numpy", "cupy", "llvmlite", "click"} & set(sys.modules)
-        """,
-    )
-    alone = ("--disable-plugin-autoload", "-pkernelvet.pytest_plugin")
-    assert "1 passed" in project.run("pytest", *alone).stdout
-
-
-def test_a_late_xdist_worker_does_not_collect_a_new_reproducer(project):
-    project.with_twice().edit("twice.cu", "i < n", "i <= n")
-    project.write("test_z.py", "import os\ndef test_dies(): os._exit(1)\ndef test_innocent(): pass")
-    ran = project.run("pytest", "-n", "1", "-rp", "--kv-place", "emulator")
-    assert project.reproducers()
-    assert "PASSED test_z.py::test_innocent" in ran.stdout
-    assert "2 failed, 1 passed" in ran.stdout

@@ -3,7 +3,6 @@
 import statistics
 import tempfile
 import time
-from unittest import mock
 
 import click
 
@@ -11,25 +10,24 @@ import kernelvet as kv
 from benchmarks.faults import by_hand
 from benchmarks.faults.by_hand import Sighting
 from kernelvet.isolation.worker import Worker
-from kernelvet.search import check as checking
-from kernelvet.search.budget import DEFAULT_SECONDS
+from kernelvet.search.events import Found
 from tests.faults.planted import ROWS, catalogue
 
+PLAIN_SECONDS = 8
 COLUMNS = ["found", "cases", "s", "size"]
 
 
 def by_kernelvet(fault, seed, cases, worker):
-    triage, found_at = checking.triage, []
+    found_at = []
 
-    def timed(*arguments):  # shrinking starts here
-        found_at.append(time.monotonic())
-        return triage(*arguments)
+    def on_event(event, tally):
+        if isinstance(event, Found):
+            found_at.append(time.monotonic())
 
-    with tempfile.TemporaryDirectory() as out, mock.patch.object(checking, "triage", timed):
+    with tempfile.TemporaryDirectory() as out:
         started = time.monotonic()
-        result = kv.check(
-            fault.op, place=fault.place, cases=cases, seed=seed, out=out, worker=worker
-        )
+        options = {"cases": cases, "seed": seed, "out": out, "worker": worker}
+        result = kv.check(fault.op, place=fault.place, on_event=on_event, **options)
     if result.finding is None:
         return None
     number = result.failures[0].case_number
@@ -79,7 +77,7 @@ def main(names, seeds, plain_seeds, cases):
             ours = [by_kernelvet(fault, seed + 1, cases, worker) for seed in range(seeds)]
             small = sum(s.size <= max(2 * fault.smallest, 1) for s in ours if s)
             theirs = [
-                by_hand.search(fault.op, fault.twin, DEFAULT_SECONDS, seed + 1)
+                by_hand.search(fault.op, fault.twin, PLAIN_SECONDS, seed + 1)
                 for seed in range(plain_seeds)
             ]
             start = [fault.row or "other", f"`{name}`", f"{fault.smallest:,}"]

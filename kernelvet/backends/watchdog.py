@@ -4,10 +4,14 @@ The alarm's default action needs no Python, so it works inside native code and a
 """
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _armed = False
+
+# For a fault or a gap that cannot be raised through C++, which may die before Python has a say.
+# The worker replaces it by a function that tells its parent. None withdraws the last one.
+last_words: Callable[[Exception | None], None] = lambda error: None  # noqa: E731
 
 
 def arm(seconds: float) -> None:

@@ -55,9 +55,11 @@ def script_for(file: Path) -> str:
 class _Script:
     def __init__(self, file: Path) -> None:
         self._stored = stored = reproducer.load(file)
-        self._target = stored_target(stored.op, file)
+        self._target = stored_target(stored, file)
         self._op = op = targets.load(self._target)
-        self._job = job = stored_job(op, stored.case)
+        if len(stored.case.calls) > 1:
+            raise CannotCheck("a script cannot yet hold a case of several calls")
+        self._job = job = stored_job(op, stored.case.calls[-1])
         self._library = op.framework or "cupy"
         self._on_gpu = stored.place != "cpu"
         if (self._library, self._on_gpu) not in DIALECTS:

@@ -104,9 +104,6 @@ class Framework(ABC):
         raise CannotCheck("this library has no autograd")
 
 
-Checkable = Framework
-
-
 @contextmanager
 def our_own(doing: str) -> Iterator[None]:
     """Around a step of kernelvet's, whose error must not pass for a finding against the op."""

@@ -1,1 +1,1 @@
-"""Time-boxed, steered fuzzing over pytest-xdist workers."""
+"""Time-boxed, steered fuzzing over any number of workers."""

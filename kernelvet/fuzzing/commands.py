@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernelvet.backends.devices import parse_place
-from kernelvet.fuzzing.controller import run_workers
+from kernelvet.fuzzing.controller import Controller
 from kernelvet.fuzzing.folder import Folder
-from kernelvet.fuzzing.orders import Orders
+from kernelvet.fuzzing.messages import Assignment
 from kernelvet.fuzzing.terminal import Progress, summary
 from kernelvet.isolation import targets
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, INTERRUPTED, PASSED, seed_or_fresh
 from kernelvet.model.target import Target
 
-_LEAST_SECONDS_FOR_GIANTS = 30
+_LEAST_SECONDS_FOR_HUGE_CASES = 30
 
 
 def fuzz(
@@ -26,11 +26,14 @@ def fuzz(
     seed: int | None,
     out: Path,
     timeout: float,
+    strict: bool,
 ) -> int:
     ops = [_path_from_here(target) for target in targets.find_all(names)]
     if not remote:
         parse_place(place)
-    workers = [f"--tx={spec}" for spec in ["popen"] * _local_count(local, remote) + list(remote)]
+    workers = ["popen"] * _local_count(local, remote) + [
+        each for spec in remote for each in _repeated(spec)
+    ]
     seed = seed_or_fresh(seed)
     interrupted = False
     with Progress(seconds) as progress:
@@ -38,19 +41,20 @@ def fuzz(
         corpus = {op: folder.corpus_of(op) for op in ops}
         stored = sum(map(len, corpus.values()))
         progress.say(f"Fuzzing with seed {seed}; workers: {len(workers)}; corpus: {stored:,} cases")
-        orders = Orders(
+        assignment = Assignment(
             ops,
             place,
             timeout,
+            strict,
             seed,
             str(out),
             corpus,
             folder.reproducers_of(ops),
             seconds,
-            seconds >= _LEAST_SECONDS_FOR_GIANTS,
+            seconds >= _LEAST_SECONDS_FOR_HUGE_CASES,
         )
         try:
-            run_workers(orders, workers, folder, progress)
+            Controller(assignment, folder, progress).run(workers)
         except KeyboardInterrupt:
             interrupted = True
     status = _conclude(folder, progress)
@@ -72,6 +76,12 @@ def _path_from_here(target: Target) -> str:
             f"{target.file} is not under the current folder, where workers look for it"
         )
     return target.path
+
+
+def _repeated(spec: str) -> list[str]:
+    """As xdist reads "8*ssh=host"."""
+    count, _, rest = spec.partition("*")
+    return [rest] * int(count) if count.isdecimal() else [spec]
 
 
 def _local_count(local: str | None, remote: Sequence[str]) -> int:

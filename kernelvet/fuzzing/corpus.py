@@ -2,47 +2,34 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
 from typing import Any
 
+from kernelvet.generate.drawing import Recipe
 from kernelvet.model import tagged
-from kernelvet.strategies.choices import Groups
-from kernelvet.strategies.engine import Draws
 
 FORMAT = 1
 _LARGEST_CHOICE = 2**62
 
 
-@dataclass(frozen=True)
-class Entry:
-    """Choices rather than a case, so that it can be mutated, and outlives changes to the op."""
+def text_of(recipe: Recipe) -> str:
+    """Unlike a call, a recipe can be mutated, and outlives changes to the op."""
+    choices = {name: {k: int(n) for k, n in g.items()} for name, g in recipe.groups.items() if g}
+    draws = [{"bytes": d.hex()} if isinstance(d, bytes) else tagged.encode(d) for d in recipe.draws]
+    return json.dumps({"format": FORMAT, "choices": choices, "draws": draws}, sort_keys=True)
 
-    groups: Groups
-    draws: Draws
 
-    def text(self) -> str:
-        choices = {name: {k: int(n) for k, n in g.items()} for name, g in self.groups.items() if g}
-        draws = [
-            {"bytes": d.hex()} if isinstance(d, bytes) else tagged.encode(d) for d in self.draws
-        ]
-        return json.dumps({"format": FORMAT, "choices": choices, "draws": draws}, sort_keys=True)
-
-    @classmethod
-    def parse(cls, text: str) -> "Entry":
-        """Raises ValueError for anything but an entry of this format."""
-        match json.loads(text):
-            case {"format": 1, "choices": dict(groups), "draws": list(draws)}:
-                if not all(
-                    isinstance(g, dict) and all(map(_is_choice, g.values()))
-                    for g in groups.values()
-                ):
-                    raise ValueError("its choices are not groups of non-negative integers")
-                return cls(groups, tuple(map(_draw, draws)))
-            case {"format": other} if other != FORMAT:
-                raise ValueError(
-                    f"it has format {other!r}, and this kernelvet reads format {FORMAT}"
-                )
-        raise ValueError("it is not a corpus entry")
+def parse(text: str) -> Recipe:
+    """Raises ValueError for anything but an entry of this format."""
+    match json.loads(text):
+        case {"format": 1, "choices": dict(groups), "draws": list(draws)}:
+            if not all(
+                isinstance(g, dict) and all(map(_is_choice, g.values())) for g in groups.values()
+            ):
+                raise ValueError("its choices are not groups of non-negative integers")
+            return Recipe(groups, tuple(map(_draw, draws)))
+        case {"format": other} if other != FORMAT:
+            raise ValueError(f"it has format {other!r}, and this kernelvet reads format {FORMAT}")
+    raise ValueError("it is not a corpus entry")
 
 
 def file_name(text: str) -> str:

@@ -11,12 +11,15 @@ from kernelvet.fuzzing.reports import html_page, junit_xml
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.files import write_atomically
 from kernelvet.model.settings import REPRODUCER_SUFFIX
+from kernelvet.model.tally import Tally
 from kernelvet.reports import reproducer
 
 RESULTS = "results.json"
 
 
 class Folder:
+    """One run's view of it, with the results so far."""
+
     def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
         self.path = path
         self.results = Results()
@@ -29,7 +32,7 @@ class Folder:
         entries = []
         for file in sorted(self._corpus_folder(op).glob("*.json")):
             try:
-                entries.append(corpus.Entry.parse(file.read_text("utf-8-sig")).text())
+                entries.append(corpus.text_of(corpus.parse(file.read_text("utf-8-sig"))))
             except (OSError, ValueError, TypeError) as error:
                 self._warn(f"Skipping {file}: {error}")
         return entries
@@ -60,17 +63,23 @@ class Folder:
         if text is not None:
             self.add_reproducer(fault.file, text)
         faults = self.results.faults
-        twin = next((known for known in faults if known.is_same(fault)), None)
+        twin = next(
+            (known for known in faults if known.op == fault.op and known.is_same(fault)), None
+        )
         if twin is None:
             faults.append(fault)
         elif self._rank(fault) < self._rank(twin):
             faults[faults.index(twin)] = fault
-        spare = {fault.file, replaces, twin and twin.file} - {known.file for known in faults}
-        for name in self._ours.intersection(spare):
-            if not self.unsaved.keys() & {known.file for known in faults}:
+        for name in (fault.file, replaces, twin.file if twin else None):
+            self.remove_if_spare(name)
+        return twin is None
+
+    def remove_if_spare(self, name: str | None) -> None:
+        needed = {known.file for known in self.results.faults}
+        if name and name in self._ours - needed:
+            if not self.unsaved.keys() & needed:
                 (self.path / name).unlink(missing_ok=True)
             self.unsaved.pop(name, None)
-        return twin is None
 
     def write_reports(self) -> None:
         self.unsaved = {n: t for n, t in self.unsaved.items() if not self._write(self.path / n, t)}
@@ -91,7 +100,7 @@ class Folder:
         self.results.seconds += theirs.seconds
         self.results.sources |= theirs.sources
         for op, tally in theirs.tallies.items():
-            self.results.count(op, tally)
+            self.results.tallies.setdefault(op, Tally()).add(tally)
             for text in Folder(source, self._warn).corpus_of(op):
                 self.add_entry(op, text)
         for name, text in texts.items():
@@ -108,7 +117,7 @@ class Folder:
 
     def _write(self, path: Path, text: str) -> bool:
         try:
-            write_atomically(path, text.encode())
+            write_atomically(path, text.encode(errors="backslashreplace"))
         except OSError as error:
             if not self._has_warned:
                 self._warn(f"Cannot write {path}: {error.strerror}. Going on, and trying again.")

@@ -7,8 +7,10 @@ from xml.etree import ElementTree
 
 import jinja2
 
-from kernelvet.fuzzing.records import Results, Tally
+from kernelvet.fuzzing.records import Results
+from kernelvet.model.tally import SAMPLED, Tally
 from kernelvet.reports.coverage import FileCoverage, by_file
+from kernelvet.reports.summary import describe_caveats
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -21,6 +23,8 @@ def junit_xml(results: Results) -> str:
             suite, "testcase", classname="kernelvet", name=op, time=f"{tally.seconds:.1f}"
         )
         faults, problems = results.faults_of(op), results.problems_of(op)
+        caveats = _NOT_IN_XML.sub("?", "\n".join(describe_caveats(tally)))
+        ElementTree.SubElement(test, "system-out").text = caveats
         if faults or problems:
             outcome = "failure" if faults else "error"
             outcomes[outcome] += 1
@@ -44,7 +48,8 @@ def html_page(results: Results) -> str:
     return environment.get_template("report.html").render(
         results=results,
         generated=_generated,
-        coverage=lambda tally: by_file(tally.feedback()),
+        coverage=by_file,
+        caveats=describe_caveats,
         listing=lambda covered: _listing(covered, results.sources.get(covered.file, "")),
     )
 
@@ -52,12 +57,10 @@ def html_page(results: Results) -> str:
 def _generated(tally: Tally) -> dict[str, list[tuple[str, float]]]:
     """By group, each trait with its share of the sampled cases."""
     groups: dict[str, list[tuple[str, float]]] = {}
-    for key in sorted(
-        tally.generated, key=lambda key: (re.sub(r"[\d,]+$", "", key), len(key), key)
-    ):
+    for key in sorted(tally.generated, key=lambda key: (re.sub(r"[\d,]+", "", key), len(key), key)):
         group, _, trait = key.partition(": ")
         if group != "cases":
-            share = tally.generated[key] / tally.generated["cases: sampled"]
+            share = tally.generated[key] / tally.generated[SAMPLED]
             groups.setdefault(group, []).append((trait, share))
     return groups
 

@@ -3,68 +3,43 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from kernelvet.fuzzing.corpus import Entry
-from kernelvet.generate.drawing import POISONS, Drawn
-from kernelvet.generate.stream import HUGE, LARGE, MEDIUM, SMALL, TINY, CaseStream, rationed
+from kernelvet.generate.drawing import POISONS, Drawn, Recipe
+from kernelvet.generate.plan import Plan
+from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.traits import LARGE, MEDIUM, SMALL, TINY
+from kernelvet.generate.variants import respects_of, varied
 from kernelvet.model.case import Operand
-from kernelvet.model.job import Job
-from kernelvet.strategies import engine
-from kernelvet.strategies.choices import Bias, Group, RecordedChoices
+from kernelvet.strategies.choices import RecordedChoices
 
-MOST_ENTRIES = 2000
 _MUTATION_SHARE = 0.5
 # One draw and one reference result serve this many more layouts, by the case's size.
 _MORE_LAYOUTS = ((SMALL, 15), (MEDIUM, 3), (LARGE, 1))
 
 
-def steered_cases(stream: CaseStream, corpus: list[Entry]) -> Iterator[Drawn]:
+def steered_calls(plan: Plan, corpus: list[Recipe]) -> Iterator[Drawn]:
     """The stored corpus first. The caller may add to `corpus` at any time."""
-    for entry in list(corpus):
-        if (drawn := _remade(stream, entry)) and stream.is_new(drawn.job.call):
-            yield drawn
-    for number, fresh in enumerate(stream):
+    stream, random = plan.stream, plan.stream.random
+    for recipe in list(corpus):
+        if (drawn := stream.remake(recipe)) and stream.is_new(drawn.job.call):
+            yield plan.rationed(drawn, 0)
+    for number, fresh in enumerate(plan):
         batch = [fresh]
-        if corpus and stream.random.random() < _MUTATION_SHARE:
-            mutant = _mutated(stream, stream.random.choice(corpus))
+        if corpus and random.random() < _MUTATION_SHARE:
+            recipe, budget = random.choice(corpus), random.choice((TINY, SMALL, SMALL, MEDIUM))
+            mutant = varied(stream, recipe, random.choice(respects_of(recipe) or [""]), budget)
             if mutant and stream.is_new(mutant.job.call):
-                batch.append(rationed(mutant, number))
+                batch.append(plan.rationed(mutant, number))
         for drawn in batch:
             yield drawn
             yield from _other_layouts(stream, drawn)
 
 
-def _remade(stream: CaseStream, entry: Entry, bias: Bias | None = None) -> Drawn | None:
-    choices = RecordedChoices(bias, entry.groups)
-    made = engine.replay(lambda draw: stream.maker.make(choices, draw, HUGE), entry.draws)
-    return made and replace(made, draws=entry.draws)
-
-
-def _mutated(stream: CaseStream, entry: Entry) -> Drawn | None:
-    """One group of choices proposed afresh, one choice nudged, or the user's draws made again."""
-    random = stream.random
-    groups = {name: dict(group) for name, group in entry.groups.items()}
-    budget = random.choice((TINY, SMALL, SMALL, MEDIUM))
-    if not groups or (entry.draws and random.random() < 0.3):
-        return stream.draw(budget, groups)
-    name = random.choice(list(groups))
-    if groups[name] and random.random() < 0.5:
-        _nudge(stream, groups[name])
-    else:
-        del groups[name]
-    return _remade(stream, Entry(groups, entry.draws), stream.bias(random, budget))
-
-
-def _nudge(stream: CaseStream, group: Group) -> None:
-    key = stream.random.choice(list(group))
-    group[key] = max(0, stream.random.choice((group[key] + 1, group[key] - 1, group[key] // 2, 0)))
-
-
 def _other_layouts(stream: CaseStream, drawn: Drawn) -> Iterator[Drawn]:
-    job, case, slots = drawn.job, drawn.job.call, drawn.slots
-    views = list(case.views())
-    size = case.size
+    job, call, slots = drawn.job, drawn.job.call, drawn.slots
+    views = list(call.views())
+    size = call.size
     aliased = len({view.buffer for view in views}) < len(views)
-    if job.dry or job.expectation.refusal or aliased or case.is_empty:
+    if job.dry or job.expectation.refusal or aliased or call.is_empty:
         return
     # Where elements share memory, their values depend on the layout.
     spaces = {
@@ -85,13 +60,9 @@ def _other_layouts(stream: CaseStream, drawn: Drawn) -> Iterator[Drawn]:
             return Operand(view.buffer, view.dtype, layout, view.fill)
 
         poison = stream.random.randrange(len(POISONS))
-        operands = {n: moved(x) for n, x in (case.tensors | case.named_outputs()).items()}
-        other = replace(case.with_operands(operands), poison=POISONS[poison])
+        operands = {n: moved(x) for n, x in (call.tensors | call.named_outputs()).items()}
+        other = replace(call.with_operands(operands), poison=POISONS[poison])
         if stream.is_new(other):
-            groups = {**drawn.groups, **choices.used, "poison": {"byte": poison}}
-            yield Drawn(
-                Job(other, job.expectation, thread_limit=job.thread_limit),
-                groups,
-                slots,
-                drawn.draws,
-            )
+            groups = {**drawn.recipe.groups, **choices.used, "poison": {"byte": poison}}
+            recipe = Recipe(groups, drawn.recipe.draws)
+            yield Drawn(replace(job, call=other), recipe, slots, drawn.extents)

@@ -10,11 +10,10 @@ from rich.live import Live
 from rich.text import Text
 
 from kernelvet.fuzzing.records import Results
-from kernelvet.model.job import Status
 from kernelvet.reports.coverage import describe_coverage
+from kernelvet.reports.summary import describe_caveats, describe_counts
 
 _SECONDS_BETWEEN_LOG_LINES = 60
-_DRY_RUN = Status.DRY_RUN.label
 
 
 class Progress:
@@ -68,11 +67,8 @@ def summary(results: Results) -> Iterator[str]:
         verdict = ", ".join(fault.kind for fault in faults) or (
             "could not check" if problems else "passed"
         )
-        where = ", ".join(tally.places) or "no place"
-        counts = [f"{tally.cases:,} cases on {where}", f"{tally.launches:,} launches"]
-        counts += [f"{n:,} more {why}" for why, n in tally.uncounted.items() if why != _DRY_RUN]
-        yield f"{op}: {verdict}; {', '.join(counts)}"
-        details = [*problems, *(fault.file for fault in faults), *tally.notes]
-        yield from (f"  {line}" for line in (*details, *describe_coverage(tally.feedback())))
+        yield f"{op}: {verdict}{';' if faults or problems else ''} {describe_counts(tally)}"
+        details = [*problems, *(fault.file for fault in faults), *describe_caveats(tally)]
+        yield from (f"  {line}" for line in (*details, *describe_coverage(tally)))
     seeds = ", ".join(map(str, results.seeds))
     yield f"{_clock(results.seconds)} in all, seed {seeds}"

@@ -1,4 +1,4 @@
-"""Whether a stored case still keeps the promises of an op's declaration."""
+"""Whether a stored call is still one that its op's declaration allows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,7 +9,7 @@ from kernelvet.model.spec import ELLIPSIS, TensorSpec
 from kernelvet.strategies.layout import LayoutSpace
 
 
-def broken_promises(op: Op, case: Call) -> Iterator[str]:
+def violations(op: Op, case: Call) -> Iterator[str]:
     """Only those in plain sight: what a strategy or a function can yield is not known."""
     if not case.fits_index(op.index_bits):
         yield f"it needs more than index_bits={op.index_bits}"
@@ -17,6 +17,8 @@ def broken_promises(op: Op, case: Call) -> Iterator[str]:
     for name, view in case.tensors.items():
         if isinstance(spec := specs.get(name), TensorSpec):
             yield from _of_tensor(op, name, view, spec)
+            if op.may_destroy(name) and view.layout.overlaps_itself():
+                yield f"{name} overlaps itself, and is among the op's clobbers"
             yield from disallowed_values(name, view, spec)
     if case.is_backward or not op.takes_out:
         return

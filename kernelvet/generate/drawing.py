@@ -22,14 +22,14 @@ from kernelvet.model.op import Op
 from kernelvet.model.spec import ELLIPSIS, TensorSpec
 from kernelvet.oracle.expectation import describe_error, expect, expect_shapes
 from kernelvet.oracle.gradient import expect_gradients
-from kernelvet.strategies.choices import Choices, Groups, RecordedChoices
+from kernelvet.strategies.choices import Bias, Choices, Group, Groups, RecordedChoices
 from kernelvet.strategies.engine import Draw, Draws
 from kernelvet.strategies.extent import Extents, ExtentSpace
 from kernelvet.strategies.given import driven_by
 
 # As a float: NaN, huge and positive, huge and negative.
 POISONS = (0xFF, 0x7B, 0xFB)
-_MOST_UNASKED_ELEMENTS = 2**27  # in an input whose size a user's strategy or bounds decide
+MOST_ELEMENTS = 2**27  # in an input whose size a user's strategy or bounds decide
 
 
 class OverBudget(UnsatisfiedAssumption):
@@ -37,17 +37,35 @@ class OverBudget(UnsatisfiedAssumption):
 
 
 @dataclass(frozen=True, slots=True)
+class Recipe:
+    """The choices that make a call. Unlike the call, they can be shrunk and mutated."""
+
+    groups: Groups
+    draws: Draws = ()  # from the op's own strategies
+    dry: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Drawn:
     """A job, with all that went into it."""
 
     job: Job
-    groups: Groups
+    recipe: Recipe
     slots: list[Slot]
-    draws: Draws = ()
+    extents: Mapping[str, int]
+    traits: frozenset[str] = frozenset()  # the kinds of case that it stands for in the tally
+
+    def with_job(self, **changes: Any) -> "Drawn":
+        return replace(self, job=replace(self.job, **changes))
+
+    def with_draws(self, draws: Draws) -> "Drawn":
+        return replace(self, recipe=replace(self.recipe, draws=draws))
 
 
 @dataclass
 class CaseMaker:
+    """Builds a call from choices, and runs the reference on it."""
+
     op: Op
     index_bits: int
 
@@ -85,7 +103,7 @@ class CaseMaker:
         builder = OperandBuilder(op, choices, self.may_reverse, self.index_bits)
         inputs = {name: _input(builder, name, spec, extents) for name, spec in specs.items()}
         largest = max((math.prod(slot.axes.values()) for slot in builder.slots), default=0)
-        if largest > max(most_elements, _MOST_UNASKED_ELEMENTS):
+        if largest > max(most_elements, MOST_ELEMENTS):
             raise OverBudget
         if admit:
             admit([view for view in inputs.values() if isinstance(view, Operand)])
@@ -102,13 +120,16 @@ class CaseMaker:
             case = Call(*alias_output(builder, inputs, outputs), 0)
         poison = choices.group("poison", lambda bias: {"byte": bias.random.choice((0, 0, 1, 2))})
         case = replace(case, poison=POISONS[poison["byte"] % len(POISONS)])
+        if op.framework == "torch":
+            tuner = choices.group("autotuner", _propose_config)
+            case = replace(case, config=tuner["config"], trial_runs=bool(tuner["trial runs"]))
         if not case.fits_index(self.index_bits) or max(case.buffers, default=0) > MAX_BUFFER_BYTES:
             reject()
         if dry:
             job = Job(case, Expectation({}, is_tuple=expectation.is_tuple), dry=True)
         else:
             job = job_for(case, expectation)
-        return Drawn(job, choices.used, builder.slots)
+        return Drawn(job, Recipe(choices.used, dry=dry), builder.slots, extents.named)
 
     def _specs(self, choices: Choices, draw: Draw) -> tuple[Mapping[str, Any], Extents]:
         """Each input as a TensorSpec or a plain value, and the extents of the names in them."""
@@ -151,6 +172,11 @@ class CaseMaker:
         return True
 
 
+def _propose_config(bias: Bias) -> Group:
+    """Each config in turn. The drift keeps them out of step with the cycle of sizes."""
+    return {"config": bias.serial + bias.serial // 30, "trial runs": bias.random.random() < 0.2}
+
+
 def _call_on_dims(function: Callable[[dict[str, Any]], Any], name: str, extents: Extents) -> Any:
     try:
         return function({**extents.named, ELLIPSIS: tuple(extents.ellipsis.values())})
@@ -179,7 +205,12 @@ def _outputs(
     op = builder.op
     if not op.takes_out:
         count = len(expectation.results)
-        if op.in_place and count != len(op.in_place) and not expectation.refusal:
+        returned = count - len(op.in_place)
+        if (
+            op.in_place
+            and (returned < 0 or (returned and not op.framework))
+            and not expectation.refusal
+        ):
             raise CannotCheck(f"in_place={op.in_place}, and the reference gives {count} results")
         return ()
     wanted = [(r.shape, d) for r, d in zip(expectation.results, expectation.dtypes, strict=True)]

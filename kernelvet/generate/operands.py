@@ -1,4 +1,4 @@
-"""The views of one case, drawn one at a time, each in a buffer and a layout of its own."""
+"""The operands of one call, drawn one at a time, each in a buffer and a layout of its own."""
 
 from dataclasses import dataclass, field
 
@@ -26,6 +26,8 @@ class Slot:
 
 @dataclass
 class OperandBuilder:
+    """Draws the dtype, layout and values of each operand of one call."""
+
     op: Op
     choices: Choices
     may_reverse: bool
@@ -50,7 +52,8 @@ class OperandBuilder:
     def input(self, name: str, spec: TensorSpec, axes: dict[str, int]) -> Operand:
         given = spec.values if isinstance(spec.values, np.ndarray) else None
         dtype = self.dtype(name, spec, DEFAULT_DTYPE if given is None else as_dtype(given.dtype))
-        may_overlap = given is None and not spec.unique and name not in self.op.in_place
+        is_written = name in self.op.in_place or self.op.may_destroy(name)
+        may_overlap = given is None and not (spec.unique or is_written)
         return self._view(name, spec, dtype, axes, may_overlap, filled=True)
 
     def output(

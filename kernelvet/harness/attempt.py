@@ -1,111 +1,132 @@
-"""One run of a launcher on a staged case."""
+"""One call of the op's function, and how it ended."""
 
-import math
-import traceback
+from bdb import BdbQuit
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from hypothesis.errors import UnsatisfiedAssumption
 
-import kernelvet
 from kernelvet.backends.base import Backend
-from kernelvet.frameworks import framework_named
 from kernelvet.frameworks.base import our_own
 from kernelvet.harness import triton
 from kernelvet.harness.invoke import prepare
+from kernelvet.harness.tracebacks import exception_finding, rejection_reason
 from kernelvet.harness.workspace import GuardedWorkspace
 from kernelvet.library import current
 from kernelvet.model.dtypes import Array, dtype_name
-from kernelvet.model.errors import CannotCheck, TooLarge
-from kernelvet.model.finding import Finding, KernelFault, Kind, SourceLine, Uncompiled
-from kernelvet.model.job import Job, Status
+from kernelvet.model.errors import CannotCheck, Skipped, TooLarge, is_skip
+from kernelvet.model.finding import Finding, KernelFault, Kind, Uncompiled
+from kernelvet.model.job import Activity, Job, Status
 from kernelvet.model.op import Op
-from kernelvet.model.place import EMULATOR
-from kernelvet.oracle.expectation import describe_error
 
 _TINY_ELEMENTS = 64
-_ENGINE = Path(kernelvet.__file__).parent
+_NO_FAULT_OF_THE_KERNEL = (SystemExit, KeyboardInterrupt, BdbQuit, ImportError)
 
 
 @dataclass
 class Attempt:
     """Laid out, then called; `collect` completes it after the back end has finished."""
 
-    stage: GuardedWorkspace | None = None
+    op: Op
+    job: Job
+    workspace: GuardedWorkspace | None = None
     status: Status = Status.PASSED
+    reason: str = ""  # why the op rejected the call
     fault: Finding | None = None
     returned: Any = None
     got: tuple[Array, ...] = ()
+
+    @classmethod
+    def laid_out(cls, op: Op, job: Job, backend: Backend) -> "Attempt":
+        if any(dtype_name(view.dtype) not in backend.dtypes for view in job.call.views()):
+            return cls(op, job, status=Status.DECLINED)
+        try:
+            return cls(op, job, GuardedWorkspace(op, backend, job))
+        except (TooLarge, MemoryError):
+            return cls(op, job, status=Status.NO_MEMORY)
+
+    @property
+    def activity(self) -> Activity:
+        return self.workspace.activity if self.workspace else Activity()
 
     def outcome(self) -> object:
         """Equal for two attempts that ended alike, bit for bit."""
         return self.fault, [(array.shape, array.tobytes()) for array in self.got]
 
-    def collect(self) -> None:
-        if self.stage is None or self.fault or self.status not in (Status.PASSED, Status.REFUSED):
+    def call(self) -> None:
+        if (workspace := self.workspace) is None:
             return
-        self.got, self.fault = self.stage.collect()
-        if self.status == Status.PASSED and not self.got and self.stage.framework:
-            if self.returned is None:
-                raise CannotCheck("the op returned None: return the result, or take `out`")
-            several = isinstance(self.returned, tuple | list)
-            arrays = self.returned if several else [self.returned]
-            with our_own("read the op's result"):
-                self.got = tuple(map(self.stage.framework.to_numpy, arrays))
-
-
-def lay_out(op: Op, backend: Backend, job: Job) -> Attempt:
-    if any(dtype_name(view.dtype) not in backend.dtypes for view in job.call.views()):
-        return Attempt(status=Status.DECLINED)
-    framework = framework_named(op.framework) if op.framework else None
-    limited = backend.place.device_type == EMULATOR.device_type and not job.thorough
-    limit = job.thread_limit if limited else math.inf
-    try:
-        return Attempt(
-            GuardedWorkspace(backend, job.call, job.expectation.values, limit, framework)
-        )
-    except TooLarge:
-        return Attempt(status=Status.TOO_LARGE)
-
-
-def call_launcher(op: Op, job: Job, attempt: Attempt) -> None:
-    if (stage := attempt.stage) is None:
-        return
-    refusal = job.expectation.refusal
-    call = prepare(op, job, stage)
-    current.case = stage
-    try:
-        attempt.returned = call()
-    except KernelFault as fault:
-        attempt.fault = fault.finding
-        # An invalid launch never reaches the stage. A case that did not compile is no launch.
-        stage.launches = 0 if isinstance(fault.finding, Uncompiled) else max(stage.launches, 1)
-    except UnsatisfiedAssumption:
-        attempt.status = Status.DECLINED
-    except TooLarge:
-        attempt.status = Status.TOO_LARGE
-    except CannotCheck:
-        raise
-    except (Exception, SystemExit) as error:
-        if refusal and isinstance(error, op.raises[job.expectation.refusal_position]):
-            attempt.status = Status.REFUSED
-        elif stage.too_large or (_is_out_of_memory(error) and _may_run_out(job, stage)):
-            attempt.status = Status.TOO_LARGE
+        function = prepare(self.op, self.job, workspace)
+        current.case = workspace
+        try:
+            self.returned = function()
+        except KernelFault as fault:
+            self.fault = fault.finding
+            # An invalid launch never reaches the workspace. One that did not compile is no launch.
+            launches = max(self.activity.launches, 1)
+            self.activity.launches = 0 if isinstance(fault.finding, Uncompiled) else launches
+        except UnsatisfiedAssumption:
+            self.status = Status.DECLINED
+        except TooLarge:
+            self.status = Status.TOO_LARGE
+        except CannotCheck:
+            raise
+        except BaseException as error:
+            self._explain(error, workspace)
         else:
-            triton.refuse_if_unnoticed(op, error, stage)
-            wanted = f", where its reference raised {refusal}" if refusal else ""
-            message = f"the op raised {describe_error(error)}{wanted}"
-            attempt.fault = Finding(Kind.EXCEPTION, message, _raised_at(error))
-    else:
-        if refusal:
-            attempt.fault = Finding(
-                Kind.EXCEPTION, f"the op accepted inputs on which its reference raised {refusal}"
-            )
-        elif stage.too_large:
-            attempt.status = Status.TOO_LARGE
-    finally:
-        current.case = None
+            if refusal := self.job.expectation.refusal:
+                message = f"the op accepted inputs on which its reference raised {refusal}"
+                self.fault = Finding(Kind.EXCEPTION, message)
+            elif workspace.too_large:
+                self.status = Status.TOO_LARGE
+        finally:
+            current.case = None
+
+    def _explain(self, error: BaseException, workspace: GuardedWorkspace) -> None:
+        op, expectation = self.op, self.job.expectation
+        if is_skip(error):
+            raise Skipped(f"the op asked to be skipped: {error}")
+        if expectation.refusal and isinstance(error, op.raises[expectation.refusal_position]):
+            self.status = Status.REFUSED
+        elif workspace.too_large:
+            self.status = Status.TOO_LARGE
+        elif _is_out_of_memory(error) and self._may_run_out(workspace):
+            self.status = Status.NO_MEMORY
+        elif isinstance(error, op.rejects):
+            self.status = Status.REJECTED
+            self.reason = rejection_reason(error)
+        elif isinstance(error, _NO_FAULT_OF_THE_KERNEL):
+            raise CannotCheck(exception_finding(error).located)
+        else:
+            triton.refuse_if_unnoticed(op, error, workspace)
+            wanted = f", where its reference raised {expectation.refusal}"
+            self.fault = exception_finding(error, wanted if expectation.refusal else "")
+
+    def _may_run_out(self, workspace: GuardedWorkspace) -> bool:
+        """On a tiny call, only a wrong size exhausts the host. Others may have filled a GPU."""
+        call = self.job.call
+        return call.size > _TINY_ELEMENTS or call.is_far_flung or workspace.backend.place.is_gpu
+
+    def collect(self) -> None:
+        """Takes the results, and frees the memory."""
+        if (workspace := self.workspace) is None:
+            return
+        if not self.fault and self.status in (Status.PASSED, Status.REFUSED):
+            self.got, self.fault = workspace.collect()
+            if self.status == Status.PASSED and workspace.framework:
+                with our_own("read the op's result"):
+                    self.got += tuple(map(workspace.framework.to_numpy, self._returned_results()))
+        workspace.release()
+
+    def _returned_results(self) -> list[Any]:
+        """Those that are in no output operand. An op may return its in-place results as well."""
+        in_place, wanted = len(self.got), len(self.job.expectation.results)
+        if in_place >= wanted > 0:
+            return []
+        if self.returned is None:
+            raise CannotCheck("the op returned None: return the result, or take `out`")
+        arrays = list(self.returned) if isinstance(self.returned, tuple | list) else [self.returned]
+        return arrays[in_place:] if len(arrays) == wanted else arrays
 
 
 def _is_out_of_memory(error: BaseException) -> bool:
@@ -114,21 +135,3 @@ def _is_out_of_memory(error: BaseException) -> bool:
         or "OutOfMemory" in type(error).__name__
         or "can't allocate memory" in str(error)
     )
-
-
-def _may_run_out(job: Job, stage: GuardedWorkspace) -> bool:
-    """On a tiny case, only a wrong size exhausts the host. Others may have filled a GPU."""
-    case = job.call
-    return case.size > _TINY_ELEMENTS or case.is_far_flung or stage.backend.place.kind == "cuda"
-
-
-def _raised_at(error: BaseException) -> tuple[SourceLine, ...]:
-    """The innermost line of the op's own file."""
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not Path(frame.filename).is_relative_to(_ENGINE)
-        or Path(frame.filename).is_relative_to(_ENGINE / "ops")
-    ]
-    own = [frame for frame in frames if frame.filename == frames[0].filename]
-    return tuple(SourceLine(frame.filename, frame.lineno or 0) for frame in own[-1:])

@@ -7,7 +7,7 @@ from kernelvet.library import current
 from kernelvet.model.case import MAX_BUFFER_BYTES, Operand
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.finding import Finding, KernelFault
-from kernelvet.model.job import Job, Status, Verdict
+from kernelvet.model.job import Activity, Job, Status, Verdict
 from kernelvet.model.launch import Launch, Source
 from kernelvet.model.layout import Layout
 from kernelvet.model.op import Op
@@ -56,9 +56,9 @@ class NoMemory:
 def dry_run(op: Op, place: Place, job: Job) -> Verdict:
     """An `invalid-launch`, or else DRY_RUN: nothing ran, so nothing passed."""
     _, finding = _plan(op, place, job)
-    return Verdict(
-        Status.FAILED if finding else Status.DRY_RUN, finding, place, launches=1 if finding else 0
-    )
+    if finding:
+        return Verdict(Status.FAILED, finding, place, activity=Activity(launches=1))
+    return Verdict(Status.DRY_RUN, None, place)
 
 
 def planned_kernels(op: Op, place: Place, job: Job) -> list[Source]:
@@ -71,6 +71,6 @@ def _plan(op: Op, place: Place, job: Job) -> tuple[list[Source], Finding | None]
         workspace.call(op)
     except KernelFault as fault:
         return workspace.sources, fault.finding
-    except Exception:  # it may have reached for the memory, so it is not blamed
+    except (Exception, SystemExit):  # it may have reached for the memory, so it is not blamed
         pass
     return workspace.sources, None

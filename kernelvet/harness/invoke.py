@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from kernelvet.frameworks.base import Checkable, our_own
+from kernelvet.frameworks.base import Framework, our_own
 from kernelvet.harness import triton
 from kernelvet.harness.workspace import GuardedWorkspace
 from kernelvet.model.case import INCOMING, RESULT, Operand, numbered
@@ -17,18 +17,18 @@ from kernelvet.oracle.expectation import own_copy
 from kernelvet.oracle.gradient import differentiated
 
 
-def prepare(op: Op, job: Job, stage: GuardedWorkspace) -> Callable[[], Any]:
+def prepare(op: Op, job: Job, workspace: GuardedWorkspace) -> Callable[[], Any]:
     """The call, ready to make. An error in getting this far is ours, and never the op's."""
-    framework, backend = stage.framework, stage.backend
+    framework, backend = workspace.framework, workspace.backend
     if framework is None:
-        return bind(op, job, stage.operand)
+        return bind(op, job, workspace.operand)
 
     if not framework.runs_on(backend.place):  # CuPy would take host memory for the GPU's
         raise CannotCheck(f"{op.framework} has no arrays on {backend.place}")
 
     def operand(name: str) -> Any:
-        with our_own(f"give {op.framework} the {stage.tensors[name].dtype} tensor {name}"):
-            return stage.operand(name)
+        with our_own(f"give {op.framework} the {workspace.tensors[name].dtype} tensor {name}"):
+            return workspace.operand(name)
 
     if op.backward == AUTOGRAD and job.call.is_backward:
         call = _through_autograd(op, job, operand, framework)
@@ -40,7 +40,7 @@ def prepare(op: Op, job: Job, stage: GuardedWorkspace) -> Callable[[], Any]:
             with our_own(f"set {op.framework} up"):
                 poison = job.call.output_poison
                 stack.enter_context(framework.running(backend.place, backend.stream, poison))
-                stack.enter_context(triton.supporting(op, job, stage))
+                stack.enter_context(triton.supporting(op, job, workspace))
             return call()
 
     return call_in_library
@@ -76,7 +76,7 @@ def arguments_of(op: Op, job: Job, operand: Callable[[str], Any]) -> dict[str, A
 
 
 def _through_autograd(
-    op: Op, job: Job, operand: Callable[[str], Any], framework: Checkable
+    op: Op, job: Job, operand: Callable[[str], Any], framework: Framework
 ) -> Callable[[], Any]:
     arguments = arguments_of(op, job, operand)
     incoming = _listed(arguments.pop(INCOMING))

@@ -1,25 +1,28 @@
 """From jobs to verdicts, on one back end."""
 
 import linecache
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kernelvet.backends import watchdog
 from kernelvet.backends.base import SIDE_STREAM, Backend
-from kernelvet.harness.attempt import Attempt, call_launcher, lay_out
+from kernelvet.harness.attempt import Attempt
 from kernelvet.harness.dry_run import dry_run
 from kernelvet.harness.hazards import blame
-from kernelvet.model.dtypes import Array
 from kernelvet.model.feedback import Hazard, Trial
 from kernelvet.model.finding import Finding, Kind
-from kernelvet.model.job import Job, Status, Verdict
+from kernelvet.model.job import Job, RunOptions, Status, Verdict
 from kernelvet.model.op import Op
-from kernelvet.oracle.compare import compare_outputs
+from kernelvet.model.waiver import Waiver, waiver_for
+from kernelvet.oracle.compare import Comparison, compare_outputs
+from kernelvet.oracle.precision import narrow_arithmetic
 
-# The -G build runs many times slower, and what only it reveals shows on small cases.
+# The -G build runs many times slower, and what only it reveals shows on small calls.
 DEBUG_THREADS = 2**13
 DEBUG_ELEMENTS = 2**14
-# Cases larger than this are not worth batching, and would crowd the back end's memory.
+_DEBUG_SLOWDOWN = 8
+# Calls larger than this are not worth batching, and would crowd the back end's memory.
 _BATCHED_ELEMENTS = 2**18
 FLAKY_REPEATS = 20
 
@@ -27,11 +30,20 @@ _confirmed: set[object] = set()
 
 
 class Judge:
-    def __init__(self, op: Op, backend: Backend, timeout: float, all_builds: bool = True) -> None:
+    """Calls the op in each build that is worth it, and compares what it gave."""
+
+    def __init__(self, op: Op, backend: Backend, options: RunOptions) -> None:
         self._op = op
         self._backend = backend
-        self._timeout = timeout
-        self._builds = backend.builds if all_builds else backend.builds[:1]
+        self._timeout = options.timeout
+        self._builds = backend.builds if options.all_builds else backend.builds[:1]
+        self._waivers = (*op.allow, *options.waivers)
+        self._waived: dict[Waiver, None] = {}
+        self._runs: Counter[int] = Counter()  # by the id of the call
+        self._work = 0
+        backend.substitute(options.mutants)
+        backend.strict = options.strict
+        backend.tolerates = self._is_waived
 
     def verdicts(self, jobs: Sequence[Job]) -> Iterator[Verdict]:
         for batch in self._batches(jobs):
@@ -40,13 +52,17 @@ class Judge:
                 yield dry_run(self._op, self._backend.place, batch[0])
                 continue
             for job, verdict in zip(batch, self._together(batch), strict=True):
-                if verdict.finding and len(batch) > 1:
-                    # A neighbour's stray write may be the cause, but a rare fault is not excused.
-                    again = self._repeated(replace(job, repeats=FLAKY_REPEATS))
-                    verdict = again if again.finding else verdict
-                elif verdict.status == Status.PASSED and job.repeats > 1:
-                    verdict = self._repeated(replace(job, repeats=job.repeats - 1))
-                yield verdict
+                verdict = self._settled(job, verdict, is_alone=len(batch) == 1)
+                if verdict.finding and self._is_waived(verdict.finding):
+                    verdict = replace(verdict, status=Status.WAIVED, finding=None)
+                runs, waived = self._runs.pop(id(job.call), 1), tuple(self._waived)
+                yield replace(verdict, runs=runs, work=self._work, waived=waived)
+                self._work, self._waived = 0, {}
+
+    def _is_waived(self, finding: Finding) -> bool:
+        if waiver := waiver_for(finding, self._waivers):
+            self._waived[waiver] = None
+        return waiver is not None
 
     def _batches(self, jobs: Sequence[Job]) -> Iterator[list[Job]]:
         """Jobs that can share one synchronisation."""
@@ -59,6 +75,7 @@ class Judge:
             if (
                 len(batch) == self._backend.cases_per_sync
                 or job.dry
+                or job.once
                 or job.call.size > _BATCHED_ELEMENTS
             ):
                 yield batch
@@ -66,8 +83,23 @@ class Judge:
         if batch:
             yield batch
 
-    def _repeated(self, job: Job) -> Verdict:
-        for _ in range(job.repeats):
+    def _settled(self, job: Job, verdict: Verdict, is_alone: bool) -> Verdict:
+        """The verdict after whatever further calls the job asks for."""
+        if verdict.finding and not is_alone:
+            # A neighbour's stray write may be the cause, but a rare fault is not excused.
+            again = self._repeated(job, FLAKY_REPEATS)
+            return again if again.finding else verdict
+        if verdict.status == Status.PASSED and job.repeats > 1:
+            verdict = self._repeated(job, job.repeats - 1)
+        if verdict.status == Status.PASSED and job.call.config is None:
+            count = max((count for _, count in verdict.activity.configs.values()), default=1)
+            others = (replace(job, call=replace(job.call, config=n)) for n in range(1, count))
+            verdicts = (self._repeated(other, job.repeats) for other in others)
+            return next((other for other in verdicts if other.finding), verdict)
+        return verdict
+
+    def _repeated(self, job: Job, times: int) -> Verdict:
+        for _ in range(times):
             (verdict,) = self._together([job])
             if verdict.status != Status.PASSED:
                 break
@@ -76,98 +108,104 @@ class Judge:
     def _together(self, jobs: Sequence[Job]) -> list[Verdict]:
         first, *later = self._builds
         attempts = self._run(jobs, first, Trial())
-        verdicts = [self._verdict(job, first, a) for job, a in zip(jobs, attempts, strict=True)]
-        for n, attempt in enumerate(attempts):
-            if verdicts[n].finding and attempt.stage and not attempt.stage.is_exact:
-                verdicts[n] = self._confirm(jobs[n], verdicts[n])
+        verdicts = [self._confirmed(a.job, self._verdict(a, first)) for a in attempts]
         for build in later:
             chosen = [
                 n
                 for n, verdict in enumerate(verdicts)
-                if verdict.status == Status.PASSED and self._merits(build, jobs[n], attempts[n])
+                if verdict.status == Status.PASSED and self._merits(build, attempts[n])
             ]
             if build == SIDE_STREAM:
                 chosen = chosen[:1]  # only the first launch can overtake the delay
             reruns = self._run([jobs[n] for n in chosen], build, Trial()) if chosen else []
             for n, attempt in zip(chosen, reruns, strict=True):
-                if (verdict := self._verdict(jobs[n], build, attempt, attempts[n])).finding:
+                if (verdict := self._verdict(attempt, build, attempts[n])).finding:
                     verdicts[n] = _as_wrong_stream(verdict) if build == SIDE_STREAM else verdict
         return verdicts
 
-    def _confirm(self, job: Job, verdict: Verdict) -> Verdict:
+    def _confirmed(self, job: Job, verdict: Verdict) -> Verdict:
         """A fault in a kernel's general form counts only if the form in real use has it too."""
-        assert verdict.finding is not None
+        finding = verdict.finding
+        if finding is None or verdict.activity.is_specialised or job.once:
+            return verdict
         # Once for each fault, or every step of shrinking would wait for the compiler.
-        if (self._op, verdict.finding.kind, verdict.finding.lines) not in _confirmed:
-            verdict = self._repeated(replace(job, thorough=True))
+        if (finding.kind, finding.lines) not in _confirmed:
+            verdict = self._repeated(replace(job, thorough=True), job.repeats)
             if verdict.finding:
-                _confirmed.add((self._op, verdict.finding.kind, verdict.finding.lines))
+                _confirmed.add((verdict.finding.kind, verdict.finding.lines))
         return verdict
 
-    def _merits(self, build: str, job: Job, attempt: Attempt) -> bool:
-        assert attempt.stage is not None
+    def _merits(self, build: str, attempt: Attempt) -> bool:
+        job, activity = attempt.job, attempt.activity
         small = job.call.size <= DEBUG_ELEMENTS
+        if job.once:
+            return False
         if build == SIDE_STREAM:  # a kv.Kernel is given the right stream; a library must pass it on
-            return (
-                bool(self._op.framework)
-                and small
-                and not (job.call.is_empty or job.call.is_far_flung)
-            )
-        small &= attempt.stage.threads <= DEBUG_THREADS
-        return attempt.stage.has_debug_build and (small or job.thorough)
+            is_plain = not (job.call.is_empty or job.call.is_far_flung)
+            return bool(self._op.framework) and small and is_plain
+        small &= activity.threads <= DEBUG_THREADS
+        return activity.has_debug_build and (small or job.thorough)
 
     def _run(self, jobs: Sequence[Job], build: str, trial: Trial) -> list[Attempt]:
-        self._backend.begin(build, trial)
-        attempts = [lay_out(self._op, self._backend, job) for job in jobs]
-        self._backend.operands_ready()
-        for job, attempt in zip(jobs, attempts, strict=True):
+        backend = self._backend
+        is_rerun = build != self._builds[0] or trial != Trial()
+        backend.work_limit = jobs[0].work_limit * (_DEBUG_SLOWDOWN if is_rerun else 1)
+        backend.begin(build, trial)
+        attempts = [Attempt.laid_out(self._op, job, backend) for job in jobs]
+        backend.operands_ready()
+        for attempt in attempts:
             watchdog.arm(self._timeout)
-            call_launcher(self._op, job, attempt)
-        self._backend.finish()
+            attempt.call()
+            self._runs[id(attempt.job.call)] += 1
+        backend.finish()
         watchdog.arm(0)
+        self._work += backend.work
         for attempt in attempts:
             attempt.collect()
-            if attempt.stage:
-                attempt.stage.release()
         return attempts
 
-    def _verdict(
-        self, job: Job, build: str, attempt: Attempt, passed: Attempt | None = None
-    ) -> Verdict:
-        hazards = self._backend.hazards()
-        stage = attempt.stage
-        counts = (
-            (stage.launches, stage.most_blocks, tuple(stage.configurations))
-            if stage
-            else (0, 0, ())
-        )
-        place = self._backend.place
-        finding = attempt.fault
-        wrong: tuple[Array, ...] = ()
-        if finding is None and attempt.status != Status.PASSED:
-            return Verdict(attempt.status, None, place, build, *counts)
-        if finding is None and not (passed and passed.outcome() == attempt.outcome()):
+    def _verdict(self, attempt: Attempt, build: str, passed: Attempt | None = None) -> Verdict:
+        job, hazards = attempt.job, self._backend.hazards()
+        ended = (self._backend.place, build, attempt.activity)
+        if attempt.fault is None and attempt.status != Status.PASSED:
+            return Verdict(attempt.status, None, *ended, attempt.reason)
+        comparison = Comparison(attempt.fault)
+        if attempt.fault is None and not (passed and passed.outcome() == attempt.outcome()):
             comparison = compare_outputs(self._op, job, attempt.got)
-            finding, wrong = comparison.finding, comparison.wrong
+        finding = comparison.finding
         if finding is not None:
             hazards = [h for h in hazards if h.finding.kind.precedence <= finding.kind.precedence]
-        if hazards:
+        if hazards and not job.once:
 
-            def rerun(trial: Trial) -> tuple[Attempt, list[Hazard]]:
-                return self._run([job], build, trial)[0], self._backend.hazards()
+            def rerun(trial: Trial) -> tuple[object, list[Hazard]]:
+                return self._run([job], build, trial)[0].outcome(), self._backend.hazards()
 
-            finding = blame(attempt, hazards, job.call.poison, rerun) or finding
+            # A known hazard explains a wrong result, but it does not stop a right one from passing.
+            blamed = blame(attempt.outcome(), hazards, rerun, job.call.poison)
+            if blamed and not (finding is None and self._is_waived(blamed)):
+                finding = blamed
         if finding is None:
-            return Verdict(Status.PASSED, None, place, build, *counts)
-        if stage and stage.settings:
-            told = "\n".join([finding.message, *dict.fromkeys(stage.settings)])
-            finding = replace(finding, message=told)
-        return Verdict(Status.FAILED, _quoted(finding), place, build, *counts, attempt.got, wrong)
+            judged, unjudged = comparison.judged, comparison.unjudged
+            return Verdict(Status.PASSED, None, *ended, judged=judged, unjudged=unjudged)
+        return self._failed(attempt, Verdict(Status.FAILED, finding, *ended), comparison)
 
-
-def _quoted(finding: Finding) -> Finding:
-    lines = [replace(at, text=linecache.getline(at.file, at.line).strip()) for at in finding.lines]
-    return replace(finding, lines=tuple(lines))
+    def _failed(self, attempt: Attempt, verdict: Verdict, comparison: Comparison) -> Verdict:
+        """With all that a report needs."""
+        finding, workspace = verdict.finding, attempt.workspace
+        assert finding is not None
+        assert workspace is not None
+        lines = [
+            replace(at, text=linecache.getline(at.file, at.line).strip()) for at in finding.lines
+        ]
+        message = "\n".join([finding.message, *dict.fromkeys(workspace.settings)])
+        launches = workspace.launched.values() if comparison.wrong else ()
+        return replace(
+            verdict,
+            finding=replace(finding, message=message, lines=tuple(lines)),
+            got=attempt.got,
+            wrong=comparison.wrong,
+            arithmetic=frozenset().union(*(narrow_arithmetic(each.ptx) for each in launches)),
+        )
 
 
 def _as_wrong_stream(verdict: Verdict) -> Verdict:

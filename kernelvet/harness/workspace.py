@@ -7,16 +7,22 @@ from typing import Any
 import numpy as np
 
 from kernelvet.backends.base import Backend
-from kernelvet.frameworks.base import Checkable, our_own
+from kernelvet.frameworks import framework_named
+from kernelvet.frameworks.base import our_own
 from kernelvet.harness.guarded import GUARD, GuardedBuffer
-from kernelvet.model.case import Call, Operand
-from kernelvet.model.dtypes import WIDEST_ELEMENT, Array, DType
-from kernelvet.model.errors import CannotCheck
+from kernelvet.library import current
+from kernelvet.model.case import Operand
+from kernelvet.model.dtypes import ALL_DTYPES, WIDEST_ELEMENT, Array, DType, as_dtype
+from kernelvet.model.errors import CannotCheck, TooLarge
 from kernelvet.model.finding import Finding, KernelFault
+from kernelvet.model.job import Activity, Job
 from kernelvet.model.launch import Launch
 from kernelvet.model.layout import Layout
+from kernelvet.model.op import Op
 from kernelvet.model.tensor import Tensor
 from kernelvet.oracle.expectation import describe_error
+
+_WORK_OF_A_LAUNCH = 20_000  # on the host, in the emulator's units
 
 
 def _is_array(argument: object) -> bool:
@@ -24,36 +30,32 @@ def _is_array(argument: object) -> bool:
 
 
 class GuardedWorkspace:
-    def __init__(
-        self,
-        backend: Backend,
-        case: Call,
-        values: Mapping[str, Array],
-        thread_limit: float,
-        framework: Checkable | None,
-    ) -> None:
+    """Owns the memory of one call, and passes its launches on to the back end."""
+
+    def __init__(self, op: Op, backend: Backend, job: Job) -> None:
+        call, values = job.call, job.expectation.values
         self.backend = backend
-        self.framework = framework
+        self.framework = framework_named(op.framework) if op.framework else None
+        self.activity = Activity()
+        self.launched: dict[str, Launch] = {}  # the last of each kernel
+        self.too_large = False  # once a launch was left out, or cut short
+        self.settings: list[str] = []  # what we chose on the op's behalf, to be told with a finding
+        self._most_launches = job.work_limit / _WORK_OF_A_LAUNCH
         self._arrays: dict[GuardedBuffer, Any] = {}
         self._adopted: dict[int, tuple[int, object]] = {}
-        self.launches = self.most_blocks = self.threads = 0
-        self.configurations: list[tuple[object, ...]] = []
-        self.has_debug_build = False
-        self.is_exact = True  # false once a kernel ran in a more general form than it would in use
-        self.settings: list[str] = []  # what we chose on the op's behalf, to be told with a finding
-        self._thread_limit = thread_limit
-        self._scratch_poison = case.scratch_poison
+        self._scratch_poison = call.scratch_poison
         self._buffers: list[GuardedBuffer] = []
         self.tensors: dict[str, Tensor] = {}
-        outputs = case.named_outputs()
+        outputs, operands = call.named_outputs(), call.tensors
         self._outputs = list(outputs)
-        self._writable = set(outputs)
+        self._writable = {*outputs, *filter(op.may_destroy, operands)}
         sharing: dict[int, dict[str, Operand]] = {}
-        for name, view in (case.tensors | outputs).items():
+        for name, view in (operands | outputs).items():
             sharing.setdefault(view.buffer, {})[name] = view
         for views in sharing.values():
-            holds_output = not self._writable.isdisjoint(views)
-            self._lay(views, values, case.output_poison if holds_output else case.poison)
+            holds_output = not outputs.keys().isdisjoint(views)
+            self._lay(views, values, call.output_poison if holds_output else call.poison)
+        self._operand_buffers = len(self._buffers)
 
     def _lay(self, views: Mapping[str, Operand], values: Mapping[str, Array], poison: int) -> None:
         buffer = GuardedBuffer(self.backend, views, values, poison)
@@ -94,33 +96,47 @@ class GuardedWorkspace:
             self.backend.declare(name, whole, writable=True, initialised=True)
         return self._adopted[start][0] + address - start
 
-    @property
-    def too_large(self) -> bool:
-        return self.threads > self._thread_limit
+    def _as_argument(self, array: Any) -> Tensor | int:
+        """With its dtype, if that is one of ours, so that the pointer's type can be checked."""
+        name, address = str(array.dtype).rpartition(".")[2], self.address_of(array)
+        if name not in ALL_DTYPES:
+            return address
+        return Tensor((), (), as_dtype(name), address, self.backend.place)
 
     def count(self, launch: Launch) -> None:
-        self.launches += 1
-        self.has_debug_build |= launch.has_debug_build
-        self.configurations.append(launch.configuration)
-        self.threads += launch.threads
-        self.most_blocks = max(self.most_blocks, launch.blocks)
+        activity = self.activity
+        activity.launches += 1
+        activity.has_debug_build |= launch.has_debug_build
+        activity.geometries.add(launch.configuration)
+        activity.threads += launch.threads
+        activity.most_blocks = max(activity.most_blocks, launch.blocks)
+        self.launched[launch.name] = launch
+        if activity.launches > self._most_launches:
+            raise TooLarge(f"the op made more than {self._most_launches:,.0f} launches")
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        if any(type(a) is Tensor and a.workspace not in (None, current.case) for a in arguments):
+            raise CannotCheck(
+                f"{launch.name} was given a tensor from an earlier call, whose memory is gone. "
+                "Keep what must last in a __device__ variable, or in a framework's own array"
+            )
         self.count(launch)
-        # Past the limit the launcher still goes on, so that its later launches are validated too.
-        if not self.too_large:
-            if self.framework is not None:
-                arguments = [self.address_of(a) if _is_array(a) else a for a in arguments]
-            try:
-                self.backend.launch(launch, arguments)
-            except (KernelFault, CannotCheck, MemoryError):
-                raise
-            except Exception as error:  # the back end's own failure is no finding
-                reason = f"{self.backend.place} could not launch {launch.name}"
-                raise CannotCheck(f"{reason}: {describe_error(error)}") from error
+        if self.too_large:  # the launcher still goes on, so that its later launches are validated
+            return
+        if self.framework is not None:
+            arguments = [self._as_argument(a) if _is_array(a) else a for a in arguments]
+        try:
+            self.backend.launch(launch, arguments)
+        except TooLarge:
+            self.too_large = True
+        except (KernelFault, CannotCheck, MemoryError):
+            raise
+        except Exception as error:  # the back end's own failure is no finding
+            reason = f"{self.backend.place} could not launch {launch.name}"
+            raise CannotCheck(f"{reason}: {describe_error(error)}") from error
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
-        name = f"scratch{len(self._writable) - len(self._outputs)}"
+        name = f"scratch{len(self._buffers) - self._operand_buffers}"
         self._writable.add(name)
         initial = {} if values is None else {name: np.asarray(values)}
         self._lay(
@@ -129,7 +145,7 @@ class GuardedWorkspace:
         return self.tensors[name]
 
     def release(self) -> None:
-        """Frees the memory now. Tensors refer back to their stage, so it would wait for the GC."""
+        """Frees the memory now. Tensors refer back to this, so it would wait for the GC."""
         self.tensors.clear()
         self._buffers.clear()
         self._arrays.clear()

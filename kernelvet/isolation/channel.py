@@ -1,4 +1,4 @@
-"""Messages between a worker and its child process."""
+"""Messages between the parent and a child process."""
 
 import os
 import pickle
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 _LEAST_APART_BYTES = 2**16
+_MOST_DESCRIPTORS = 8
 
 
 class Channel:
@@ -49,3 +50,9 @@ class Channel:
                     raise EOFError
                 rest = rest[count:]
         return pickle.loads(pickled, buffers=apart)
+
+    def send_descriptors(self, descriptors: list[int]) -> None:
+        socket.send_fds(self._socket, [b"."], descriptors)
+
+    def receive_descriptors(self) -> list[int]:
+        return socket.recv_fds(self._socket, 1, _MOST_DESCRIPTORS)[1]

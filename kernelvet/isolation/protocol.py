@@ -1,10 +1,10 @@
-"""What a worker and its child process say to each other."""
+"""What the parent says to the fork server and to its processes, and what they answer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from kernelvet.model.job import Job
-from kernelvet.model.launch import Source
+from kernelvet.model.job import Job, RunOptions
+from kernelvet.model.module import Source
 from kernelvet.model.place import Place
 from kernelvet.model.target import Target
 
@@ -12,23 +12,52 @@ CHILD_VARIABLE = "KERNELVET_WORKER"
 
 
 @dataclass(frozen=True)
-class RunJobs:
-    """Answered by READY once the op is loaded, then by lists of verdicts, then by DONE."""
+class Fork:
+    """To the server, followed by three descriptors: a socket, standard error, and a file for the
+    stack of a crash. Answered by the id of a process that has imported the target's file."""
 
     target: Target
     place: Place
-    jobs: Sequence[Job]
-    timeout: float
-    keep_going: bool = False  # after a failure that the child survives
-    mutants: Mapping[Source, Source] = field(default_factory=dict)  # to launch in their place
-    all_builds: bool = True
+    environment: Mapping[str, str]
+    folder: str
+    import_path: Sequence[str]
 
 
 @dataclass(frozen=True)
-class TakeFeedback:
-    """Answered by a Feedback."""
+class Reap:
+    """To the server. Answered by the exit status of one of its processes."""
 
-    place: Place
+    pid: int
+
+
+@dataclass(frozen=True)
+class CompareSetup:
+    """Answered by the names whose values differ there: see `setup.py`."""
+
+    fingerprints: Mapping[tuple[str, str], str]
+
+
+@dataclass(frozen=True)
+class ApplySetup:
+    """Answered by None."""
+
+    pickled: bytes
+
+
+@dataclass(frozen=True)
+class RunJobs:
+    """Answered by lists of verdicts, and at last by the coverage of those jobs, as a Feedback."""
+
+    jobs: Sequence[Job]
+    options: RunOptions
+    with_coverage: bool
+
+
+@dataclass(frozen=True)
+class LastWords:
+    """From a process: if it now dies, this is the cause."""
+
+    error: Exception | None
 
 
 @dataclass(frozen=True)
@@ -36,7 +65,3 @@ class CompilePtx:
     """Answered by the optimised PTX, or by None if it does not compile."""
 
     source: Source
-
-
-READY = "ready"
-DONE = "done"

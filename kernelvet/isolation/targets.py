@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import importlib.util
+import inspect
 import os
 import sys
 import traceback
@@ -12,22 +13,14 @@ from pathlib import Path
 from types import ModuleType
 
 from kernelvet.harness import triton
-from kernelvet.model.errors import CannotCheck
-from kernelvet.model.op import Op
+from kernelvet.model.errors import CannotCheck, Skipped, is_skip
+from kernelvet.model.mentions import is_users_file
+from kernelvet.model.op import Op, ops_in
 from kernelvet.model.settings import REPRODUCER_SUFFIX
 from kernelvet.model.target import Target
 from kernelvet.oracle.expectation import describe_error
 
 _BUILT_IN = "kernelvet.ops"
-
-
-def ops_in(module: ModuleType) -> dict[str, Op]:
-    """Each op once, under its first name."""
-    names: dict[Op, str] = {}
-    for name, value in vars(module).items():
-        if type(value) is Op:
-            names.setdefault(value, name)
-    return {name: op for op, name in names.items()}
 
 
 def built_in_ops() -> dict[str, Op]:
@@ -49,7 +42,7 @@ def find_targets(text: str) -> list[Target]:
         raise CannotCheck(f"{path} is not a .py file. {_what_to_name(Path(path))}")
     if separator or path.endswith(".py") or "/" in path:
         file = Path(path).absolute()
-        names = [name] if separator else list(ops_in(_import_file(file)))
+        names = [name] if separator else list(ops_in(import_file(file)))
         if not names:
             raise CannotCheck(f"{path} declares no op with @kv.op")
         targets = [Target(name, file.resolve()) for name in names]
@@ -66,11 +59,14 @@ def _what_to_name(path: Path) -> str:
     return f"Name the files that declare ops with @kv.op{example}"
 
 
+def module_of(target: Target) -> ModuleType:
+    sys.path += [str(folder) for folder in target.import_path if str(folder) not in sys.path]
+    return importlib.import_module(_BUILT_IN) if target.file is None else import_file(target.file)
+
+
 def load(target: Target) -> Op:
-    module = (
-        importlib.import_module(_BUILT_IN) if target.file is None else _import_file(target.file)
-    )
-    op = vars(module).get(target.name)
+    module = module_of(target)
+    op = vars(module).get(target.name) or ops_in(module).get(target.name)
     if type(op) is Op:
         return op
     known = sorted(ops_in(module))
@@ -81,32 +77,40 @@ def load(target: Target) -> Op:
 
 
 def target_of(op: Op) -> Target:
+    """Its name in a file. One that a function made has none, and is named after that function."""
     if not isinstance(op, Op):
         raise TypeError(f"{op!r} is not an op: declare it with @kv.op")
-    likely = [_BUILT_IN, getattr(op.function, "__module__", "")]
-    for module_name in (*likely, *sys.modules):
-        namespace = getattr(sys.modules.get(module_name), "__dict__", {})
-        name = next((name for name, value in namespace.items() if value is op), None)
-        if name and module_name == _BUILT_IN:
-            return Target(name)
-        if name and namespace.get("__file__"):
-            return Target(name, Path(namespace["__file__"]).resolve())
-    raise CannotCheck(f"{op} must be a top-level name in a .py file, where a worker can import it")
+    home = getattr(op.function, "__module__", "")
+    for module_name in (_BUILT_IN, home, *sys.modules):
+        module = sys.modules.get(module_name)
+        namespace = getattr(module, "__dict__", {})
+        file = namespace.get("__file__")
+        if module and file and (module_name in (_BUILT_IN, home) or is_users_file(file)):
+            name = next((name for name, value in ops_in(module).items() if value is op), None)
+            if name:
+                return Target(name, None if module_name == _BUILT_IN else Path(file).resolve())
+    frames = traceback.walk_stack(inspect.currentframe())
+    callers = (frame.f_globals.get("__file__") for frame, _ in frames)
+    if file := next(filter(is_users_file, callers), None):
+        return Target(op.__name__, Path(file).resolve())
+    raise CannotCheck(f"{op} must be declared in a .py file, which a worker can import")
 
 
 _imported: dict[Path, ModuleType] = {}
 
 
-def _import_file(file: Path) -> ModuleType:
+def import_file(file: Path) -> ModuleType:
     file = file.resolve()
     if file not in _imported:
         if not file.is_file() or file.suffix != ".py":
             raise CannotCheck(f"no such Python file: {file}")
         try:
             _imported[file] = _already_imported(file) or _execute_anywhere(file)
-        except CannotCheck:
+        except (CannotCheck, KeyboardInterrupt):
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if is_skip(error):
+                raise Skipped(f"{file.name} asked to be skipped: {error}") from None
             frames = [
                 f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)
             ]

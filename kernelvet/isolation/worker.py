@@ -1,32 +1,124 @@
-"""The parent's end of a restartable child process."""
+"""The parent's end of the fork server, and of the processes that it starts."""
 
 import contextlib
-import linecache
 import os
-import re
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
-from typing import Any, Self
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import IO, Any, Self
 
-from kernelvet.backends.base import DeviceLost
 from kernelvet.isolation.channel import Channel
-from kernelvet.isolation.protocol import CHILD_VARIABLE, DONE, CompilePtx, RunJobs, TakeFeedback
-from kernelvet.model.errors import CannotCheck
-from kernelvet.model.feedback import Feedback
-from kernelvet.model.finding import Finding, Kind, SourceLine
-from kernelvet.model.job import Status, Verdict
-from kernelvet.model.launch import Source
+from kernelvet.isolation.protocol import CHILD_VARIABLE, Fork, LastWords, Reap
+from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.place import Place
+from kernelvet.model.target import Target
 
-_FRAME = re.compile(r'File "(.+)", line (\d+) in ')
 _LAST_WORDS_BYTES = 4096
 
 
-class _Child:
+@dataclass
+class Died(Exception):
+    """A process ended before it had answered."""
+
+    status: int  # as `subprocess` gives it
+    errors: str  # the end of its standard error
+    stack: str  # as `faulthandler` wrote it
+    cause: Exception | None  # that it named beforehand
+
+
+class Process:
+    """A child that has imported an op and, when it starts, has never called it."""
+
+    def __init__(self) -> None:
+        ours, self._theirs = socket.socketpair()
+        self._channel = Channel(ours)
+        self._errors, self._stack = (tempfile.TemporaryFile("a+b") for _ in range(2))  # noqa: SIM115
+        self._relayed = 0
+        self._last_words: Exception | None = None
+        self._pid: int | None = None
+        self._reap: Callable[[], int] = int
+
+    def descriptors(self) -> list[int]:
+        return [self._theirs.fileno(), self._errors.fileno(), self._stack.fileno()]
+
+    def started(self, pid: int, reap: Callable[[], int]) -> None:
+        self._pid, self._reap = pid, reap
+        self._theirs.close()
+
+    def send(self, request: object) -> None:
+        with contextlib.suppress(ConnectionError):  # receiving then tells how it died
+            self._channel.send(request)
+
+    def receive(self, deadline: float = float("inf")) -> Any:
+        """Its next answer. Raises the error that it sends, or Died, or OutOfTime."""
+        try:
+            while isinstance(answer := self._next_message(deadline), LastWords):
+                self._last_words = answer.error
+        except (EOFError, ConnectionError):
+            _wait_for_the_end_of(self._pid, seconds=5)
+            errors, stack = _tail(self._errors), _tail(self._stack)
+            raise Died(self._end(), errors, stack, self._last_words) from None
+        self._last_words = None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def _next_message(self, deadline: float) -> Any:
+        while not self._channel.poll(min(0.5, max(deadline - time.monotonic(), 0))):
+            if time.monotonic() > deadline:
+                raise OutOfTime
+            # A process that it forked may still hold the socket.
+            if _has_ended(self._pid) and not self._channel.poll():
+                raise EOFError
+        return self._channel.receive()
+
+    def new_errors(self) -> str:
+        """What it has written to standard error since this was last called."""
+        descriptor = self._errors.fileno()
+        new = os.pread(descriptor, os.fstat(descriptor).st_size - self._relayed, self._relayed)
+        self._relayed += len(new)
+        return new.decode(errors="replace")
+
+    def close(self) -> None:
+        self._end()
+        for resource in (self._channel, self._theirs, self._errors, self._stack):
+            resource.close()
+
+    def _end(self) -> int:
+        pid, self._pid = self._pid, None
+        if pid is None:
+            return 0
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(pid, signal.SIGKILL)
+        return self._reap()
+
+
+def _has_ended(pid: int | None) -> bool:
+    try:
+        with open(f"/proc/{pid}/stat") as status:
+            return status.read().rpartition(") ")[2].startswith("Z")
+    except OSError:
+        return True
+
+
+def _wait_for_the_end_of(pid: int | None, seconds: float) -> None:
+    """Its socket closes a little before its exit status is settled."""
+    deadline = time.monotonic() + seconds
+    while not _has_ended(pid) and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
+def _tail(file: IO[bytes]) -> str:
+    start = max(0, os.fstat(file.fileno()).st_size - _LAST_WORDS_BYTES)
+    return os.pread(file.fileno(), _LAST_WORDS_BYTES, start).decode(errors="replace")
+
+
+class _Server:
     def __init__(self) -> None:
         if CHILD_VARIABLE in os.environ:
             raise CannotCheck(
@@ -34,48 +126,46 @@ class _Child:
             )
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "kernelvet.isolation.child", str(theirs.fileno())],
+        self.errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "kernelvet.isolation.server", str(theirs.fileno())],
             stdin=subprocess.DEVNULL,
-            stderr=self._errors,
+            stderr=self.errors,
             pass_fds=[theirs.fileno()],
-            env=os.environ | {"PYTHONPATH": path, CHILD_VARIABLE: "1"},
+            env=_environment(),
             start_new_session=True,  # Ctrl-C is for the parent, which then ends the whole group
         )
         theirs.close()
 
-    def receive(self) -> Any:
-        """Raises EOFError once it is dead, even if a process that it forked holds the socket."""
-        while not self.channel.poll(0.5):
-            if self._process.poll() is not None and not self.channel.poll():
-                raise EOFError
-        return self.channel.receive()
+    def reap(self, pid: int) -> int:
+        try:
+            self.channel.send(Reap(pid))
+            return int(self.channel.receive())
+        except (EOFError, OSError):  # it was killed, and took its processes with it
+            return -signal.SIGKILL
 
-    def end(self, grace: float = 0) -> tuple[int, str]:
-        """Its exit status, and the end of its standard error."""
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(grace)
+    def end(self) -> int:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.channel.close()
-        with self._errors as errors:
-            errors.seek(max(0, errors.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES))
-            return self._process.wait(), errors.read().decode(errors="replace")
+        self.errors.close()
+        return self.process.wait()
 
 
-class _Died(Exception):
-    def __init__(self, finding: Finding) -> None:
-        self.finding = finding
+def _import_path() -> list[str]:
+    return [os.path.abspath(folder) for folder in sys.path]
+
+
+def _environment() -> dict[str, str]:
+    return os.environ | {"PYTHONPATH": os.pathsep.join(_import_path()), CHILD_VARIABLE: "1"}
 
 
 class Worker:
-    """Runs jobs in a child process, which it starts again after a crash or a hang."""
+    """Starts new processes for ops. Sharing one between checks saves importing their files anew."""
 
     def __init__(self) -> None:
-        self._child: _Child | None = _Child()  # now, so that it starts while the parent imports
-        self._pending: RunJobs | None = None
+        self._server: _Server | None = _Server()  # now, so that it starts while the parent imports
+        self._servers = [self._server]
 
     def __enter__(self) -> Self:
         return self
@@ -84,110 +174,28 @@ class Worker:
         self.close()
 
     def close(self) -> None:
-        child, self._child, self._pending = self._child, None, None
-        if child is not None:
-            child.end()
+        self._server = None
+        while self._servers:
+            self._servers.pop().end()
 
-    def submit(self, request: RunJobs) -> None:
-        """Starts the jobs. The caller is free until `collect`."""
-        if self._pending is not None:  # abandoned by an exception: its answers are still to come
-            self.close()
-        self._pending = request
-        self._send(request)
-
-    def collect(self) -> list[Verdict]:
-        """A verdict for each job, though it may stop at one that failed."""
-        request = self._pending
-        assert request is not None
-        verdicts: list[Verdict] = []
+    def start(self, target: Target, place: Place) -> Process:
+        server, self._server = self._server or self._new_server(), None  # until it has answered
+        process = Process()
         try:
-            self._read(request, verdicts)
-        except _Died as death:
-            return verdicts + self._after_death(request, len(verdicts), death.finding)
-        except CannotCheck:
-            if not any(verdict.finding for verdict in verdicts):
-                raise
-        return verdicts
-
-    def run(self, request: RunJobs) -> list[Verdict]:
-        self.submit(request)
-        return self.collect()
-
-    def take_feedback(self, place: Place) -> Feedback:
-        if self._child is None or self._pending is not None:
-            return Feedback()
-        self._send(TakeFeedback(place))
-        feedback: Feedback = self._receive()
-        return feedback
-
-    def compile_ptx(self, source: Source) -> str | None:
-        """None if it does not compile."""
-        self._send(CompilePtx(source))
-        try:
-            ptx: str | None = self._receive()
-        except _Died as death:
-            raise CannotCheck(f"while compiling, {death.finding.message}") from None
-        return ptx
-
-    def _send(self, request: object) -> None:
-        self._child = self._child or _Child()
-        with contextlib.suppress(ConnectionError):  # receiving then tells how it died
-            self._child.channel.send(request)
-
-    def _read(self, request: RunJobs, verdicts: list[Verdict]) -> None:
-        try:
-            self._receive()
-        except _Died as death:
-            raise CannotCheck(f"before any case ran, {death.finding.message}") from None
-        while (answer := self._receive()) != DONE:
-            verdicts += answer
-        self._pending = None
-
-    def _receive(self) -> Any:
-        assert self._child is not None
-        try:
-            answer = self._child.receive()
+            server.channel.send(Fork(target, place, _environment(), os.getcwd(), _import_path()))
+            server.channel.send_descriptors(process.descriptors())
+            answer = server.channel.receive()
         except (EOFError, ConnectionError):
-            child, request, self._child, self._pending = self._child, self._pending, None, None
-            raise _Died(_cause_of_death(*child.end(grace=5), request)) from None
-        if isinstance(answer, DeviceLost):
-            self.close()
-            kind = Kind.MISALIGNED_ACCESS if "misaligned" in str(answer).lower() else Kind.CRASH
-            raise _Died(Finding(kind, f"the GPU stopped with {answer}"))
+            said = "".join(f": {line}" for line in _tail(server.errors).splitlines()[-1:])
+            answer = CannotCheck(f"the worker died while it imported the op{said}")
+        else:
+            self._server = None if answer == server.process.pid else server
         if isinstance(answer, CannotCheck):
-            self._pending = None
+            process.close()
             raise answer
-        return answer
+        process.started(answer, (lambda: server.reap(answer)) if self._server else server.end)
+        return process
 
-    def _after_death(self, request: RunJobs, done: int, finding: Finding) -> list[Verdict]:
-        """Any job since the last verdict may be the cause, so each runs again alone."""
-        died = Verdict(Status.FAILED, finding, request.place)
-        if len(request.jobs) == 1:
-            return [died]
-        verdicts: list[Verdict] = []
-        for job in request.jobs[done:]:
-            verdicts += self.run(replace(request, jobs=[job]))
-            if verdicts[-1].finding:
-                return verdicts
-        if finding.kind == Kind.HANG:  # a library was compiling for the first time
-            return verdicts
-        message = f"{finding.message}, in this case or one near it; none does so alone"
-        return [replace(died, finding=replace(finding, message=message))]
-
-
-def _cause_of_death(status: int, errors: str, request: RunJobs | None) -> Finding:
-    if status == -signal.SIGKILL:
-        raise CannotCheck("the worker was killed from outside, perhaps for lack of memory")
-    said, _, stack = errors.partition("Fatal Python error")
-    file = str(request.target.file) if request else None
-    own = [int(line) for name, line in _FRAME.findall(stack or errors) if name == file]
-    lines = tuple(
-        SourceLine(str(file), n, linecache.getline(str(file), n).strip()) for n in own[:1]
-    )
-    if status == -signal.SIGALRM and request:
-        return Finding(Kind.HANG, f"the op had not finished after {request.timeout:g} s", lines)
-    how = (
-        f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
-    )
-    last_words = "".join(f": {line.strip()}" for line in said.strip().splitlines()[-1:])
-    return Finding(Kind.CRASH, f"the process {how}{last_words}", lines)
+    def _new_server(self) -> _Server:
+        self._servers = [s for s in self._servers if s.process.returncode is None] + [_Server()]
+        return self._servers[-1]

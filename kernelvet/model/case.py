@@ -1,4 +1,4 @@
-"""One test of an op, as plain data: buffers, and views on them."""
+"""One test of an op, as plain data: a sequence of calls, each on its own buffers."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -68,6 +68,9 @@ class Call:
     # A backward pass has an incoming gradient for each forward result, and perhaps those results.
     grad_outputs: tuple[Operand, ...] = ()
     forward_outputs: tuple[Operand, ...] = ()
+    # Each Triton autotuner picks this config, modulo its count. None tries each in turn.
+    config: int | None = 0
+    trial_runs: bool = False  # whether the autotuner first tries configs out, as on a first call
 
     @property
     def tensors(self) -> dict[str, Operand]:
@@ -138,3 +141,30 @@ class Call:
 
     def fits_index(self, bits: int) -> bool:
         return all(view.layout.fits_index(bits) for view in self.views())
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """Calls of one op, made in order in a new process. The last is the one under test."""
+
+    calls: tuple[Call, ...]
+
+    @property
+    def inputs(self) -> Mapping[str, Any]:
+        return self.calls[-1].inputs
+
+    @property
+    def outputs(self) -> tuple[Operand, ...]:
+        return self.calls[-1].outputs
+
+    @property
+    def is_backward(self) -> bool:
+        return self.calls[-1].is_backward
+
+    @property
+    def size(self) -> int:
+        """The elements of its largest tensor."""
+        return max(call.size for call in self.calls)
+
+    def fits_index(self, bits: int) -> bool:
+        return all(call.fits_index(bits) for call in self.calls)

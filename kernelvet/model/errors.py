@@ -13,6 +13,10 @@ class TooLarge(CannotCheck):
     """One case needs more than this place has. A search counts it and goes on."""
 
 
+class OutOfTime(KeyboardInterrupt):
+    """The deadline of a search has passed. Like Ctrl-C, it is caught by no `except Exception`."""
+
+
 class RuledOut(CannotCheck):
     """A stored case is outside what its op now declares. pytest skips it."""
 

@@ -30,6 +30,8 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class SourceLine:
+    """A line of a kernel or of a launcher."""
+
     file: str
     line: int
     text: str = field(default="", compare=False)
@@ -37,10 +39,13 @@ class SourceLine:
 
 @dataclass(frozen=True)
 class Finding:
+    """What went wrong in one call, and where."""
+
     kind: Kind
     message: str
     lines: tuple[SourceLine, ...] = ()
     element: tuple[str, tuple[int, ...]] | None = None  # the name and index of a wrong result
+    traceback: str = field(default="", compare=False)  # of an exception that the op raised
 
     @property
     def located(self) -> str:

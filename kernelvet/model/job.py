@@ -1,16 +1,17 @@
 """What goes to the process that runs the code under test, and what comes back."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from enum import Enum, auto
-from typing import Any
+from dataclasses import dataclass, field
+from enum import StrEnum
 
 from kernelvet.model.case import Call
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.finding import Finding
+from kernelvet.model.module import Source
 from kernelvet.model.place import Place
-
-MOST_EMULATED_THREADS = 2**26
+from kernelvet.model.settings import DEFAULT_TIMEOUT
+from kernelvet.model.waiver import Waiver
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,35 +29,83 @@ class Expectation:
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """One call to make, what it should give, and how much to spend on it."""
+
     call: Call
     expectation: Expectation
-    thorough: bool = False  # every build, whatever it costs
-    thread_limit: float = MOST_EMULATED_THREADS  # past it, launches are validated and not run
+    thorough: bool = False  # every build, and Triton's own specialisation, whatever they cost
+    work_limit: float = math.inf  # of emulation, past which the call is given up as too large
     dry: bool = False  # too large to be worth running: only validate its launches
     repeats: int = 1  # for a fault that shows only sometimes
+    once: bool = False  # call the op exactly once: in no other build, and with no hazard's rerun
+    may_specialise: bool = True  # whether Triton may compile another form of a kernel for it
 
 
-class Status(Enum):
-    PASSED = auto()
-    FAILED = auto()
-    REFUSED = auto()  # the op raised, as its reference did
-    DECLINED = auto()  # by `assume`
-    TOO_LARGE = auto()  # its launches were validated, and not run
-    DRY_RUN = auto()  # the same, for a case that was drawn for that purpose
+@dataclass(frozen=True)
+class RunOptions:
+    """What holds for every job of a batch."""
+
+    timeout: float = DEFAULT_TIMEOUT
+    strict: bool = False
+    keep_going: bool = False  # after a job that fails
+    waivers: tuple[Waiver, ...] = ()  # beside those of the op's `allow=`
+    mutants: Mapping[Source, Source] = field(default_factory=dict)  # to launch in their place
+    all_builds: bool = True
+
+
+class Status(StrEnum):
+    """How a job ended. Only one that passed or failed was compared with the reference."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    REFUSED = "refused by op and reference alike"
+    REJECTED = "rejected by the op"  # with one of its `rejects=`
+    DECLINED = "declined"  # by `assume`, or by a back end that lacks the dtype
+    WAIVED = "stopped by a known finding"
+    TOO_LARGE = "too large to run"  # it would take too long to compile or to emulate
+    NO_MEMORY = "too large for the memory"
+    DRY_RUN = "dry run"  # its launches were validated, and not run
 
     @property
-    def label(self) -> str:
-        return self.name.lower().replace("_", " ")
+    def is_compared(self) -> bool:
+        return self is Status.PASSED or self is Status.FAILED
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the op may have been stopped halfway, leaving state that no real call would."""
+        return self not in (Status.PASSED, Status.REFUSED, Status.REJECTED, Status.DECLINED)
+
+
+@dataclass(slots=True)
+class Activity:
+    """What the op did in one call."""
+
+    launches: int = 0
+    threads: int = 0
+    most_blocks: int = 0
+    geometries: set[tuple[object, ...]] = field(default_factory=set)  # a kernel's name comes first
+    configs: dict[str, tuple[int, int]] = field(
+        default_factory=dict
+    )  # by kernel: which, of how many
+    has_debug_build: bool = False
+    is_specialised: bool = True  # false once a kernel ran in a more general form than it would
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """The outcome of one job."""
+
     status: Status
     finding: Finding | None = None
     place: Place | None = None
     build: str | None = None
-    launches: int = 0
-    most_blocks: int = 0
-    configurations: tuple[tuple[Any, ...], ...] = ()  # each launch's name and rough geometry
-    got: tuple[Array, ...] = ()  # the outputs of a failed case that ran to its end
+    activity: Activity = field(default_factory=Activity)
+    reason: str = ""  # why the op rejected it
+    runs: int = 1  # how often the op was called, in all builds
+    work: int = 0  # of the emulator, in all those calls
+    judged: int = 0  # elements for which some value would have been wrong
+    unjudged: int = 0
+    waived: tuple[Waiver, ...] = ()  # those that occurred
+    got: tuple[Array, ...] = ()  # the outputs of a failed call that ran to its end
     wrong: tuple[Array, ...] = ()  # for each output, which elements failed the comparison
+    arithmetic: frozenset[str] = frozenset()  # narrow types that a failed call's kernels work in

@@ -2,13 +2,18 @@
 
 import functools
 import inspect
+import traceback
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from dataclasses import dataclass, fields
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from kernelvet.model.case import INCOMING, RESULT
+from kernelvet.model.mentions import is_users_file
 from kernelvet.model.spec import Bounds, TensorSpec, allowed_extents, tensors
 from kernelvet.model.tolerance import Close
+from kernelvet.model.waiver import Waiver
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -18,10 +23,11 @@ Compare: TypeAlias = str | Close | Callable[..., Any]
 Out: TypeAlias = str | TensorSpec
 
 AUTOGRAD = "autograd"
+_DECLARED_OPS = "__kernelvet_ops__"  # a module's list of the ops that importing it declared
 FRAMEWORKS = ("torch", "cupy", "paddle", "numpy")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)  # not frozen: a pytest mark is an attribute
 class Op(functools.partial[Any]):
     """What `op` makes of a function. Calling it calls the function, with no Python in between."""
 
@@ -37,6 +43,9 @@ class Op(functools.partial[Any]):
     may_overlap: tuple[str, ...]
     in_place: tuple[str, ...]  # the input that each output may replace
     accumulates: bool
+    clobbers: tuple[str, ...] | Literal[True]  # the inputs that it may destroy; True for all
+    rejects: tuple[type[Exception], ...]
+    allow: tuple[Waiver, ...]
     backward: str | Callable[..., Any] | None
     wrt: tuple[str, ...]
     gradient: str | None
@@ -46,16 +55,27 @@ class Op(functools.partial[Any]):
         return super().__new__(cls, function)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "__wrapped__", self.function)  # for help() and signature()
-        for attribute in ("__name__", "__doc__"):
-            object.__setattr__(self, attribute, getattr(self.function, attribute, None))
+        self.__wrapped__ = self.function  # for help() and signature()
+        self.__name__: str = getattr(self.function, "__name__", "op")
+        self.__doc__ = self.function.__doc__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without strategies, since the process that runs an op draws nothing."""
+        inputs = self.inputs if isinstance(self.inputs, Mapping) else {}
+        options = {field.name: getattr(self, field.name) for field in fields(self)}
+        options["inputs"] = {n: spec for n, spec in inputs.items() if isinstance(spec, TensorSpec)}
+        return functools.partial(Op, **options), ()
 
     def __repr__(self) -> str:
-        return f"<kernelvet op {getattr(self.function, '__name__', self.function)}>"
+        return f"<kernelvet op {self.__name__}>"
 
     @functools.cached_property
     def takes_out(self) -> bool:
         return has_parameter(self.function, "out")
+
+    def may_destroy(self, operand: str) -> bool:
+        """For an operand's name, such as "x" or "grad_out[1]"."""
+        return self.clobbers is True or operand.partition("[")[0] in self.clobbers
 
 
 @functools.cache
@@ -76,6 +96,9 @@ def op(
     may_overlap: str | Sequence[str] = (),
     in_place: str | Sequence[str] | None = None,
     accumulates: bool = False,
+    clobbers: str | Sequence[str] | bool = (),
+    rejects: type[Exception] | tuple[type[Exception], ...] = (),
+    allow: str | Sequence[str] = (),
     backward: str | Callable[..., Any] | None = None,
     wrt: str | Sequence[str] = (),
     gradient: str | None = None,
@@ -101,17 +124,21 @@ def op(
             out=tuple(tensors(layouts=o) if isinstance(o, str) else o for o in outs),
             compare=Close() if compare == "close" else compare,
             index_bits=index_bits,
-            raises=raises if isinstance(raises, tuple) else (raises,),
+            raises=_exception_types("raises", raises),
             framework=framework,
             may_overlap=_names(may_overlap),
             in_place=_names(in_place or ()),
             accumulates=accumulates,
+            clobbers=True if clobbers is True else _names(clobbers or ()),
+            rejects=_exception_types("rejects", rejects),
+            allow=tuple(map(Waiver.parse, _names(allow))),
             backward=backward,
             wrt=_names(wrt),
             gradient=gradient,
             gradient_of=gradient_of,
         )
         _check_names(declared)
+        _note_in_module(declared)
         return declared
 
     return declare
@@ -119,6 +146,40 @@ def op(
 
 def _names(given: str | Sequence[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _exception_types(option: str, given: Any) -> tuple[type[Exception], ...]:
+    types = tuple(given) if isinstance(given, tuple | list) else (given,)
+    if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in types):
+        raise TypeError(f"{option}={given!r} is not an exception type, or a tuple of them")
+    return types
+
+
+def _note_in_module(op: Op) -> None:
+    """So that an op made in a loop or by a factory is checked, though no name is left to it."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code.co_name == "<module>":
+            if is_users_file(frame.f_globals.get("__file__")):
+                frame.f_globals.setdefault(_DECLARED_OPS, []).append(op)
+            return
+
+
+def ops_in(module: ModuleType) -> dict[str, Op]:
+    """Each op once: under its first name, else by its place in a list or in the file."""
+    namespace = dict(vars(module))
+    declared: list[Op] = namespace.pop(_DECLARED_OPS, [])
+    names = {value: name for name, value in reversed(namespace.items()) if type(value) is Op}
+    for name, value in namespace.items():
+        if type(value) in (list, tuple, dict):
+            for key, item in value.items() if type(value) is dict else enumerate(value):
+                if type(item) is Op:
+                    names.setdefault(item, f"{name}[{key}]")
+    namesakes: Counter[str] = Counter()
+    for op in declared:
+        names.setdefault(op, f"{op.__name__}#{namesakes[op.__name__]}")
+        namesakes[op.__name__] += 1
+    order = {name: position for position, name in enumerate(namespace)}
+    return {names[op]: op for op in sorted(names, key=lambda op: order.get(names[op], len(order)))}
 
 
 def _check_names(op: Op) -> None:
@@ -143,6 +204,9 @@ def _check_names(op: Op) -> None:
     for name in (*op.may_overlap, *op.in_place):
         if name not in op.inputs:
             raise ValueError(f"{op} has no input {name!r} for its output to share memory with")
+    for name in () if op.clobbers is True else op.clobbers:
+        if name not in (*op.inputs, INCOMING, RESULT):
+            raise ValueError(f"clobbers names {name!r}, which is not an input of {op}")
     try:
         inspect.signature(op.reference, follow_wrapped=False).bind(**op.inputs)
     except ValueError:

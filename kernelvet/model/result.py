@@ -1,22 +1,43 @@
 """What a check found."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelvet.model.case import Call
-from kernelvet.model.feedback import Feedback
+from kernelvet.model.case import Case
+from kernelvet.model.files import short_path
 from kernelvet.model.finding import Finding
-from kernelvet.model.job import Job, Status, Verdict
-from kernelvet.model.place import Place
+from kernelvet.model.job import Job, Verdict
+from kernelvet.model.tally import Tally
 from kernelvet.model.target import Target
 
 
 @dataclass(frozen=True)
+class Signature:
+    """What tells one fault of an op from its others."""
+
+    kind: str
+    line: str | None  # the first, as file:line
+    cure: str  # what its case passes with, and whether it needs 64-bit indices
+
+    def is_same(self, other: "Signature") -> bool:
+        """One mistake can show as several kinds: with a line, as a stray read; or without one."""
+        if self.line and other.line:
+            return self.line == other.line
+        return self.cure == other.cure and (bool(self.cure) or self.kind == other.kind)
+
+
+def first_line(finding: Finding) -> str | None:
+    return next((f"{short_path(at.file, Path.cwd())}:{at.line}" for at in finding.lines), None)
+
+
+@dataclass(frozen=True)
 class Failure:
+    """A case that fails, with its finding and what is known of its cause."""
+
     target: Target
-    job: Job
+    jobs: tuple[Job, ...]  # the calls that it needs, of which the last is the one that fails
     verdict: Verdict
+    strict: bool = False
     case_number: int | None = None  # None in a replay
     shrink_runs: int = 0
     notes: tuple[str, ...] = ()
@@ -24,45 +45,43 @@ class Failure:
     reproducer: Path | None = None
 
     @property
+    def job(self) -> Job:
+        return self.jobs[-1]
+
+    @property
+    def case(self) -> Case:
+        return Case(tuple(job.call for job in self.jobs))
+
+    @property
     def finding(self) -> Finding:
         assert self.verdict.finding is not None
         return self.verdict.finding
 
+    @property
+    def signature(self) -> Signature:
+        cures = [*self.cures, *([] if self.case.fits_index(32) else ["indices fit 32 bits"])]
+        return Signature(self.finding.kind, first_line(self.finding), ", ".join(cures))
+
 
 @dataclass
 class Result:
+    """The failures of one check or replay, and what it covered."""
+
     target: Target
-    place: Place
+    tally: Tally
     seed: int | None = None
-    statuses: Counter[Status] = field(default_factory=Counter)
-    empty: int = 0  # of the cases
-    multi_block: int = 0
-    launches: int = 0
-    kernels: set[str] = field(default_factory=set)  # the names of those that ran
-    seconds: float = 0.0
     failures: list[Failure] = field(default_factory=list)
-    feedback: Feedback = field(default_factory=Feedback)
-    notes: list[str] = field(default_factory=list)
 
     @property
     def cases(self) -> int:
         """Distinct cases that were compared with the reference."""
-        return self.statuses[Status.PASSED] + self.statuses[Status.FAILED]
+        return self.tally.cases
 
     @property
     def finding(self) -> Finding | None:
         return self.failures[0].finding if self.failures else None
 
     @property
-    def case(self) -> Call | None:
+    def case(self) -> Case | None:
         """The first failure's case, shrunk."""
-        return self.failures[0].job.call if self.failures else None
-
-    def count(self, job: Job, verdict: Verdict) -> None:
-        self.statuses[verdict.status] += 1
-        if verdict.status != Status.TOO_LARGE:
-            self.launches += verdict.launches
-            self.kernels.update(name for name, *_ in verdict.configurations)
-        if verdict.status in (Status.PASSED, Status.FAILED):
-            self.empty += job.call.is_empty
-            self.multi_block += verdict.most_blocks > 1
+        return self.failures[0].case if self.failures else None

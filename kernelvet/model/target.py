@@ -1,13 +1,16 @@
 """The path by which another process, or a reproducer, finds an op."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
 @dataclass(frozen=True)
 class Target:
+    """An op's name, and the file that declares or imports it."""
+
     name: str
     file: Path | None = None  # absolute; None for a built-in op
+    import_path: tuple[Path, ...] = field(default=(), compare=False)  # folders that it needs
 
     @property
     def root(self) -> Path:

@@ -14,8 +14,8 @@ from kernelvet.isolation import targets
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.files import short_path
 from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, PASSED
-from kernelvet.mutation.operators import Fault
-from kernelvet.mutation.run import Mutation, mutate
+from kernelvet.mutation.operators import Operator
+from kernelvet.mutation.run import CANNOT_MUTATE, Mutation, mutate
 from kernelvet.mutation.sources import Mutant
 from kernelvet.mutation.trial import Fate, Outcome
 
@@ -51,7 +51,7 @@ def describe(mutation: Mutation) -> Iterator[str]:
         yield f"{short_path(str(file), Path.cwd())}:{line}"
         yield f"  {'':27}{_line(outcomes[0].mutant.text, line)}"
         for outcome in outcomes:
-            heading = f"{outcome.mutant.edit.fault} {outcome.fate}"
+            heading = f"{outcome.mutant.edit.operator} {outcome.fate}"
             yield f"  {heading:26} {mutated_line(outcome.mutant)}"
             if outcome.detail:
                 yield f"  {'':27}({outcome.detail})"
@@ -68,13 +68,16 @@ def describe(mutation: Mutation) -> Iterator[str]:
     others = (Fate.UNCOMPILABLE, Fate.IDENTICAL, Fate.UNCHECKED)
     if left_out := [f"{n:,} {fate}" for fate in others if (n := len(mutation.with_fate(fate)))]:
         yield f"Left out: {', '.join(left_out)}."
+    if mutation.immutable:
+        yield f"Not mutated: {', '.join(mutation.immutable)}, since {CANNOT_MUTATE}."
+    yield "Launchers, macros and constexpr statements are never mutated."
     if not mutation.narrowed:
         yield "No offset was narrowed, because no case spans 2^31 elements."
 
 
 def mutated_line(mutant: Mutant) -> str:
     edit = mutant.edit
-    if edit.fault == Fault.REMOVED_ATOMIC:  # its stand-in is long, and says nothing more
+    if edit.operator == Operator.REMOVED_ATOMIC:  # its stand-in is long, and says nothing more
         return f"{mutant.text[edit.start : edit.stop]} as a plain read and write"
     return _line(edit.apply(mutant.text), edit.line)
 

@@ -31,7 +31,7 @@ _ATOMIC = re.compile(rf"atomic({'|'.join(_UPDATES)})(_block|_system)?")
 _AT_COMPILE_TIME = {"constexpr", "static_assert", "assert", "printf"}
 
 
-class Fault(StrEnum):
+class Operator(StrEnum):
     COMPARISON = "comparison"
     OFF_BY_ONE = "off by one"
     DROPPED_STRIDE = "dropped stride"
@@ -43,7 +43,7 @@ class Fault(StrEnum):
 
 @dataclass(frozen=True)
 class Edit:
-    fault: Fault
+    operator: Operator
     line: int
     statement: range  # the lines of the statement that holds it
     start: int  # this and `stop` count characters
@@ -56,7 +56,7 @@ class Edit:
         return text[: self.start] + self.replacement + lost_lines + text[self.stop :]
 
 
-_Change = tuple[Fault, int, int, str]  # with the first and last token that it replaces
+_Change = tuple[Operator, int, int, str]  # with the first and last token that it replaces
 _Span = tuple[int, int]
 
 
@@ -79,19 +79,24 @@ def edits(text: str) -> list[Edit]:
 def _at_token(code: Code, at: int) -> Iterator[_Change]:
     word = code[at]
     if word in _NEAR_COMPARISON and at not in code.partner:
-        yield Fault.COMPARISON, at, at, _NEAR_COMPARISON[word]
+        yield Operator.COMPARISON, at, at, _NEAR_COMPARISON[word]
     elif _ONE.fullmatch(word) and code[at - 1] in ("+", "-"):
-        yield Fault.OFF_BY_ONE, at, at, f"0{word[1:]}"
+        yield Operator.OFF_BY_ONE, at, at, f"0{word[1:]}"
     elif word == "for" and (start := _loop_start(code, at)):
-        yield Fault.OFF_BY_ONE, *start, f"{_one_line(code, start)} + 1"
+        yield Operator.OFF_BY_ONE, *start, f"{_one_line(code, start)} + 1"
     elif (call_end := code.partner.get(at + 1)) and code[at + 1] == "(":
         if _BARRIER.fullmatch(word) and code[call_end + 1] == ";":
-            yield Fault.REMOVED_BARRIER, code.operand_to(at) or at, call_end, ""
+            yield Operator.REMOVED_BARRIER, code.operand_to(at) or at, call_end, ""
         elif atomic := _ATOMIC.fullmatch(word):
             update = f"auto old = *p; *p = {_UPDATES[atomic[1]]}; return old;"
-            yield Fault.REMOVED_ATOMIC, at, at, f"([](auto* p, auto v, auto... w) {{ {update} }})"
+            yield (
+                Operator.REMOVED_ATOMIC,
+                at,
+                at,
+                f"([](auto* p, auto v, auto... w) {{ {update} }})",
+            )
     if _BARRIER_IN_PTX.match(word):
-        yield Fault.REMOVED_BARRIER, at, at, '""'
+        yield Operator.REMOVED_BARRIER, at, at, '""'
 
 
 def _loop_start(code: Code, at: int) -> _Span | None:
@@ -119,18 +124,18 @@ def _of_strides(code: Code, parameters: range, body: range) -> Iterator[_Change]
         integers = {code[at + 1] for at in parameters if _INTEGER_TYPE.fullmatch(code[at])}
         strides = [s for s in uses if code[s[0]] in integers]
     for stride in strides:
-        yield Fault.DROPPED_STRIDE, *stride, "1"
+        yield Operator.DROPPED_STRIDE, *stride, "1"
         others = [s for s in strides if _one_line(code, s) != _one_line(code, stride)]
         if others:
             nearest = min(others, key=lambda other: abs(other[0] - stride[0]))
-            yield Fault.SWAPPED_STRIDE, *stride, _one_line(code, nearest)
+            yield Operator.SWAPPED_STRIDE, *stride, _one_line(code, nearest)
         if product := uses[stride]:
-            yield Fault.NARROWED_OFFSET, *product, f"int({_one_line(code, product)})"
+            yield Operator.NARROWED_OFFSET, *product, f"int({_one_line(code, product)})"
     for at in body:
         if _WIDE_TYPE.fullmatch(code[at]) and code.is_name(at + 1) and code[at + 2] == "=":
             end = next((n for n in range(at, body.stop) if code[n] == ";"), at)
             if any(at < first < end for first, _ in strides):
-                yield Fault.NARROWED_OFFSET, at - (code[at - 1] == "long"), at, "int"
+                yield Operator.NARROWED_OFFSET, at - (code[at - 1] == "long"), at, "int"
 
 
 def _factors(code: Code, body: range) -> Iterator[tuple[_Span, _Span | None]]:

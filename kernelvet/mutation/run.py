@@ -11,25 +11,31 @@ from random import Random
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck
+from kernelvet.model.job import RunOptions
 from kernelvet.model.place import EMULATOR
 from kernelvet.model.settings import DEFAULT_TIMEOUT, seed_or_fresh
 from kernelvet.model.target import Target
-from kernelvet.mutation.operators import Fault, edits
+from kernelvet.mutation.operators import Operator, edits
 from kernelvet.mutation.sources import KernelFiles, Mutant
 from kernelvet.mutation.suite import Probe, probes
 from kernelvet.mutation.trial import Arena, Fate, Outcome
-from kernelvet.search.budget import DEFAULT_CASES
+from kernelvet.search.budget import Budget
 from kernelvet.search.runner import Runner
 from kernelvet.strategies.engine import interruptible
+
+CANNOT_MUTATE = "only the CUDA source of a kv.Kernel can be mutated"
 
 
 @dataclass(frozen=True)
 class Mutation:
+    """The outcome of one `kernelvet mutate`."""
+
     outcomes: list[Outcome]  # by file and position
     planted: int  # mutants, before a sample was taken
     cases: int  # that launched a kernel
     seed: int
     narrowed: bool  # whether any case spans far enough to show a narrowed offset
+    immutable: list[str]  # kernels that ran, and whose source is not CUDA C++ of a kv.Kernel
 
     def with_fate(self, fate: Fate) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.fate == fate]
@@ -52,25 +58,34 @@ def mutate(
     with ExitStack() as stack:
         workers = [stack.enter_context(Worker()) for _ in range(processes)]
         suite: list[Probe] = []
+        runners: dict[Target, Runner] = {}
         for target in ops:
-            runner = Runner(workers[0], target, targets.load(target), EMULATOR, timeout)
-            suite += probes(runner, cases or DEFAULT_CASES, chosen_seed)
+            runner = Runner.on(
+                EMULATOR, workers[0], target, targets.load(target), RunOptions(timeout)
+            )
+            runners[target] = runner
+            suite += probes(runner, Budget.starting_now(cases, None), chosen_seed)
         kernels = [KernelFiles.of(s) for s in {s for probe in suite for s in probe.kernels}]
+        mutable = {kernel.source.name for kernel in kernels}
+        immutable = sorted({name for probe in suite for name in probe.names} - mutable)
+        if not kernels:
+            raise CannotCheck(f"{CANNOT_MUTATE}, and the op ran {', '.join(immutable) or 'none'}")
         narrowed = not all(probe.job.call.fits_index(32) for probe in suite)
         mutants = [
             mutant
             for mutant in _mutants(kernels)
-            if (narrowed or mutant.edit.fault != Fault.NARROWED_OFFSET) and _is_named(mutant, only)
+            if (narrowed or mutant.edit.operator != Operator.NARROWED_OFFSET)
+            and _is_named(mutant, only)
         ]
         if not mutants:
             raise CannotCheck(f"nothing to mutate in {', '.join(only) or 'the kernels that ran'}")
         picked = Random(chosen_seed).sample(mutants, min(sample or len(mutants), len(mutants)))
         outcomes = {}
-        for outcome in _in_parallel(Arena(kernels, suite, timeout), picked, workers):
+        for outcome in _in_parallel(Arena(kernels, suite, runners), picked, workers):
             outcomes[outcome.mutant] = outcome
             on_outcome(outcome, len(picked))
     ordered = [outcomes[mutant] for mutant in mutants if mutant in outcomes]
-    return Mutation(ordered, len(mutants), len(suite), chosen_seed, narrowed)
+    return Mutation(ordered, len(mutants), len(suite), chosen_seed, narrowed, immutable)
 
 
 def _mutants(kernels: Sequence[KernelFiles]) -> Iterator[Mutant]:

@@ -4,16 +4,16 @@ import itertools
 import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from kernelvet.isolation.protocol import RunJobs
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.launch import Source
-from kernelvet.model.place import EMULATOR
+from kernelvet.model.module import Source
+from kernelvet.model.target import Target
 from kernelvet.mutation.sources import KernelFiles, Mutant
 from kernelvet.mutation.suite import Probe
+from kernelvet.search.runner import Runner
 
 # Comments, line tables, and the hashes of a file's path in the names of its private symbols.
 _NOT_CODE = re.compile(
@@ -49,19 +49,26 @@ class Arena:
 
     kernels: Sequence[KernelFiles]
     probes: Sequence[Probe]
-    timeout: float
+    runners: Mapping[Target, Runner]  # of the unmutated ops
     stopping: threading.Event = field(default_factory=threading.Event)
     _unmutated: dict[KernelFiles, str | None] = field(default_factory=dict)
 
     def outcome(self, mutant: Mutant, worker: Worker) -> Outcome:
+        # New processes, since one mutant may leave a device variable in any state.
+        runners = {
+            target: replace(r, worker=worker, is_quiet=True) for target, r in self.runners.items()
+        }
         try:
-            return Outcome(mutant, *self._survive(mutant, worker))
+            return Outcome(mutant, *self._survive(mutant, runners))
         except _Decided as end:
             return Outcome(mutant, end.fate, end.detail)
         except CannotCheck as error:
             return Outcome(mutant, Fate.UNCHECKED, str(error))
+        finally:
+            for runner in runners.values():
+                runner.close()
 
-    def _survive(self, mutant: Mutant, worker: Worker) -> tuple[Fate, str]:
+    def _survive(self, mutant: Mutant, runners: Mapping[Target, Runner]) -> tuple[Fate, str]:
         lines = mutant.lines
         kernels = {kernel.source: kernel for kernel in self.kernels if lines & kernel.lines}
         mutated = {source: kernel.copy(mutant) for source, kernel in kernels.items()}
@@ -71,48 +78,54 @@ class Arena:
             if not probe.kernels.isdisjoint(mutated) and (lines & probe.lines or not probe.lines)
         ]
         probes.sort(key=lambda probe: (not probe.lines, -probe.kills, probe.seconds))
+        compiler = next(iter(runners.values()))
         changed: dict[Source, bool] = {}
 
         def changes(source: Source) -> bool:
             if source in mutated and source not in changed:
-                changed[source] = self._changes(kernels[source], mutated[source], worker)
+                changed[source] = self._changes(kernels[source], mutated[source], compiler)
             return changed.get(source, False)
 
         for batch, all_builds in _schedule(probes, mutated):
             if chosen := [p for p in batch if [s for s in p.kernels if changes(s)]]:
-                self._run(chosen, mutated, all_builds, worker)
+                self._run(chosen, mutated, all_builds, runners)
         if not [source for source in mutated if changes(source)]:
             return Fate.IDENTICAL, ""
         return Fate.SURVIVED, "" if any(p.lines for p in probes) else "no case was seen to reach it"
 
-    def _changes(self, kernel: KernelFiles, mutated: Source, worker: Worker) -> bool:
+    def _changes(self, kernel: KernelFiles, mutated: Source, compiler: Runner) -> bool:
         if kernel not in self._unmutated:
-            self._unmutated[kernel] = _code(kernel.copy(), worker)
+            self._unmutated[kernel] = _code(kernel.copy(), compiler)
         if self._unmutated[kernel] is None:
             raise CannotCheck(f"an unchanged copy of {kernel.main} does not compile")
-        ptx = _code(mutated, worker)
+        ptx = _code(mutated, compiler)
         if ptx is None:
             raise _Decided(Fate.UNCOMPILABLE)
         return ptx != self._unmutated[kernel]
 
     def _run(
-        self, probes: list[Probe], mutated: Mapping[Source, Source], every: bool, worker: Worker
+        self,
+        probes: list[Probe],
+        mutated: Mapping[Source, Source],
+        every: bool,
+        runners: Mapping[Target, Runner],
     ) -> None:
         for target, group in itertools.groupby(probes, key=lambda probe: probe.target):
             if self.stopping.is_set():
                 raise CannotCheck("interrupted")
             batch = list(group)
-            timeout = self.timeout + _SLOWER_IS_A_HANG * max(probe.seconds for probe in batch)
-            jobs = [probe.job for probe in batch]
-            request = RunJobs(target, EMULATOR, jobs, timeout, mutants=mutated, all_builds=every)
-            for probe, verdict in zip(batch, worker.run(request), strict=False):
+            runner, options = runners[target], self.runners[target].options
+            timeout = options.timeout + _SLOWER_IS_A_HANG * max(probe.seconds for probe in batch)
+            runner.options = replace(options, timeout=timeout, mutants=mutated, all_builds=every)
+            runner.submit([probe.job for probe in batch])
+            for probe, verdict in zip(batch, runner.collect(), strict=False):
                 if verdict.finding:
                     probe.kills += 1
                     raise _Decided(Fate.KILLED, verdict.finding.kind)
 
 
-def _code(source: Source, worker: Worker) -> str | None:
-    ptx = worker.compile_ptx(source)
+def _code(source: Source, compiler: Runner) -> str | None:
+    ptx = compiler.compile_ptx(source)
     return ptx and " ".join(_NOT_CODE.sub("", ptx).split())
 
 

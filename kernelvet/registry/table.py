@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 
 from kernelvet.backends.devices import custom_backends
-from kernelvet.generate.drawing import CaseMaker
-from kernelvet.generate.stream import LARGE, MEDIUM, SMALL, TINY, CaseStream
+from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.traits import LARGE, MEDIUM, SMALL, TINY
 from kernelvet.harness.dry_run import planned_kernels
 from kernelvet.model.dtypes import ALL_DTYPES, dtype_name
 from kernelvet.model.errors import CannotCheck
@@ -42,7 +42,7 @@ def _dtypes(device_type: str) -> tuple[str, ...]:
 
 
 def _kernels(op: Op) -> dict[str, set[Source]]:
-    stream = CaseStream(CaseMaker(op, op.index_bits), seed=0)
+    stream = CaseStream(op, seed=0)
     found: dict[str, set[Source]] = {}
     for number in range(_SAMPLES):
         if drawn := stream.draw(_BUDGETS[number % len(_BUDGETS)], dry=True):

@@ -5,23 +5,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelvet.model.feedback import Feedback
 from kernelvet.model.files import short_path
+from kernelvet.model.tally import Tally
 
 
 @dataclass(frozen=True)
 class FileCoverage:
+    """How often each line and each way of each branch ran, in one file."""
+
     file: str
     lines: dict[int, int]
     branches: dict[tuple[int, int, bool], int]
 
 
-def by_file(feedback: Feedback) -> Iterator[FileCoverage]:
-    for file in sorted({at.file for at in feedback.lines}):
-        lines = {at.line: n for at, n in feedback.lines.items() if at.file == file}
+def by_file(tally: Tally) -> Iterator[FileCoverage]:
+    for file in sorted({at.file for at in tally.lines}):
+        lines = {at.line: n for at, n in tally.lines.items() if at.file == file}
         branches = {
             (at.line, ordinal, taken): n
-            for (at, ordinal, taken), n in feedback.branches.items()
+            for (at, ordinal, taken), n in tally.branches.items()
             if at.file == file
         }
         yield FileCoverage(file, dict(sorted(lines.items())), dict(sorted(branches.items())))
@@ -31,8 +33,8 @@ def _hit(counts: dict[int, int] | dict[tuple[int, int, bool], int]) -> int:
     return sum(map(bool, counts.values()))
 
 
-def describe_coverage(feedback: Feedback) -> Iterator[str]:
-    for covered in by_file(feedback):
+def describe_coverage(tally: Tally) -> Iterator[str]:
+    for covered in by_file(tally):
         lines, branches = covered.lines, covered.branches
         text = f"{short_path(covered.file, Path.cwd())}: {_hit(lines)} of {len(lines)} lines"
         if branches:
@@ -45,9 +47,9 @@ def describe_coverage(feedback: Feedback) -> Iterator[str]:
         yield text
 
 
-def lcov(feedback: Feedback) -> str:
+def lcov(tally: Tally) -> str:
     rows = []
-    for covered in by_file(feedback):
+    for covered in by_file(tally):
         lines, branches = covered.lines, covered.branches
         rows += [
             f"SF:{covered.file}",

@@ -1,5 +1,6 @@
 """A failure, as the text that a person reads."""
 
+import linecache
 import os
 import re
 import shlex
@@ -13,11 +14,14 @@ from kernelvet.backends.base import DEBUG
 from kernelvet.model.case import Operand, numbered
 from kernelvet.model.dtypes import Array, is_inexact
 from kernelvet.model.files import short_path
+from kernelvet.model.finding import Finding
+from kernelvet.model.job import Job
 from kernelvet.model.result import Failure
 from kernelvet.oracle.expectation import expected_output
 
 _MOST_SHOWN, _MOST_SUMMARISED = 12, 2**16
 _MAP_ROWS, _MAP_COLUMNS = 12, 72
+_MOST_EARLIER_CALLS = 4
 
 
 def describe_failure(failure: Failure) -> str:
@@ -27,17 +31,23 @@ def describe_failure(failure: Failure) -> str:
         heading += " (in the -G build)"
     if failure.case_number is not None:
         heading += f", case {failure.case_number}, shrunk in {failure.shrink_runs} runs"
-    cause = finding.message.splitlines()
-    quoted = (f"  {short_path(at.file, Path.cwd())}:{at.line}   {at.text}" for at in finding.lines)
-    cause += dict.fromkeys(quoted)
     cures = f"Passes when {', or when '.join(failure.cures)}." if failure.cures else None
     paragraphs = [
-        list(_operands(failure)),
-        cause + list(_where_wrong(failure)),
+        *_calls(failure),
+        [*describe_finding(finding), *_where_wrong(failure)],
         [*failure.notes, *filter(None, [cures, replay_command(failure)])],
     ]
     body = ["\n".join(f"  {line}".rstrip() for line in lines) for lines in paragraphs if lines]
     return "\n\n".join([heading, *body])
+
+
+def describe_finding(finding: Finding) -> list[str]:
+    quoted = (
+        f"  {short_path(at.file, Path.cwd())}:{at.line}   "
+        + (at.text or linecache.getline(at.file, at.line).strip())
+        for at in finding.lines
+    )
+    return [*finding.message.splitlines(), *dict.fromkeys(quoted), *finding.traceback.splitlines()]
 
 
 def replay_command(failure: Failure) -> str | None:
@@ -50,11 +60,18 @@ def replay_command(failure: Failure) -> str | None:
     return command if root == Path.cwd() else f"cd {shlex.quote(str(root))} && {command}"
 
 
-def _operands(failure: Failure) -> Iterator[str]:
-    job, got = failure.job, failure.verdict.got
-    case, expectation = job.call, job.expectation
+def _calls(failure: Failure) -> Iterator[list[str]]:
+    *earlier, last = failure.jobs
+    for number, job in enumerate(earlier[:_MOST_EARLIER_CALLS], 1):
+        yield [f"Call {number}:", *_operands(job, ())]
+    heading = [f"Call {len(failure.jobs)}, which fails:"] if earlier else []
+    yield [*heading, *_operands(last, failure.verdict.got)]
+
+
+def _operands(job: Job, got: tuple[Array, ...]) -> Iterator[str]:
+    call, expectation = job.call, job.expectation
     width = max(
-        map(len, [*case.inputs, *case.tensors, numbered("out", 0, len(expectation.results))])
+        map(len, [*call.inputs, *call.tensors, numbered("out", 0, len(expectation.results))])
     )
     owners: dict[int, str] = {}
 
@@ -64,18 +81,18 @@ def _operands(failure: Failure) -> Iterator[str]:
         geometry = f"{layout.shape}  strides {layout.strides}  offset {layout.offset}{shared}"
         return f"{name:{width}}  {view.dtype} {geometry}"
 
-    for name, value in {**case.inputs, **case.tensors}.items():
+    for name, value in {**call.inputs, **call.tensors}.items():
         if isinstance(value, Operand):
             yield tensor(name, value) + ("" if job.dry else _values("", expectation.values[name]))
         else:
             yield f"{name:{width}}  {_brief(value)}"
     if job.dry:
-        yield from (tensor(name, view) for name, view in case.named_outputs().items())
+        yield from (tensor(name, view) for name, view in call.named_outputs().items())
     for position, result in enumerate(expectation.results):
         name = numbered("out", position, len(expectation.results))
-        if case.outputs:
-            dtype = case.outputs[position].dtype
-            yield tensor(name, case.outputs[position])
+        if position < len(call.outputs):
+            dtype = call.outputs[position].dtype
+            yield tensor(name, call.outputs[position])
         else:
             dtype = got[position].dtype if position < len(got) else expectation.dtypes[position]
             yield f"{name:{width}}  {dtype} {result.shape}  returned"

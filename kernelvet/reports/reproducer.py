@@ -1,8 +1,10 @@
-"""Reproducer files, format 1. docs/reproducers.md is the specification."""
+"""Reproducer files. docs/reproducers.md is the specification."""
 
 import hashlib
 import json
 import re
+import sys
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,35 +12,42 @@ from typing import Any
 import numpy as np
 
 from kernelvet.model import tagged
-from kernelvet.model.case import Call, Operand
+from kernelvet.model.case import Call, Case, Operand
 from kernelvet.model.dtypes import dtype_name
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.files import short_path, write_atomically
 from kernelvet.model.fill import Fill
+from kernelvet.model.mentions import is_users_file
 from kernelvet.model.result import Failure
 from kernelvet.model.settings import REPRODUCER_SUFFIX
+from kernelvet.model.target import Target
 from kernelvet.reports import reproducer_schema as schema
 
-FORMAT = 1
+FORMAT = 2  # format 1 is the same without the fields that have defaults
 MAX_FILE_BYTES = 2**28
 _MOST_LISTED_VALUES = 64
 
 
 @dataclass(frozen=True)
 class Reproducer:
+    """The content of a file."""
+
     op: str
-    kind: str
+    import_path: tuple[str, ...]
+    case: Case
     place: str
+    strict: bool
     repeats: int
+    kind: str
+    message: str
+    element: tuple[str, tuple[int, ...]] | None
     cures: tuple[str, ...]
-    case: Call
-    message: str = ""
 
 
-def save(failure: Failure, folder: Path) -> tuple[Path, bool]:
-    """The file, and whether it is new."""
+def save(failure: Failure, folder: Path, replacing: Path | None = None) -> tuple[Path, bool]:
+    """The file, and whether it is new. No other file than `replacing` is ever written over."""
     name, text = render(failure)
-    if (folder / name).exists():
+    if (folder / name).exists() and folder / name != replacing:
         return folder / name, False
     try:
         write_atomically(folder / name, text.encode())
@@ -50,36 +59,66 @@ def save(failure: Failure, folder: Path) -> tuple[Path, bool]:
     return folder / name, True
 
 
+def saved_for(target: Target, folder: Path) -> dict[Path, Reproducer]:
+    """This op's files in the folder, but for those that cannot be read."""
+    saved = {}
+    for file in sorted(folder.glob(f"{_stem(target)}-*{REPRODUCER_SUFFIX}")):
+        with suppress(CannotCheck):
+            saved[file] = load(file)
+    return {file: stored for file, stored in saved.items() if stored.op == target.path}
+
+
 def render(failure: Failure) -> tuple[str, str]:
     """A file's name and text. The name comes from the case, so that a repeat adds no file."""
-    case, finding, root = failure.job.call, failure.finding, failure.target.root
-    whole_case = {
-        "inputs": {
-            name: _view(value) if isinstance(value, Operand) else tagged.encode(value)
-            for name, value in {**case.inputs, **case.tensors}.items()
-        },
-        "outputs": [_view(view) for view in case.outputs],
-        "buffers": case.buffers,
-        "poison": case.poison,
-    }
+    finding, root = failure.finding, failure.target.root
+    *earlier, last = map(_call, failure.case.calls)
+    whole_case = last | ({"earlier_calls": earlier} if earlier else {})
     document = {
         "format": FORMAT,
         "op": failure.target.path,
+        "import_path": _import_path(root),
         "finding": {
             "kind": finding.kind,
             "message": finding.message,
             "lines": [f"{short_path(at.file, root)}:{at.line}" for at in finding.lines],
+            "element": finding.element,
             "passes_when": failure.cures,
         },
         **whole_case,
         "place": str(failure.verdict.place),
         "build": failure.verdict.build,
+        "strict": failure.strict,
         "repeats": failure.job.repeats,
     }
     identity = json.dumps([document["op"], document["place"], whole_case]).encode()
-    stem = re.sub(r"\W", "_", failure.target.name)
-    name = f"{stem}-{finding.kind}-{hashlib.sha256(identity).hexdigest()[:8]}{REPRODUCER_SUFFIX}"
+    digest = hashlib.sha256(identity).hexdigest()[:8]
+    name = f"{_stem(failure.target)}-{finding.kind}-{digest}{REPRODUCER_SUFFIX}"
     return name, _layout(document, depth=2) + "\n"
+
+
+def _stem(target: Target) -> str:
+    return re.sub(r"\W", "_", target.name)
+
+
+def _import_path(root: Path) -> list[str]:
+    """The project's own folders that are on it, such as those of pytest's `pythonpath`."""
+    folders = (Path(folder).resolve() for folder in sys.path if is_users_file(folder or "."))
+    own = (folder for folder in folders if folder.is_relative_to(root) and folder != root)
+    return list(dict.fromkeys(str(folder.relative_to(root)) for folder in own))
+
+
+def _call(call: Call) -> dict[str, Any]:
+    stored = {
+        "inputs": {
+            name: _view(value) if isinstance(value, Operand) else tagged.encode(value)
+            for name, value in {**call.inputs, **call.tensors}.items()
+        },
+        "outputs": [_view(view) for view in call.outputs],
+        "buffers": call.buffers,
+        "poison": call.poison,
+        "config": call.config,
+    }
+    return stored | ({"trial_runs": True} if call.trial_runs else {})
 
 
 def _view(view: Operand) -> dict[str, Any]:
@@ -102,7 +141,7 @@ def _view(view: Operand) -> dict[str, Any]:
 def _layout(value: Any, depth: int, indent: str = "") -> str:
     """JSON with one tensor to a line."""
     if not (depth and isinstance(value, dict) and value):
-        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+        return json.dumps(value, allow_nan=False)
     inner = indent + "  "
     rows = [f"{inner}{json.dumps(k)}: {_layout(v, depth - 1, inner)}" for k, v in value.items()]
     return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
@@ -123,14 +162,20 @@ def parse(content: str | bytes, name: str) -> Reproducer:
         document = json.loads(content)
         if not isinstance(document, dict) or "format" not in document:
             raise ValueError("it has no `format`")
-        if document["format"] != FORMAT:
-            found = document["format"]
-            raise ValueError(f"it has format {found!r}, and this kernelvet reads format {FORMAT}")
+        if (found := document["format"]) not in range(1, FORMAT + 1):
+            raise ValueError(f"it has format {found!r}, and this kernelvet reads up to {FORMAT}")
         stored = schema.read(schema.Document, document, "the file")
-        cures = tuple(map(str, stored.finding.get("passes_when", ())))
-        message = str(stored.finding.get("message", ""))
         return Reproducer(
-            stored.op, stored.kind(), stored.place, stored.repeats, cures, stored.case(), message
+            stored.op,
+            tuple(stored.import_path),
+            stored.case(),
+            stored.place,
+            stored.strict,
+            stored.repeats,
+            stored.kind(),
+            str(stored.finding.get("message", "")),
+            stored.element(),
+            tuple(map(str, stored.finding.get("passes_when", ()))),
         )
     except json.JSONDecodeError as error:
         raise CannotCheck(f"{name} is cut short or is not JSON: {error}") from None

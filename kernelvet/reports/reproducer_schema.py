@@ -9,7 +9,15 @@ from attrs import field, frozen
 from attrs.validators import and_, deep_iterable, ge, in_, instance_of, le, max_len, optional
 
 from kernelvet.model import tagged
-from kernelvet.model.case import INCOMING, MAX_BUFFER_BYTES, MAX_ELEMENTS, RESULT, Call, Operand
+from kernelvet.model.case import (
+    INCOMING,
+    MAX_BUFFER_BYTES,
+    MAX_ELEMENTS,
+    RESULT,
+    Call,
+    Case,
+    Operand,
+)
 from kernelvet.model.dtypes import ALL_DTYPES, as_dtype
 from kernelvet.model.fill import PATTERNS, Fill
 from kernelvet.model.finding import Kind
@@ -19,6 +27,7 @@ T = TypeVar("T")
 
 MAX_RANK = 32
 MAX_REPEATS = 1000
+MAX_CALLS = 2**16
 # A replay holds several copies of each element, some widened, and for a sparse one three pages.
 _HOST_BYTES_PER_ELEMENT = 8
 _SPARSE_BYTES_PER_ELEMENT = 3 * 4096
@@ -92,52 +101,77 @@ class StoredView:
         return Operand(self.buffer, dtype, layout, Fill(**attrs.asdict(fill)))
 
 
-@frozen
-class Document:
-    format: int
-    op: str = field(validator=instance_of(str))
-    finding: dict[str, Any] = field(validator=instance_of(dict))
+@frozen(kw_only=True)
+class StoredCall:
     inputs: dict[str, Any] = field(validator=instance_of(dict))
     outputs: list[Any] = field(validator=instance_of(list))
     buffers: list[int] = field(validator=_integers(0, MAX_BUFFER_BYTES, 2**16))
     poison: int = field(validator=_integer(0, 255))
+    config: int | None = field(default=None, validator=optional(_integer(0, 2**62)))
+    trial_runs: bool = field(default=False, validator=instance_of(bool))
+
+    def call(self) -> Call:
+        inputs = {
+            name: self._view(name, value) if _is_view(value) else tagged.decode(value)
+            for name, value in self.inputs.items()
+        }
+        incoming, results = [
+            tuple(inputs.pop(name) for name in list(inputs) if name.partition("[")[0] == stem)
+            for stem in (INCOMING, RESULT)
+        ]
+        outputs = tuple(self._view("out", view) for view in self.outputs)
+        call = Call(inputs, outputs, self.poison, incoming, results, self.config, self.trial_runs)
+        for name, view in call.tensors.items():
+            if view.fill is None:
+                raise ValueError(f"{name} has neither `values` nor a `fill`")
+        _check_memory(call)
+        if any(view.layout.overlaps_itself() for view in call.outputs):
+            raise ValueError("out overlaps itself")
+        return call
+
+    def _view(self, name: str, stored: Any) -> Operand:
+        return read(StoredView, stored, name).view(name, self.buffers)
+
+
+@frozen(kw_only=True)
+class Document(StoredCall):
+    """The call that fails, and all else."""
+
+    format: int
+    op: str = field(validator=instance_of(str))
+    import_path: list[str] = field(
+        factory=list, validator=deep_iterable(instance_of(str), instance_of(list))
+    )
+    finding: dict[str, Any] = field(validator=instance_of(dict))
+    earlier_calls: list[Any] = field(
+        factory=list, validator=[instance_of(list), max_len(MAX_CALLS)]
+    )
     place: str = field(validator=instance_of(str))
     build: str | None = field(validator=optional(instance_of(str)))
+    strict: bool = field(default=False, validator=instance_of(bool))
     repeats: int = field(validator=_integer(1, MAX_REPEATS))
 
     def kind(self) -> Kind:
         return Kind(self.finding.get("kind", ""))
 
-    def case(self) -> Call:
-        inputs = {
-            name: self._view(name, value) if _is_view(value) else tagged.decode(value)
-            for name, value in self.inputs.items()
-        }
-        backward = [
-            tuple(inputs.pop(name) for name in list(inputs) if name.partition("[")[0] == stem)
-            for stem in (INCOMING, RESULT)
-        ]
-        outputs = tuple(self._view("out", view) for view in self.outputs)
-        case = Call(inputs, outputs, self.poison, *backward)
-        for name, view in case.tensors.items():
-            if view.fill is None:
-                raise ValueError(f"{name} has neither `values` nor a `fill`")
-        _check_memory(case)
-        if any(view.layout.overlaps_itself() for view in case.outputs):
-            raise ValueError("out overlaps itself")
-        return case
+    def element(self) -> tuple[str, tuple[int, ...]] | None:
+        match self.finding.get("element"):
+            case [str(name), list(index)]:
+                return name, tuple(map(int, index))
+        return None
 
-    def _view(self, name: str, stored: Any) -> Operand:
-        return read(StoredView, stored, name).view(name, self.buffers)
+    def case(self) -> Case:
+        earlier = (read(StoredCall, call, "an earlier call") for call in self.earlier_calls)
+        return Case(tuple(stored.call() for stored in (*earlier, self)))
 
 
 def _is_view(stored: Any) -> bool:
     return isinstance(stored, dict) and len(stored) > 1  # a tagged value has one key
 
 
-def _check_memory(case: Call) -> None:
+def _check_memory(call: Call) -> None:
     needed = 0
-    for view in case.views():
+    for view in call.views():
         size = view.layout.size
         image = min(view.stop_byte, _SPARSE_BYTES_PER_ELEMENT * size)
         needed += 2 * image + size * (_HOST_BYTES_PER_ELEMENT + 3 * view.dtype.itemsize)

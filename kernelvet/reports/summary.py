@@ -1,45 +1,91 @@
-"""One check's outcome, as text."""
+"""What a search covered, in the same words for `check`, pytest and `fuzz`."""
 
-from kernelvet.compiler.nvrtc import EMULATED_ARCH
+from collections import Counter
+from collections.abc import Iterator
+
+from kernelvet.model.architecture import SM_80
 from kernelvet.model.job import Status
-from kernelvet.model.place import EMULATOR
+from kernelvet.model.place import CPU, EMULATOR
 from kernelvet.model.result import Result
+from kernelvet.model.tally import Tally
 from kernelvet.reports.coverage import describe_coverage
 from kernelvet.reports.failure import describe_failure
 
-_UNCOUNTED = {
-    Status.REFUSED: "refused by op and reference alike",
-    Status.DECLINED: "declined",
-    Status.TOO_LARGE: "too large to run",
-}
+_MOST_LISTED = 6
 
 
 def describe_result(result: Result) -> str:
+    tally = result.tally
+    counts = describe_counts(tally) + (f", seed {result.seed}" if result.seed is not None else "")
     if result.failures:
-        reports = [describe_failure(failure) for failure in result.failures]
-        return "\n\n".join(
-            [*reports, "\n".join(f"  {line}" for line in (_counts(result), *result.notes))]
+        errors = (f"The search could not go on: {error}" for error in tally.errors)
+        ending = "\n".join(f"  {line}" for line in (counts, *errors))
+        return "\n\n".join([*map(describe_failure, result.failures), ending])
+    details = (
+        [*describe_caveats(tally), *describe_coverage(tally)] if result.seed is not None else []
+    )
+    return "\n".join([f"{result.target.name}: passed {counts}", *(f"  {line}" for line in details)])
+
+
+def describe_counts(tally: Tally) -> str:
+    # An op leaves `cpu` for the emulator at its first kernel, and its earlier cases need neither.
+    places = (
+        [place for place in tally.places if place != str(CPU)] or [*tally.places] or ["no place"]
+    )
+    if tally.also_emulated:
+        places = [place for place in places if place != str(EMULATOR)]
+    named = (f"{p} (as {SM_80})" if p.startswith("emulator") else p for p in places)
+    parts = [f"{_plural(tally.cases, 'case')} on {' and '.join(named)}"]
+    if tally.also_emulated:
+        parts.append(f"{tally.also_emulated:,} also on the emulator")
+    parts.append(_plural(tally.launches, "launch", "launches"))
+    if tally.empty:
+        parts.append(f"{tally.empty:,} empty")
+    parts += [f"{n:,} more {why}" for why, n in tally.uncounted.items() if why != Status.DRY_RUN]
+    return ", ".join([*parts, f"{tally.seconds:.1f} s"])
+
+
+def describe_caveats(tally: Tally) -> Iterator[str]:
+    """What a pass does and does not stand for."""
+    yield " ".join(filter(None, [_what_ran(tally), _what_was_judged(tally)]))
+    if idle := sorted(name for name, count in tally.kernels.items() if not count):
+        yield f"Never launched: {', '.join(idle)}."
+    if untried := tally.untried():
+        traits = [
+            trait.partition(": ")[2] + f" ({' or '.join(why)})" * bool(why)
+            for trait, why in untried.items()
+        ]
+        yield f"Not tried: {_listed(traits)}."
+    for reason, count in Counter(tally.rejections).most_common(_MOST_LISTED):
+        yield f"Rejected {_plural(count, 'case')} with {reason}"
+    for waiver, count in tally.allowed.items():
+        yield f"Allowed {waiver}: " + (
+            f"in {_plural(count, 'case')}." if count else "it did not occur."
         )
-    details = [*result.notes, *describe_coverage(result.feedback)]
-    if result.place.kind == "cuda":
-        details.append("On a GPU, a race or a stray read shows only if it changes the result.")
-    heading = f"{result.target.name}: passed {_counts(result)}"
-    return "\n".join([heading, *(f"  {line}" for line in details)])
+    yield from tally.notes
 
 
-def _counts(result: Result) -> str:
-    emulated = result.place.device_type == EMULATOR.device_type
-    place = f"{result.place} (as sm_{EMULATED_ARCH})" if emulated else result.place
-    parts = [f"{_plural(result.cases, 'case', 'cases')} on {place}"]
-    parts.append(_plural(result.launches, "launch", "launches"))
-    if result.empty:
-        parts.append(f"{result.empty:,} empty")
-    parts += [f"{n:,} more {why}" for s, why in _UNCOUNTED.items() if (n := result.statuses[s])]
-    parts.append(f"{result.seconds:.1f} s")
-    if result.seed is not None:
-        parts.append(f"seed {result.seed}")
-    return ", ".join(parts)
+def _what_ran(tally: Tally) -> str:
+    shares = [
+        f"{sum(map(bool, counts.values()))} of {_plural(len(counts), what)}"
+        for what, counts in (("kernel", tally.kernels), ("autotuner config", tally.configs))
+        if counts
+    ]
+    return f"Ran {' and '.join(shares)}." if shares else ""
 
 
-def _plural(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
+def _what_was_judged(tally: Tally) -> str:
+    if not tally.unjudged:
+        return "Judged every element." if tally.judged else "Judged no element."
+    share = 100 * tally.unjudged / (tally.judged + tally.unjudged)
+    shown = "under 0.1" if share < 0.1 else "over 99.9" if share > 99.9 else f"{share:.1f}"
+    return f"Could not judge {shown}% of the elements."
+
+
+def _listed(items: list[str]) -> str:
+    more = len(items) - _MOST_LISTED
+    return "; ".join(items[:_MOST_LISTED]) + f"; and {more} more" * (more > 0)
+
+
+def _plural(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

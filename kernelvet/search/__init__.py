@@ -1,1 +1,1 @@
-"""Drawing cases, shrinking failures, and replaying them."""
+"""The one search for faults, and what it does with a failure: confirm, shrink, explain, replay."""

@@ -1,32 +1,59 @@
 """When a search has done enough."""
 
 import math
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from kernelvet.model.result import Result
+from kernelvet.model.errors import OutOfTime
+from kernelvet.model.tally import Tally
 
 DEFAULT_CASES = 1000
-DEFAULT_SECONDS = 8
-LEAST_CASES = 200  # not empty; a slow op gets these by default, however long they take
+LEAST_CASES = 200  # not empty; a heavy op gets these by default, however long they take
+_DEFAULT_WORK = 6 * 10**9  # in the emulator's units
 
 
 @dataclass(frozen=True)
 class Budget:
-    cases: float
-    deadline: float
-    least: int
+    """The default counts cases and emulated work, so that no machine's speed changes a verdict."""
+
+    cases: float = DEFAULT_CASES
+    work: float = _DEFAULT_WORK
+    pause: float = math.inf  # the time after which it starts no more calls
+    deadline: float = math.inf  # the time at which it gives up the call in progress
 
     @classmethod
     def starting_now(cls, cases: int | None, seconds: float | None) -> "Budget":
         if (cases is not None and cases < 1) or (seconds is not None and seconds <= 0):
             raise ValueError(f"cases={cases} and seconds={seconds} must be positive")
         if cases is None and seconds is None:
-            return cls(DEFAULT_CASES, time.monotonic() + DEFAULT_SECONDS, LEAST_CASES)
-        return cls(cases or math.inf, time.monotonic() + (seconds or math.inf), 0)
+            return cls()
+        deadline = time.monotonic() + (seconds or math.inf)
+        return cls(cases or math.inf, math.inf, deadline, deadline)
 
-    def cases_left(self, result: Result) -> float:
-        left = self.cases - result.cases
-        if time.monotonic() > self.deadline:
-            return min(left, max(self.least - (result.cases - result.empty), 1 - result.cases))
-        return left
+    def cases_left(self, tally: Tally, work: int, is_plan_done: bool) -> float:
+        is_enough = is_plan_done and work > self.work and tally.cases - tally.empty >= LEAST_CASES
+        return 0 if is_enough or time.monotonic() > self.pause else self.cases - tally.cases
+
+
+@contextmanager
+def interrupted_at(deadline: float) -> Iterator[None]:
+    """Raises OutOfTime in the block, such as in a slow reference, if the alarm is ours to set."""
+
+    def interrupt(*_: object) -> None:
+        raise OutOfTime
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if deadline == math.inf or not is_main or signal.getitimer(signal.ITIMER_REAL)[0]:
+        yield
+        return
+    handler = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, max(deadline - time.monotonic(), 0.001))
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)

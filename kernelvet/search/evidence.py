@@ -1,80 +1,78 @@
 """What a search must have seen before its silence, or its finding, counts as a verdict."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
-
-import numpy as np
-
 from kernelvet.generate.drawing import Drawn
+from kernelvet.harness.triton import triton_kernel_name
+from kernelvet.library.kernel import Kernel
 from kernelvet.model.errors import CannotCheck, CompileError
 from kernelvet.model.finding import Kind, Uncompiled
 from kernelvet.model.job import Job, Status, Verdict
+from kernelvet.model.mentions import mentions
+from kernelvet.model.op import Op
+from kernelvet.model.tally import Tally
 from kernelvet.oracle.compare import can_fail
-from kernelvet.search.runner import Runner
 
 # A launcher that never launches gets no verdict; one that skips a launch gets one of these.
 _UNLAUNCHED = (Kind.UNWRITTEN_OUTPUT, Kind.WRONG_VALUE)
 _CASES_TO_AWAIT_A_LAUNCH = 100
 
 _NO_LAUNCH = "no kernel was launched"
+_NONE_JUDGED = "no element could be judged: each is missing, NaN or too ill-conditioned"
 _NO_GRADIENT = "no gradient was checked: each was declined, NaN, or at a kink"
-_NO_OBJECTION = "the compare function returns None for any result, even one that was never written"
-
-
-def lacking(seen: Mapping[str, int]) -> list[str]:
-    return [complaint for complaint, count in seen.items() if not count]
+_CANNOT_FAIL = "the comparison accepts even a result of the wrong sign and size"
 
 
 class Evidence:
-    def __init__(self, runner: Runner) -> None:
-        # Under each complaint that could be made, 0 until a case refutes it. So searches add up.
-        self.seen: Counter[str] = Counter({_NO_LAUNCH: 0} if runner.needs_launch else {})
-        self._runner = runner
+    """Keeps the tally's record of the requirements for a pass."""
+
+    def __init__(self, op: Op, tally: Tally) -> None:
+        self._op, self._tally, self._seen = op, tally, tally.evidence
+        self._seen.update({_NONE_JUDGED: 0, _CANNOT_FAIL: 0})
+        self._withheld: tuple[Drawn, Verdict] | None = None
         self._has_launched = False
-        self.cases = 0
-        self._withheld: tuple[Drawn, Verdict, int] | None = None
-
-    def findings(self, drawn: Drawn, verdict: Verdict) -> Iterator[tuple[Drawn, Verdict, int]]:
-        """Takes a verdict in, and gives each failure that can now be believed, with its number.
-
-        Until a kernel has run, a failure may mean that the op launches or compiles nothing at all.
-        """
-        self.add(drawn.job, verdict)
-        finding = verdict.finding
-        is_doubtful = isinstance(finding, Uncompiled) or bool(
-            finding and self._runner.needs_launch and finding.kind in _UNLAUNCHED
-        )
-        if is_doubtful and not self._has_launched:
-            self._withheld = self._withheld or (drawn, verdict, self.cases)
-            if self.cases > _CASES_TO_AWAIT_A_LAUNCH:
-                self.require_all()
-            return
-        if self._withheld and self._has_launched:
-            earlier, self._withheld = self._withheld, None
-            yield earlier
-        if finding:
-            yield drawn, verdict, self.cases
+        tally.allowed.update(dict.fromkeys(map(str, op.allow), 0))
+        tally.kernels.update(dict.fromkeys(_kernels_named_by(op), 0))
 
     def add(self, job: Job, verdict: Verdict) -> None:
-        is_compared = verdict.status in (Status.PASSED, Status.FAILED)
-        self.cases += is_compared
-        if verdict.launches and verdict.status != Status.TOO_LARGE:
-            self._has_launched = True
-            self.seen[_NO_LAUNCH] += 1
-        compare = self._runner.op.compare
-        if job.call.is_backward:
-            if not (self.seen[_NO_GRADIENT] or job.call.is_empty):
-                is_bounded = any(np.isfinite(bound).any() for bound in job.expectation.bounds)
-                self.seen[_NO_GRADIENT] += is_compared and is_bounded
-        elif (
-            callable(compare)
-            and is_compared
-            and not (self.seen[_NO_OBJECTION] or job.call.is_empty)
-        ):
-            self.seen[_NO_OBJECTION] += can_fail(self._runner.op, job)
+        seen, has_launched = self._seen, verdict.activity.launches > 0
+        self._has_launched |= has_launched and verdict.status.is_compared
+        if self._needs_launch(verdict):
+            seen[_NO_LAUNCH] += has_launched and verdict.status.is_compared
+        if job.call.is_backward and not job.call.is_empty:
+            seen[_NO_GRADIENT] += verdict.judged > 0
+        elif verdict.status == Status.PASSED:
+            seen[_NONE_JUDGED] += verdict.judged > 0
+            if not seen[_CANNOT_FAIL]:
+                seen[_CANNOT_FAIL] += can_fail(self._op, job)
 
-    def require_all(self) -> None:
+    def believed(self, drawn: Drawn, verdict: Verdict) -> list[tuple[Drawn, Verdict]]:
+        """The failures that now count. Until a kernel has run, the op may launch none at all."""
+        finding = verdict.finding
+        if self._has_launched:
+            earlier, self._withheld = self._withheld, None
+            return [pair for pair in (earlier, (drawn, verdict)) if pair and pair[1].finding]
+        if finding is None:
+            return []
+        is_unlaunched = finding.kind in _UNLAUNCHED and self._needs_launch(verdict)
+        if not (is_unlaunched or isinstance(finding, Uncompiled)):
+            return [(drawn, verdict)]
+        self._withheld = self._withheld or (drawn, verdict)
+        if self._tally.cases > _CASES_TO_AWAIT_A_LAUNCH and (doubt := self.doubt()):
+            raise doubt
+        return []
+
+    def doubt(self) -> CannotCheck | None:
+        """Why there is no verdict, if a failure is being withheld."""
         if self._withheld and isinstance(finding := self._withheld[1].finding, Uncompiled):
-            raise CompileError(finding.located)
-        if complaints := lacking(self.seen):
-            raise CannotCheck(f"{complaints[0]} ({self.cases:,} cases on {self._runner.place})")
+            return CompileError(finding.located)
+        return self._withheld and CannotCheck(f"{_NO_LAUNCH} ({self._tally.cases:,} cases)")
+
+    def _needs_launch(self, verdict: Verdict) -> bool:
+        """A library's own code needs none, on the places that it has code for."""
+        return not self._op.framework or bool(verdict.place and verdict.place.kind == "custom")
+
+
+def _kernels_named_by(op: Op) -> set[str]:
+    values = [mention.value for mention in mentions(op.function, op.backward)]
+    items = [item for v in values for item in (v if type(v) in (tuple, list) else (v,))]
+    names = {item.source.name for item in items if type(item) is Kernel}
+    return names | set(filter(None, map(triton_kernel_name, items)))

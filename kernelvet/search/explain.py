@@ -4,53 +4,73 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernelvet.model.case import Call, Operand
-from kernelvet.model.dtypes import DType, dtype_name, is_inexact
+from kernelvet.harness.judge import FLAKY_REPEATS
+from kernelvet.model.case import Call
+from kernelvet.model.dtypes import DType, is_inexact
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.finding import Finding, Kind
-from kernelvet.model.job import Job, Status, Verdict
+from kernelvet.model.finding import Kind
+from kernelvet.model.job import Status
 from kernelvet.model.layout import Layout
 from kernelvet.model.op import Op
-from kernelvet.model.place import EMULATOR
-from kernelvet.model.tolerance import Close, close
-from kernelvet.oracle.compare import compare_outputs
+from kernelvet.model.result import Failure
+from kernelvet.oracle.precision import suggested_precision
+from kernelvet.search.confirming import Recurrence
+from kernelvet.search.crosscheck import second_opinion
 from kernelvet.search.runner import Runner
 
-
-def on_emulator(runner: Runner, job: Job) -> Verdict | None:
-    """The verdict there, if it is a fault of the kernel."""
-    try:
-        verdict = replace(runner, place=EMULATOR).run(replace(job, repeats=1))
-    except CannotCheck:
-        return None
-    is_fault = verdict.finding and verdict.launches and verdict.finding.kind != Kind.EXCEPTION
-    return verdict if is_fault else None
+_NO_TRIAL_RUNS = (
+    "the autotuner makes no trial runs (is `restore_value` or `reset_to_zero` missing?)"
+)
+_MOST_OTHER_CONFIGS = 3
 
 
-def cures(runner: Runner, job: Job) -> tuple[str, ...]:
-    """Single changes of layout under which the case passes."""
+def cures(runner: Runner, failure: Failure, is_isolated: bool) -> tuple[str, ...]:
+    """Single changes to the failing call under which the case passes."""
+    *earlier, job = failure.jobs
 
-    def passes(case: Call) -> bool:
+    def passes(call: Call) -> bool:
+        changed = replace(job, call=call)
         try:
-            return runner.run(replace(job, call=case)).status == Status.PASSED
+            verdict = (
+                runner.run_anew([*earlier, changed])[-1] if is_isolated else runner.run(changed)
+            )
         except CannotCheck:  # that layout takes another kernel, which may not compile
             return False
+        return verdict.status == Status.PASSED
 
-    return tuple(change for change, case in _simpler_cases(job.call, runner.op) if passes(case))
+    call, configs = job.call, failure.verdict.activity.configs.values()
+    found = [change for change, simpler in _simpler_layouts(call, runner.op) if passes(simpler)]
+    if configs and call.trial_runs and passes(replace(call, trial_runs=False)):
+        found.append(_NO_TRIAL_RUNS)
+    steps = range(1, min(max((count for _, count in configs), default=0), _MOST_OTHER_CONFIGS + 1))
+    if any(passes(replace(call, config=(call.config or 0) + step)) for step in steps):
+        found.append("the autotuner picks another config")
+    return tuple(found)
 
 
-def remarks(runner: Runner, job: Job, finding: Finding) -> Iterator[str]:
-    case = job.call
-    if runner.place.kind == "cuda" and not finding.lines:
-        emulated = on_emulator(runner, job)
+def recurrence(how: Recurrence, calls: int) -> str:
+    if how == Recurrence.SOMETIMES:
+        return f"It fails only sometimes, so each case ran up to {FLAKY_REPEATS} times."
+    if how == Recurrence.NEVER:
+        return "It did not fail again in a new process, so the reproducer may not replay."
+    if calls > 1:
+        earlier = "call" if calls == 2 else f"{calls - 1} calls"
+        return f"It fails only after the earlier {earlier}: some state lasts from call to call."
+    return "It fails only as a process's first call." if how == Recurrence.IN_A_NEW_PROCESS else ""
+
+
+def remarks(runner: Runner, failure: Failure) -> Iterator[str]:
+    call, finding = failure.job.call, failure.finding
+    if runner.place.is_gpu and not finding.lines:
+        emulated = second_opinion(runner, failure.job)
         if emulated and emulated.finding and emulated.finding.lines:
             at = emulated.finding.lines[0]
             yield f"On the emulator, {emulated.finding.message} ({Path(at.file).name}:{at.line})."
-    if not case.fits_index(32):
+    if not failure.case.fits_index(32):
         yield "This needs more than 32-bit indices. If the kernel need not, declare index_bits=32."
     if finding.kind in (Kind.WRONG_VALUE, Kind.UNWRITTEN_OUTPUT) and not runner.op.out[0].dtypes:
-        for name, view in case.named_outputs().items():
-            if _is_wider_than_the_inputs(view.dtype, case):
+        for name, view in call.named_outputs().items():
+            if _is_wider_than_the_inputs(view.dtype, call):
                 yield f"{name} is {view.dtype} as the reference's result is. out= can change that."
 
 
@@ -60,40 +80,26 @@ def _is_wider_than_the_inputs(dtype: DType, case: Call) -> bool:
     return dtype.itemsize > max((other.itemsize for other in alike), default=4)
 
 
-def precision_hint(op: Op, failures: Sequence[tuple[Job, Verdict]]) -> Iterator[str]:
-    """The finest declared precision, if any, under which all these results are right."""
-    if not isinstance(op.compare, Close):
+def precision(op: Op, failures: Sequence[Failure]) -> Iterator[str]:
+    if not all(f.finding.kind == Kind.WRONG_VALUE and f.verdict.wrong for f in failures):
         return
-    if not all(v.finding and v.finding.kind == Kind.WRONG_VALUE and v.wrong for _, v in failures):
-        return
-    views = failures[0][0].call.views()
-    halves = {dtype_name(view.dtype) for view in views} & {"float16", "bfloat16"}
-    for precision in sorted(halves, reverse=True) or ["tf32"]:
-        looser = replace(op.compare, step_epsilon=close(precision=precision).step_epsilon)
-        tolerant = replace(op, compare=looser)
-        if not any(
-            compare_outputs(tolerant, job, verdict.got).finding for job, verdict in failures
-        ):
-            yield (
-                f"The error is as small as {precision} rounding. If the kernel is meant to round "
-                f'so along the way, declare compare=kv.close(precision="{precision}").'
-            )
-            return
+    arithmetic = frozenset().union(*(f.verdict.arithmetic for f in failures))
+    if name := suggested_precision(op, [(f.job, f.verdict.got) for f in failures], arithmetic):
+        yield (
+            f"The error is as small as {name} rounding, which the kernel does. If it is meant to, "
+            f'declare compare=kv.close(precision="{name}").'
+        )
 
 
-def _simpler_cases(case: Call, op: Op) -> Iterator[tuple[str, Call]]:
-    buffers = [view.buffer for view in case.views()]
-    outputs = case.named_outputs()
-    for name, view in (case.tensors | outputs).items():
+def _simpler_layouts(call: Call, op: Op) -> Iterator[tuple[str, Call]]:
+    buffers = [view.buffer for view in call.views()]
+    outputs = call.named_outputs()
+    for name, view in (call.tensors | outputs).items():
         plain = Layout.contiguous(view.layout.shape)
         if buffers.count(view.buffer) > 1:
             if name in outputs and op.takes_out:
                 apart = replace(view, buffer=max(buffers) + 1)
-                yield f"{name} has memory of its own", _with_view(case, name, apart)
+                yield f"{name} has memory of its own", call.with_operands({name: apart})
         elif view.layout != plain:
             quality = "aligned" if view.layout.strides == plain.strides else "contiguous"
-            yield f"{name} is {quality}", _with_view(case, name, replace(view, layout=plain))
-
-
-def _with_view(case: Call, name: str, view: Operand) -> Call:
-    return case.with_operands({name: view})
+            yield f"{name} is {quality}", call.with_operands({name: replace(view, layout=plain)})

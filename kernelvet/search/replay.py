@@ -10,22 +10,24 @@ from pathlib import Path
 from hypothesis.errors import UnsatisfiedAssumption
 
 from kernelvet.backends.devices import gpu_count
-from kernelvet.generate.constraints import broken_promises
+from kernelvet.generate.constraints import violations
 from kernelvet.generate.drawing import job_for
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.case import Call
 from kernelvet.model.errors import CannotCheck, RuledOut
-from kernelvet.model.job import Job, Status, Verdict
+from kernelvet.model.job import Job, RunOptions, Status
 from kernelvet.model.op import Op
 from kernelvet.model.place import Place
 from kernelvet.model.result import Failure, Result
 from kernelvet.model.settings import DEFAULT_TIMEOUT
+from kernelvet.model.tally import Tally
 from kernelvet.model.target import Target
 from kernelvet.oracle.expectation import expect
 from kernelvet.oracle.gradient import expect_gradients
 from kernelvet.reports import reproducer
-from kernelvet.search.runner import Runner, on_a_place
+from kernelvet.reports.reproducer import Reproducer
+from kernelvet.search.runner import Runner
 from kernelvet.strategies.engine import inside_a_test
 
 
@@ -37,71 +39,80 @@ def replay(
     worker: Worker | None = None,
 ) -> Result:
     """By default on the place where it was found, or on what this machine has in its stead."""
-    started = time.monotonic()
-    path = Path(file)
+    started, path, tally = time.monotonic(), Path(file), Tally()
     stored = reproducer.load(path)
-    target = stored_target(stored.op, path)
+    target = stored_target(stored, path)
     op = targets.load(target)
-    wanted = stored.place if place is None else place
-    if place is None and stored.place.startswith("cuda"):
-        wanted = (
-            stored.place if stored.place in [f"cuda:{n}" for n in range(gpu_count())] else "auto"
-        )
-    job = replace(stored_job(op, stored.case), thorough=True, repeats=stored.repeats)
+    gpus = [f"cuda:{n}" for n in range(gpu_count())]
+    is_elsewhere = stored.place.startswith("cuda") and stored.place not in gpus
+    wanted = place or ("auto" if is_elsewhere else stored.place)
     with nullcontext(worker) if worker else Worker() as active:
-
-        def work(where: Place) -> Verdict:
-            verdict = Runner(active, target, op, where, timeout).run(job)
-            active.take_feedback(where)  # or it would count towards the next op
-            return verdict
-
-        verdict = on_a_place(op, wanted, work, loosely=place is None)
-    if verdict.status == Status.DECLINED:
-        raise CannotCheck(f"{target.name} now declines this case with assume()")
-    if verdict.status == Status.TOO_LARGE or verdict.place is None:
-        raise CannotCheck("this case is too large for this place")
-    result = Result(target, verdict.place, seconds=time.monotonic() - started)
-    result.count(job, verdict)
-    if verdict.finding:
-        result.failures.append(Failure(target, job, verdict, reproducer=path))
-    return result
+        runner = Runner.on(wanted, active, target, op, RunOptions(timeout))
+        failure = replay_on(
+            replace(runner, may_emulate=place in (None, "auto")), stored, path, tally
+        )
+    tally.seconds = time.monotonic() - started
+    return Result(target, tally, failures=[failure] if failure else [])
 
 
-def stored_target(op: str, file: Path) -> Target:
+def replay_on(runner: Runner, stored: Reproducer, file: Path, tally: Tally) -> Failure | None:
+    """In a new process. Raises CannotCheck if its last call is not compared."""
+    *earlier, last = (stored_job(runner.op, call) for call in stored.case.calls)
+    jobs = [replace(job, once=True) for job in earlier]
+    jobs.append(replace(last, thorough=True, repeats=stored.repeats))
+    strict = stored.strict or runner.options.strict
+    with runner.with_options(strict=strict) as fresh:
+        verdicts = fresh.run_anew(jobs)
+    verdict, ran = verdicts[-1], tuple(jobs[: len(verdicts)])
+    if verdict.status in (Status.REJECTED, Status.WAIVED):
+        raise RuledOut(f"this case is now {verdict.status}, as its op declares. Delete the file")
+    if not (verdict.status.is_compared or verdict.status == Status.REFUSED):
+        raise CannotCheck(f"this case is now {verdict.status} on {fresh.place}")
+    tally.count(ran[-1].call, verdict)
+    if verdict.finding is None:
+        return None
+    return Failure(runner.target, ran, verdict, strict, cures=stored.cures, reproducer=file)
+
+
+def stored_target(stored: Reproducer, file: Path) -> Target:
     """Only an installed op, or a file under the current folder: a reproducer is not trusted."""
-    path, separator, name = op.rpartition("::")
+    path, separator, name = stored.op.rpartition("::")
     if not separator:
-        return Target(op)
+        return Target(stored.op)
     here = Path.cwd()
     # It may have been saved by a run in a folder below this one.
     roots = [here, *(folder for folder in file.resolve().parents if folder.is_relative_to(here))]
-    for source in ((root / path).resolve() for root in roots):
+    for root in roots:
+        source = (root / path).resolve()
         if source.is_relative_to(here) and source.is_file():
-            return Target(name, source)
+            folders = ((root / folder).resolve() for folder in stored.import_path)
+            return Target(name, source, tuple(f for f in folders if f.is_relative_to(here)))
     raise CannotCheck(
         f"{file.name} names {path}, which is not a file under the current folder. "
         "Replay it from the folder where that path starts"
     )
 
 
-def stored_job(op: Op, case: Call) -> Job:
-    if case.is_backward and op.backward is None:
+def stored_job(op: Op, call: Call) -> Job:
+    if call.is_backward and op.backward is None:
         raise CannotCheck("the case is of a gradient, and the op now declares no backward=")
-    if broken := next(broken_promises(op, case), None):
+    if broken := next(violations(op, call), None):
         raise RuledOut(f"the op's declaration rules this case out: {broken}. Delete the file")
     try:
-        inspect.signature(op.function).bind(**case.inputs, **({"out": 0} if op.takes_out else {}))
+        inspect.signature(op.function).bind(**call.inputs, **({"out": 0} if op.takes_out else {}))
         with inside_a_test():
             expectation = (
-                expect_gradients(op, case) if case.is_backward else expect(op, case.inputs)
+                expect_gradients(op, call) if call.is_backward else expect(op, call.inputs)
             )
     except TypeError as error:
         raise CannotCheck(f"the case does not fit the op's parameters: {error}") from None
     except UnsatisfiedAssumption:
         raise CannotCheck("the reference now declines this case with assume()") from None
-    stored = [view.layout.shape for view in case.outputs]
+    stored = [view.layout.shape for view in call.outputs]
     wanted = [result.shape for result in expectation.results]
-    needs_outputs = (op.takes_out or op.in_place) and not case.is_backward
+    needs_outputs = (op.takes_out or op.in_place) and not call.is_backward
+    if op.in_place and not op.takes_out and not call.is_backward:  # the others are returned
+        wanted = wanted[: len(op.in_place)]
     if (stored != wanted and not expectation.refusal) if stored else needs_outputs:
         raise CannotCheck(f"the case has outputs of shapes {stored}, and the reference {wanted}")
-    return job_for(case, expectation)
+    return job_for(call, expectation)

@@ -6,7 +6,7 @@ import pytest
 import kernelvet as kv
 from kernelvet.backends.host import HostBackend
 from kernelvet.frameworks.numpy_arrays import ADAPTER
-from kernelvet.harness.attempt import call_launcher, lay_out
+from kernelvet.harness.attempt import Attempt
 from kernelvet.model.case import Call, Operand
 from kernelvet.model.job import Job
 from kernelvet.model.place import CPU
@@ -37,7 +37,7 @@ def test_verdict(name, kind, expect):
 def test_an_overlap_shrinks_to_two_elements_in_one_buffer(expect):
     case = expect(numpy_ops.move_one_by_one, "wrong-value").case
     assert case.size == 2
-    assert len(case.buffers) == 1
+    assert len(case.calls[0].buffers) == 1
 
 
 def test_a_result_that_is_no_array_is_not_a_finding(expect):
@@ -48,7 +48,7 @@ def test_a_result_that_is_no_array_is_not_a_finding(expect):
 def start_on_the_host(op):
     inputs = {"x": Operand(0, np.dtype("float32"), kv.Layout((1,), (1,)), np.ones(1, "float32"))}
     job = Job(Call(inputs, (), 0xFF), expectation_of(op, inputs))
-    call_launcher(op, job, lay_out(op, HostBackend(CPU), job))
+    Attempt.laid_out(op, job, HostBackend(CPU)).call()
 
 
 @pytest.mark.parametrize("step", ["over", "view", "running"])

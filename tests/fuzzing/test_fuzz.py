@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from kernelvet.fuzzing.corpus import Entry
+from kernelvet.fuzzing.corpus import parse
 from kernelvet.fuzzing.folder import Folder
 from kernelvet.fuzzing.records import Fault
 from kernelvet.reports import reproducer
@@ -122,12 +122,12 @@ def test_a_killed_worker_is_replaced_and_a_killed_controller_loses_nothing(proje
     running = fuzz_until(faulty(project), lambda: has_faults(project, 2)() and corpus())
     (first,) = workers()
     os.kill(first, signal.SIGKILL)
-    wait_until(lambda: workers() - {first} and len(project.processes()) == 3)
+    wait_until(lambda: workers() - {first} and len(project.processes()) == 4)
     running.kill()
     assert "was lost" in running.communicate(timeout=60)[0]
     wait_until(lambda: not project.processes())
     assert len([reproducer.load(file) for file in project.reproducers()]) >= 2
-    assert all(Entry.parse(file.read_text()) for file in corpus())
+    assert all(parse(file.read_text()) for file in corpus())
     assert project.kernelvet(*FUZZ, "--time", "1s").returncode == 1
 
 
@@ -180,7 +180,7 @@ def test_a_full_disk_loses_no_finding_and_leaves_no_broken_file(tmp_path, monkey
     before = {file.name: file.read_text() for file in tmp_path.iterdir()}
     with monkeypatch.context() as patch:
         patch.setattr(type(tmp_path), "write_bytes", write_half)
-        fault = Fault("op", "race", None, "", 1, "small.repro.json", "report")
+        fault = Fault("race", None, "", "op", 1, "small.repro.json", "report")
         folder.add_fault(fault, "shrunk", replaces="large.repro.json")
         folder.write_reports()
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == before
@@ -193,7 +193,7 @@ def test_a_stored_corpus_of_format_1_opens():
     warnings = []
     entries = Folder(ROOT / "tests/fuzzing/format1", warnings.append).corpus_of("slice")
     assert (len(entries), warnings) == (3, [])
-    assert all(Entry.parse(text).groups and Entry.parse(text).draws for text in entries)
+    assert all(parse(text).groups and parse(text).draws for text in entries)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 import kernelvet as kv
 from kernelvet import ops
-from kernelvet.generate.constraints import broken_promises
+from kernelvet.generate.constraints import violations
 from kernelvet.model.case import Call, Operand
 from kernelvet.model.dtypes import as_dtype
 from kernelvet.model.fill import Fill
@@ -17,7 +17,7 @@ OPS = {id(op.inputs): op for module in MODULES for op in vars(module).values() i
 
 @pytest.mark.parametrize("op", OPS.values(), ids=lambda op: op.__name__)
 def test_no_drawn_case_is_ruled_out(op):
-    assert [why for case in drawn_cases(op, 40) for why in broken_promises(op, case)] == []
+    assert [why for case in drawn_cases(op, 40) for why in violations(op, case)] == []
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_each_narrower_declaration_rules_a_case_out(spec, options, cause):
     def broken(spec, options):
         inputs = {"x": kv.tensors(**{"shape": "a b", **spec})}
         declare = kv.op(reference=lambda x: x, inputs=inputs, **{"may_overlap": "x", **options})
-        return list(broken_promises(declare(lambda x, out: None), case))
+        return list(violations(declare(lambda x, out: None), case))
 
     assert broken({}, {}) == []
     (why,) = broken(spec, options)

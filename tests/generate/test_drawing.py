@@ -3,14 +3,15 @@ import itertools
 import pytest
 
 import kernelvet as kv
-from kernelvet.generate.drawing import CaseMaker
-from kernelvet.generate.stream import LARGE, CaseStream
+from kernelvet.generate.plan import Plan
+from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.traits import LARGE
 from tests.generate import declared_ops
 
 
 def drawn_cases(op, count=200):
-    stream = CaseStream(CaseMaker(op, op.index_bits), seed=0)
-    return [drawn.job.call for drawn in itertools.islice(stream, count) if not drawn.job.dry]
+    stream = CaseStream(op, seed=0)
+    return [drawn.job.call for drawn in itertools.islice(Plan(stream), count) if not drawn.job.dry]
 
 
 def test_a_function_may_bring_names_of_its_own_and_they_share_the_budget():

@@ -44,7 +44,7 @@ def test_a_read_that_cannot_matter_is_not_blamed(check, name):
 def test_refused_and_declined_cases_are_counted_apart(check, name, status):
     result = check(getattr(faults, name))
     assert (result.finding, result.cases) == (None, 100)
-    assert result.statuses[status] > 20
+    assert result.tally.uncounted[status] > 20
 
 
 def test_a_finding_past_32_bits_names_the_option_and_hides_no_other(worker, tmp_path):
@@ -61,7 +61,7 @@ def test_a_fault_that_shows_only_sometimes_still_shrinks(project):
         """
         import random
         import kernelvet as kv
-        dice = random.Random(0)
+        dice = random.SystemRandom()
 
         @kv.op(reference=lambda x: x, inputs={"x": kv.tensors("n")}, framework="numpy")
         def flaky(x, out):

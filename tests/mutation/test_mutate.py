@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from kernelvet.cli import main
 from kernelvet.model.target import Target
 from kernelvet.mutation.command import mutated_line
-from kernelvet.mutation.operators import Fault
+from kernelvet.mutation.operators import Operator
 from kernelvet.mutation.run import mutate
 from kernelvet.mutation.trial import Fate
 
@@ -23,14 +23,14 @@ def test_faults_in_a_kernel_and_its_header_are_killed_and_the_files_are_kept():
     files = [HERE / "sums.cu", HERE / "include" / "place.cuh"]
     before = [(file.read_bytes(), file.stat().st_mtime_ns) for file in files]
     mutation = mutate([Target("total", OPS)], cases=60, seed=1, processes=2)
-    killed = {(o.mutant.file.name, o.mutant.edit.fault) for o in mutation.with_fate(Fate.KILLED)}
+    killed = {(o.mutant.file.name, o.mutant.edit.operator) for o in mutation.with_fate(Fate.KILLED)}
     assert killed == {
-        ("place.cuh", Fault.DROPPED_STRIDE),
-        ("place.cuh", Fault.NARROWED_OFFSET),
-        ("sums.cu", Fault.COMPARISON),
-        ("sums.cu", Fault.OFF_BY_ONE),
-        ("sums.cu", Fault.REMOVED_BARRIER),
-        ("sums.cu", Fault.REMOVED_ATOMIC),
+        ("place.cuh", Operator.DROPPED_STRIDE),
+        ("place.cuh", Operator.NARROWED_OFFSET),
+        ("sums.cu", Operator.COMPARISON),
+        ("sums.cu", Operator.OFF_BY_ONE),
+        ("sums.cu", Operator.REMOVED_BARRIER),
+        ("sums.cu", Operator.REMOVED_ATOMIC),
     }
     # Three threads may clear the total as well as one. The kernel that never ran has no mutant.
     others = [mutated_line(o.mutant) for o in mutation.outcomes if o.fate != Fate.KILLED]
@@ -64,7 +64,7 @@ def test_a_mutant_that_does_not_compile_is_no_kill(tmp_path):
     )
     target = Target("total", tmp_path / "project" / "sums.py")
     mutation = mutate([target], cases=20, seed=1, only=["place.cuh:3"])
-    (outcome,) = (o for o in mutation.outcomes if o.mutant.edit.fault == Fault.COMPARISON)
+    (outcome,) = (o for o in mutation.outcomes if o.mutant.edit.operator == Operator.COMPARISON)
     assert outcome.fate == Fate.UNCOMPILABLE
 
 

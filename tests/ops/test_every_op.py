@@ -6,7 +6,7 @@ import pytest
 
 import kernelvet as kv
 from kernelvet import ops
-from kernelvet.generate.drawing import CaseMaker
+from kernelvet.generate.plan import Plan
 from kernelvet.generate.stream import CaseStream
 from kernelvet.isolation.targets import built_in_ops
 from kernelvet.model.dtypes import dtype_name
@@ -34,11 +34,10 @@ def test_passes_a_short_check(name, place, worker, tmp_path):
 @every_op
 def test_passes_20000_cases(name, place, worker, tmp_path):
     result = passed(name, place, 20_000, worker, tmp_path)
-    print(f"{name} on {place}: {result.empty} empty, {result.multi_block} over several blocks")
     if name == "strided_copy":
-        assert result.empty <= 2000 <= result.multi_block
+        assert result.tally.empty <= 2000 <= result.tally.multi_block
     if place == "emulator":
-        lines = result.feedback.lines
+        lines = result.tally.lines
         own = [
             at
             for at in lines
@@ -51,7 +50,7 @@ def test_passes_20000_cases(name, place, worker, tmp_path):
 
 @every_op
 def test_is_drawn_in_all_its_dtypes(name):
-    stream = CaseStream(CaseMaker(getattr(ops, name), 64), seed=0)
-    seen = {dtype_name(d.job.call.outputs[0].dtype) for d in itertools.islice(stream, 200)}
+    stream = CaseStream(getattr(ops, name), seed=0)
+    seen = {dtype_name(d.job.call.outputs[0].dtype) for d in itertools.islice(Plan(stream), 200)}
     adds_up = name in ("nearest_interp_grad", "row_conv", "row_conv_grad", "sequence_expand_grad")
     assert seen >= set(kv.FLOAT_DTYPES if adds_up else kv.ALL_DTYPES)

@@ -22,7 +22,7 @@ def test_the_default_strategies_reach_every_line_and_find_no_fault(worker, tmp_p
         ops.strided_copy, place="emulator", cases=1000, seed=0, out=tmp_path, worker=worker
     )
     assert result.finding is None
-    lines = result.feedback.lines
+    lines = result.tally.lines
     assert {"contiguous.cu", "direct.cu", "tiled.cu"} <= {Path(line.file).name for line in lines}
     assert [line for line, count in lines.items() if not count] == []
 
@@ -33,7 +33,7 @@ def test_many_cases_find_no_fault(place, worker, tmp_path):
         ops.strided_copy, place=place, cases=20_000, seed=1, out=tmp_path, worker=worker
     )
     assert result.finding is None
-    assert result.empty <= result.cases / 10 <= result.multi_block
+    assert result.tally.empty <= result.cases / 10 <= result.tally.multi_block
 
 
 VIEWS = {

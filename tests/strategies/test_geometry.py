@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 import kernelvet as kv
 from kernelvet import ops
 from kernelvet.generate.drawing import CaseMaker
+from kernelvet.generate.plan import Plan
 from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.traits import layout_traits
 from kernelvet.model.layout import PROMISES, dense_strides
 from kernelvet.strategies import engine, extents, layouts, shapes, strided_arrays
 from kernelvet.strategies.choices import RecordedChoices
-from kernelvet.strategies.traits import layout_traits
 from tests.strategies.simplest import simplest
 
 EDGES = {1, 2, 3, 4, 5, 31, 32, 33, 65, 127, 128, 129, 1023, 1024, 1025, 65536}
@@ -24,8 +25,8 @@ TRAITS = {
 
 
 def cases(op, count):
-    stream = CaseStream(CaseMaker(op, op.index_bits), seed=0)
-    return [drawn.job.call for drawn in itertools.islice(stream, count) if not drawn.job.dry]
+    stream = CaseStream(op, seed=0)
+    return [drawn.job.call for drawn in itertools.islice(Plan(stream), count) if not drawn.job.dry]
 
 
 def declared(inputs, reference=lambda x: x, **options):

@@ -32,10 +32,10 @@ def test_a_right_kernel_passes(name, cases, place, worker, tmp_path):
     op = getattr(declared, name)
     result = kv.check(op, place=place, cases=cases, seed=0, out=tmp_path, worker=worker)
     assert result.finding is None
-    assert result.launches > cases / 2
+    assert result.tally.launches > cases / 2
     if place == "emulator":
-        assert result.feedback.lines
-        assert all(at.file.endswith("kernels.py") and n for at, n in result.feedback.lines.items())
+        assert result.tally.lines
+        assert all(at.file.endswith("kernels.py") and n for at, n in result.tally.lines.items())
 
 
 @pytest.mark.parametrize("name", WRONG)

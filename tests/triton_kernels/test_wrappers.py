@@ -35,7 +35,7 @@ def check(worker, tmp_path):
 def test_a_right_wrapper_passes(name, place, check):
     result = check(name, place)
     assert result.finding is None
-    assert result.launches >= result.cases - result.empty > 0
+    assert result.tally.launches >= result.cases - result.tally.empty > 0
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_compile_error_in_some_cases_is_a_finding(check):
 @pytest.mark.parametrize("name", ["has_a_vast_block_for_long_inputs", "loops_in_one_block"])
 def test_a_case_too_slow_to_compile_or_emulate_is_counted_apart(name, check):
     result = check(name)
-    assert result.statuses[Status.TOO_LARGE] > 0
+    assert result.tally.uncounted[Status.TOO_LARGE] > 0
     assert result.finding is None
 
 

@@ -2,37 +2,32 @@
 
 import functools
 import inspect
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from triton import knobs
 from triton.compiler import CompiledKernel
-from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
+from triton.compiler.errors import CompilationError
 from triton.runtime.autotuner import Autotuner
-from triton.runtime.errors import OutOfResources, PTXASError
+from triton.runtime.cache import triton_key as triton_key
+from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
 
 from kernelvet.backends import watchdog
+from kernelvet.harness.triton.autotuning import run_with_chosen_config
 from kernelvet.harness.triton.compiling import compile_kernel
 from kernelvet.harness.triton.launcher import as_launch, function_on_gpu
 from kernelvet.harness.triton.patching import patched
 from kernelvet.harness.triton.stand_in import stand_in_gpu
 from kernelvet.harness.triton.variants import Variants
-from kernelvet.model.errors import CannotCheck, NeedsKernels, TooLarge
+from kernelvet.harness.workspace import GuardedWorkspace
+from kernelvet.model.errors import CannotCheck, NeedsKernels
 from kernelvet.model.finding import Finding, KernelFault, Kind, SourceLine, Uncompiled
 from kernelvet.model.job import Job
-from kernelvet.model.place import EMULATOR
-
-if TYPE_CHECKING:
-    from kernelvet.harness.workspace import GuardedWorkspace
-
-_UNUSABLE_CONFIG = (OutOfResources, CompileTimeAssertionFailure, PTXASError, TooLarge)
 
 _run_kernel = JITFunction.run
-_run_tuned = Autotuner.run
 _load = CompiledKernel._init_handles
 _gpu_launcher = CompiledKernel.run.fget
 _is_cuda = torch.Tensor.is_cuda.__get__
@@ -40,15 +35,16 @@ _variants: dict[int, Variants] = {}  # by id: equal sources in two files hash al
 
 
 @contextmanager
-def running(job: Job, stage: "GuardedWorkspace") -> Iterator[None]:
+def running(job: Job, workspace: GuardedWorkspace) -> Iterator[None]:
     """In a thorough job, each kernel is specialised just as it would be outside a check."""
     if knobs.runtime.interpret:
         raise CannotCheck("TRITON_INTERPRET is set, so Triton would compile no kernel to check")
-    call = _Call(stage, exact=job.thorough)
+    call = _Launches(workspace, job)
+    tuned = functools.partial(run_with_chosen_config, job.call, workspace)
     with ExitStack() as stack:
         enter = stack.enter_context
         enter(patched(JITFunction, run=_method(call.run), _do_compile=_method(call.compile)))
-        enter(patched(Autotuner, run=_method(call.run_one_config)))
+        enter(patched(Autotuner, run=_method(tuned)))
         if call.emulated:
             enter(stand_in_gpu())
             # Not while importing, where it would stop pytest from skipping the user's GPU tests.
@@ -78,11 +74,13 @@ def _load_off_the_clock(compiled: Any) -> None:
             _load(compiled)
 
 
-class _Call:
-    def __init__(self, stage: "GuardedWorkspace", exact: bool) -> None:
-        self._stage = stage
-        self._exact = exact
-        self.emulated = stage.backend.place.kind != "cuda"
+class _Launches:
+    """Stands between Triton and its driver for one call of the op."""
+
+    def __init__(self, workspace: GuardedWorkspace, job: Job) -> None:
+        self._workspace = workspace
+        self._job = job
+        self.emulated = not workspace.backend.place.is_gpu
         self.refusals: dict[Exception, Uncompiled] = {}
 
     def address_of(self, tensor: Any) -> int:
@@ -90,19 +88,21 @@ class _Call:
         with torch._C.DisableTorchFunction():  # a mode would ask the stand-in
             if _is_cuda(tensor):
                 raise CannotCheck("the emulator cannot use the op's own tensor on a real GPU")
-            return self._stage.address_of(tensor) if tensor.numel() else 0
+            return self._workspace.address_of(tensor) if tensor.numel() else 0
 
     def run(self, kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
-        place = self._stage.backend.place
-        if self.emulated and place.device_type != EMULATOR.device_type:
+        place = self._workspace.backend.place
+        if self.emulated and not place.is_emulator:
             raise NeedsKernels(f"{kernel.__name__} is a Triton kernel, which {place} cannot run")
         with watchdog.paused():  # on a GPU, the first use of Triton's driver compiles C
             if id(kernel) not in _variants:
                 _variants[id(kernel)] = Variants(kernel)
             variants = _variants[id(kernel)]
-            specialise = variants.may_specialise(args, kwargs) or self._exact
+            specialise = self._job.thorough or variants.may_specialise(
+                args, kwargs, self._job.may_specialise
+            )
         if not specialise:
-            kernel, self._stage.is_exact = variants.general, False
+            kernel, self._workspace.activity.is_specialised = variants.general, False
         return _run_kernel(kernel, *args, grid=grid, warmup=warmup, **kwargs)
 
     def compile(self, kernel: Any, *args: Any) -> Any:
@@ -116,35 +116,13 @@ class _Call:
             self.refusals[error] = _refusal(kernel, error)
             raise
 
-    def run_one_config(self, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """Any config may be the fastest somewhere, so each case tries one, and none is timed."""
-        tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-        configs = list(tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs)
-        given = [getattr(value, "shape", value) for value in (*args, *kwargs.values())]
-        sizes = [value for value in given if isinstance(value, int | torch.Size)]
-        first = zlib.crc32(repr(sizes).encode()) % len(configs)
-        *others, last = configs[first:] + configs[:first]
-        for config in others:
-            try:
-                return self._run_config(tuner, config, args, kwargs)
-            except _UNUSABLE_CONFIG:
-                self._stage.settings.pop()
-        return self._run_config(tuner, last, args, kwargs)
-
-    def _run_config(self, tuner: Any, config: Any, args: Any, kwargs: Any) -> Any:
-        chosen = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
-        listed = ", ".join(f"{name}={value}" for name, value in chosen.items())
-        self._stage.settings.append(f"{tuner.base_fn.__name__} ran with {listed}")
-        with patched(tuner, configs=[config]):
-            return _run_tuned(tuner, *args, **kwargs)
-
     def counting_launcher(self, compiled: Any) -> Any:
         return functools.partial(self._launch_on_gpu, compiled)
 
     def _launch_on_gpu(self, compiled: Any, *args: Any) -> None:
         launcher = _gpu_launcher(compiled)
         if launch := as_launch(compiled.metadata, args[:3], function_on_gpu(compiled)):
-            self._stage.count(launch)
+            self._workspace.count(launch)
         launcher(*args)
 
 

@@ -28,12 +28,15 @@ class Variants:
         ]
         general.device_caches = defaultdict(general.create_binder)
 
-    def may_specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    def may_specialise(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], may_compile: bool
+    ) -> bool:
         """By count and not by time, so that a seed repeats a search."""
         self._launches += 1
         device = driver.active.get_current_device()
         *_, bind = self._kernel.device_caches[device]
         key = repr((device, bind(*args, **kwargs)[1:]))
-        if len(self._specialised) < _FIRST_VARIANTS + self._launches // _LAUNCHES_A_VARIANT:
+        allowance = _FIRST_VARIANTS + self._launches // _LAUNCHES_A_VARIANT
+        if may_compile and len(self._specialised) < allowance:
             self._specialised.add(key)
         return key in self._specialised

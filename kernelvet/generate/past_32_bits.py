@@ -8,7 +8,8 @@ from pathlib import Path
 from hypothesis import reject
 
 from kernelvet.generate.drawing import Drawn
-from kernelvet.generate.stream import LARGE, CaseStream
+from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.traits import LARGE
 from kernelvet.model.case import Operand
 from kernelvet.model.fill import Fill
 from kernelvet.model.tolerance import Close
@@ -37,7 +38,7 @@ def _repeats(view: Operand) -> bool:
     return fill.pattern == "ramp" or fill.low == fill.high
 
 
-def draw_giant(stream: CaseStream, limit: int) -> Drawn | None:
+def draw_past(stream: CaseStream, limit: int) -> Drawn | None:
     """None if the op's bounds or the free memory allow no such case.
 
     The back end declines one that is too large for the GPU.
@@ -51,7 +52,7 @@ def draw_giant(stream: CaseStream, limit: int) -> Drawn | None:
         ),
         default=1,
     )
-    widened = _WIDENED_BYTES if isinstance(stream.maker.op.compare, Close) else 0
+    widened = _WIDENED_BYTES if isinstance(stream.op.compare, Close) else 0
 
     def admit(views: Sequence[Operand]) -> None:
         largest = max(views, key=lambda view: view.layout.size, default=None)
@@ -69,5 +70,5 @@ def draw_giant(stream: CaseStream, limit: int) -> Drawn | None:
 
     for _ in range(_DRAWS):
         if example := engine.example(make, stream.random):
-            return replace(example[0], draws=example[1])
+            return example[0].with_draws(example[1])
     return None

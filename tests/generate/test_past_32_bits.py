@@ -3,36 +3,35 @@
 import pytest
 
 import kernelvet as kv
-from kernelvet.fuzzing import giants
-from kernelvet.generate.drawing import CaseMaker
+from kernelvet.generate import past_32_bits
 from kernelvet.generate.stream import CaseStream
 
 LIMIT = 2**22
 
 
-def giant(dtypes=("uint8",), seed=0, **options):
+def huge(dtypes=("uint8",), seed=0, **options):
     inputs = {"x": kv.tensors("rows cols", dtypes)}
     op = kv.op(reference=lambda x: x, inputs=inputs, compare="bits", **options)(lambda x, out: None)
-    return giants.draw_giant(CaseStream(CaseMaker(op, 64), seed), LIMIT)
+    return past_32_bits.draw_past(CaseStream(op, seed), LIMIT)
 
 
-def test_a_giant_is_just_past_the_limit():
-    assert LIMIT < giant().job.call.size < 1.02 * LIMIT
+def test_it_is_just_past_the_limit():
+    assert LIMIT < huge().job.call.size < 1.02 * LIMIT
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_what_lies_past_the_limit_is_neither_poison_nor_a_repeat(seed):
-    values = giant(seed=seed).job.expectation.values["x"].reshape(-1)
+    values = huge(seed=seed).job.expectation.values["x"].reshape(-1)
     past = values[LIMIT:]
     assert len(set(past.tolist())) > 1
     assert (past != values[: len(past)]).any()
 
 
 def test_there_is_none_where_the_bounds_forbid_it():
-    assert giant(dims={"rows": (0, 1000), "cols": (0, 1000)}) is None
+    assert huge(dims={"rows": (0, 1000), "cols": (0, 1000)}) is None
 
 
 def test_its_dtype_is_one_that_fits_the_memory(monkeypatch):
-    monkeypatch.setattr(giants, "free_host_bytes", lambda: 20 * LIMIT)
-    assert giant(("float64", "float32", "uint8")).job.call.inputs["x"].dtype == "uint8"
-    assert giant(("float64",)) is None
+    monkeypatch.setattr(past_32_bits, "free_host_bytes", lambda: 20 * LIMIT)
+    assert huge(("float64", "float32", "uint8")).job.call.inputs["x"].dtype == "uint8"
+    assert huge(("float64",)) is None

@@ -1,0 +1,166 @@
+"""The order of a search's calls. It depends on the seed and on counts, and never on the clock."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hypothesis import reject
+
+from kernelvet.generate import traits
+from kernelvet.generate.drawing import MOST_ELEMENTS, Drawn
+from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.traits import HUGE, HUGE_ON_A_GPU, LARGE, MEDIUM, SMALL, TINY
+from kernelvet.generate.variants import follow_ups
+from kernelvet.model.case import Operand
+from kernelvet.model.job import Status
+
+# Every stretch of cases has each size in its share, so that no seed is unlucky.
+_CYCLE = (TINY, SMALL, TINY, MEDIUM, SMALL, TINY, SMALL, MEDIUM, TINY, LARGE)
+_WARM_UP = 20  # tiny cases first: most faults show on them, and they shrink soonest
+_BEFORE_RARE_KINDS, _BEFORE_HUGE_CASES = 60, 90
+_EARLY_DRY_EVERY, _DRY_EVERY, _HUGE_EVERY, _FOLLOWED_EVERY = 10, 200, 1000, 40
+_HUGE_SEASON = 3000
+_GIVE_UP_AFTER = 1000  # draws in a row that gave nothing new
+_TRIES = 40  # for one trait
+_MOST_COMBINED_ELEMENTS = 2**26
+_VARIANTS_OF_A_FIRST_CALL = 6
+
+# Limits on the emulator's work for one call, in its units of about a nanosecond.
+_USUAL_WORK, _WORK_AN_ELEMENT = 4 * 10**7, 200
+_RARELY_MORE, _RARELY_EVERY = 16, 11  # a block for each of many short rows takes long
+_PLANNED_WORK, _TINY_WORK, _LISTED_WORK = 2 * 10**9, 2 * 10**10, 10**11
+
+NEW_PROCESS = "calls: the first calls in a new process"
+
+
+class Plan:
+    """Random calls, and early among them one of each kind that chance has not yet brought."""
+
+    def __init__(self, stream: CaseStream) -> None:
+        self.stream = stream
+        self._listed = traits.listed_extents(stream.op)
+        self.promised = [*traits.declared_dtypes(stream.op), *self._listed]
+        self.undrawable: dict[str, Status] = {}  # promised traits, and why no call has them
+        self.is_drawn = False  # whether only random calls are left
+        self.tiny_work = 0  # what a tiny call usually costs, which a heavy op needs to be allowed
+        self.reached: set[str] = set()  # the traits of the calls that the search has compared
+        self._number = self._misses = 0
+
+    def __iter__(self) -> Iterator[Drawn]:
+        """Ends only if the op has no more distinct calls."""
+        yield from self._random(_BEFORE_RARE_KINDS)
+        for trait in (*traits.declared_dtypes(self.stream.op), *traits.LAYOUTS):
+            if trait not in self.reached and (drawn := self._with_trait(trait)):
+                yield self._noted(drawn, _TINY_WORK)
+        yield from self._random(_BEFORE_HUGE_CASES)
+        for budget, lopsided in ((LARGE, False), (LARGE, True), (HUGE, False), (HUGE, True)):
+            yield from self._filling(budget, lopsided=lopsided)
+        if self.stream.on_gpu:
+            yield from self._filling(HUGE_ON_A_GPU)
+        yield from self._listed_calls()
+        self.is_drawn = True
+        yield from self._random(None)
+
+    def openings(self) -> Iterator[list[Drawn]]:
+        """Sequences for a new process each: a call that a cache might specialise on, and others."""
+        special = [self._with_trait(trait) for trait in traits.LAYOUTS[1:4]]
+        special += [self.stream.draw(1), self.stream.draw(SMALL, dense=True, tidy=True)]
+        special += [self.stream.draw(TINY), self.stream.draw(SMALL)]
+        for first in filter(None, special):
+            later = follow_ups(self.stream, first, _VARIANTS_OF_A_FIRST_CALL)
+            calls = [first, *(drawn.with_job(may_specialise=False) for drawn in later)]
+            yield [self._noted(drawn, _PLANNED_WORK, NEW_PROCESS) for drawn in calls]
+
+    def rationed(self, drawn: Drawn, number: int) -> Drawn:
+        usual = max(_USUAL_WORK, 8 * self.tiny_work)
+        usual *= _RARELY_MORE if number % _RARELY_EVERY == 0 else 1
+        return drawn.with_job(work_limit=usual + _WORK_AN_ELEMENT * drawn.job.call.size)
+
+    def _random(self, count: int | None) -> Iterator[Drawn]:
+        stream = self.stream
+        for _ in itertools.count() if count is None else range(count):
+            if self._misses >= _GIVE_UP_AFTER:
+                return
+            budget, dry = self._size_of(number := self._number)
+            self._number += 1
+            drawn = stream.draw(budget, dry=True, lopsided=True) if dry else stream.draw(budget)
+            if drawn is None or not stream.is_new(drawn.job.call):
+                self._misses += 1
+                continue
+            self._misses = 0
+            drawn = (
+                drawn.with_job(work_limit=_TINY_WORK)
+                if budget == TINY
+                else self.rationed(drawn, number)
+            )
+            yield drawn if dry else self._noted(drawn, drawn.job.work_limit)
+            if number % _FOLLOWED_EVERY == 1:
+                yield from (self.rationed(each, 0) for each in follow_ups(stream, drawn, 1))
+
+    def _size_of(self, number: int) -> tuple[int, bool]:
+        """The budget of this draw, and whether it is a dry run."""
+        if number < _WARM_UP:
+            return TINY, False
+        # A huge case costs as much as a thousand others, so a long search thins them out.
+        if number % (10 * _HUGE_SEASON) < _HUGE_SEASON:
+            if number % _HUGE_EVERY == _HUGE_EVERY - 1:
+                return HUGE_ON_A_GPU if self.stream.on_gpu and number % 2000 > 1000 else HUGE, False
+            dry_every = _DRY_EVERY if self.is_drawn else _EARLY_DRY_EVERY
+            if number % dry_every == 5 and not self.stream.op.framework:
+                return HUGE, True
+        return _CYCLE[number % len(_CYCLE)], False
+
+    def _noted(self, drawn: Drawn, work_limit: float, *more: str) -> Drawn:
+        found = traits.operand_traits(drawn.job.call.views())
+        if self._listed:
+            extents = drawn.extents.items()
+            found.update(t for t, pinned in self._listed.items() if pinned.items() <= extents)
+        return replace(drawn.with_job(work_limit=work_limit), traits=frozenset((*found, *more)))
+
+    def _first(
+        self, budget: int, is_wanted: Callable[[Sequence[Operand]], bool], **leaning: Any
+    ) -> Drawn | None:
+        def admit(inputs: Sequence[Operand]) -> None:
+            if not is_wanted(inputs):
+                reject()
+
+        draws = (self.stream.draw(budget, admit=admit, **leaning) for _ in range(_TRIES))
+        return next((d for d in draws if d and self.stream.is_new(d.job.call)), None)
+
+    def _with_trait(self, trait: str) -> Drawn | None:
+        leaning = {"far": "span" in trait, "dense": False, "permuted": False, "plain_share": 0.1}
+        return self._first(TINY, lambda inputs: trait in traits.operand_traits(inputs), **leaning)
+
+    def _filling(self, budget: int, **leaning: Any) -> Iterator[Drawn]:
+        """A call that uses most of its budget, if the op's bounds allow one."""
+        drawn = self._first(budget, lambda inputs: _largest(inputs) > budget // 2, **leaning)
+        if drawn:
+            yield self._noted(drawn, _PLANNED_WORK + _WORK_AN_ELEMENT * budget)
+
+    def _listed_calls(self) -> Iterator[Drawn]:
+        """A call for each listed extent, and combination of them, that has not run yet."""
+        for trait, pinned in self._listed.items():
+            if trait not in self.reached:
+                yield from self._pinned(trait, pinned)
+
+    def _pinned(self, trait: str, pinned: dict[str, int]) -> Iterator[Drawn]:
+        most = _MOST_COMBINED_ELEMENTS if len(pinned) > 1 else MOST_ELEMENTS
+        sizes = []
+
+        def fits(inputs: Sequence[Operand]) -> bool:
+            sizes.append(_largest(inputs))
+            return sizes[-1] <= most
+
+        # The other dims are at their least, or a long one could make the call several times larger.
+        least = {n: next(filter(None, allowed), 0) for n, allowed in self.stream.op.dims.items()}
+        extents = tuple((least | pinned).items())
+        if drawn := self._first(1, fits, pinned=extents, dense=True, far=False):
+            yield self._noted(drawn, _LISTED_WORK)
+        else:
+            is_too_large = min(sizes, default=most + 1) > most
+            self.undrawable[trait] = Status.TOO_LARGE if is_too_large else Status.DECLINED
+
+
+def _largest(inputs: Sequence[Operand]) -> int:
+    return max((operand.layout.size for operand in inputs), default=0)

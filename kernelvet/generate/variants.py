@@ -1,0 +1,45 @@
+"""Calls that differ from an earlier one in one respect, as a cache keyed on too little needs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kernelvet.generate.drawing import Drawn, Recipe
+from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.traits import SMALL
+
+_ATTRIBUTES = "attributes"
+_RESPECTS = ("layout", "fill", "dtype", "extents", "drawn")  # prefixes of groups of choices
+
+
+def respects_of(recipe: Recipe) -> list[str]:
+    """Each operand's layout and values, a dtype, the extents, and the op's own attributes."""
+    groups = [name for name in recipe.groups if name.startswith(_RESPECTS)]
+    return groups + [_ATTRIBUTES] * bool(recipe.draws)
+
+
+def varied(stream: CaseStream, recipe: Recipe, respect: str, budget: int) -> Drawn | None:
+    """With that group proposed afresh or with one of its choices moved, or with new attributes."""
+    random = stream.random
+    groups = {name: dict(group) for name, group in recipe.groups.items()}
+    if respect not in groups:
+        return stream.draw(budget, groups)
+    if groups[respect] and random.random() < 0.5:
+        group = groups[respect]
+        key = random.choice(list(group))
+        group[key] = max(0, random.choice((group[key] + 1, group[key] - 1, group[key] // 2, 0)))
+    else:
+        del groups[respect]
+    return stream.remake(replace(recipe, groups=groups), budget)
+
+
+def follow_ups(stream: CaseStream, first: Drawn, most: int) -> Iterator[Drawn]:
+    """The same call again, and then up to `most` variants of it."""
+    yield first
+    respects = respects_of(first.recipe)
+    stream.random.shuffle(respects)
+    for respect in (respects * 3 * most)[: 3 * most]:
+        variant = varied(stream, first.recipe, respect, min(max(first.job.call.size, 16), SMALL))
+        if variant and stream.is_new(variant.job.call):
+            yield variant
+            if not (most := most - 1):
+                return
