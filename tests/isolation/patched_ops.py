@@ -3,7 +3,6 @@
 import threading
 
 import numpy as np
-import pytest
 
 import kernelvet as kv
 
@@ -26,5 +25,3 @@ def twice(x):
 @kv.op(reference=lambda x: WEIGHT * x, inputs={"x": kv.tensors("n")}, framework="numpy")
 def weighted(x):
     return WEIGHT * x
-
-

@@ -3,10 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import kernelvet as kv
-from kernelvet.reports.summary import describe_result
 
 SOURCE = Path(__file__).with_name("stateful.cu")
 VECTORS = {"x": kv.tensors("n", layouts="contiguous")}
@@ -59,5 +57,3 @@ def wrong_from_the_fifth_call(x):
 @copies
 def wrong_only_at_first(x):
     return x.copy() if CACHE.setdefault("first", x) is not x else x + 1
-
-

@@ -33,5 +33,3 @@ def incrementing(*steps, **options):
 right = incrementing(1, 1, 1, restore_value=["x"])
 with_a_wrong_config = incrementing(1, 1, 2, restore_value=["x"])
 without_restore_value = incrementing(1, 1)
-
-
