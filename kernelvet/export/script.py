@@ -82,7 +82,7 @@ class _Script:
         carrier.library("numpy", "np")
         carrier.library(self._library, "np" if self._library == "numpy" else None)
         self._memory = Memory(job.call, carrier, self._dialect)
-        self._verdicts = Verdicts(op, job, stored.message, carrier, self._memory)
+        self._verdicts = Verdicts(op, job, stored.element, carrier, self._memory)
 
     def text(self) -> str:
         body = "\n".join(f"    {line}".rstrip() for line in self._main())

@@ -1,6 +1,5 @@
 """The lines of a script that say what each output should be."""
 
-import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,7 +29,7 @@ class Verdicts:
 
     op: Op
     job: Job
-    message: str
+    element: tuple[str, tuple[int, ...]] | None  # that the finding names
     carrier: Carrier
     memory: Memory
 
@@ -113,12 +112,11 @@ class Verdicts:
 
     def _reported_index(self, name: str) -> tuple[int, ...] | None:
         """The element that the finding names, if it is of this output."""
-        match = re.search(rf"\b{re.escape(name)}\[([\d, ]+)\] (is|was)", self.message)
-        index = tuple(map(int, re.findall(r"\d+", match[1]))) if match else ()
+        of, index = self.element or ("", ())
         shapes = [result.shape for result in self.job.expectation.results]
         shape = next(s for n, s in enumerate(shapes) if numbered("out", n, len(shapes)) == name)
         fits = len(index) == len(shape) and all(map(int.__lt__, index, shape))
-        return index if match and fits else None
+        return index if of == name and fits else None
 
 
 def _tolerance(expected: Array, bound: Array, reported: tuple[int, ...] | None) -> Iterator[str]:

@@ -172,7 +172,7 @@ def ops_in(module: ModuleType) -> dict[str, Op]:
     for name, value in namespace.items():
         if type(value) in (list, tuple, dict):
             for key, item in value.items() if type(value) is dict else enumerate(value):
-                if type(item) is Op:
+                if type(item) is Op and (type(value) is not dict or type(key) is str):
                     names.setdefault(item, f"{name}[{key}]")
     namesakes: Counter[str] = Counter()
     for op in declared:

@@ -71,7 +71,7 @@ def _what_ran(tally: Tally) -> str:
         for what, counts in (("kernel", tally.kernels), ("autotuner config", tally.configs))
         if counts
     ]
-    return f"Ran {' and '.join(shares)}." if shares else ""
+    return f"Ran {' and '.join(shares)}." if shares else "Ran only a library's own code."
 
 
 def _what_was_judged(tally: Tally) -> str:

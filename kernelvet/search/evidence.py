@@ -24,18 +24,21 @@ _CANNOT_FAIL = "the comparison accepts even a result of the wrong sign and size"
 class Evidence:
     """Keeps the tally's record of the requirements for a pass."""
 
-    def __init__(self, op: Op, tally: Tally) -> None:
+    def __init__(self, op: Op, tally: Tally, is_on_cpu_by_choice: bool) -> None:
+        kernels = _kernels_named_by(op)
+        # An op that names no kernel may be all a library's own code.
+        self._needs_launch = not op.framework or (bool(kernels) and not is_on_cpu_by_choice)
         self._op, self._tally, self._seen = op, tally, tally.evidence
         self._seen.update({_NONE_JUDGED: 0, _CANNOT_FAIL: 0})
         self._withheld: tuple[Drawn, Verdict] | None = None
         self._has_launched = False
         tally.allowed.update(dict.fromkeys(map(str, op.allow), 0))
-        tally.kernels.update(dict.fromkeys(_kernels_named_by(op), 0))
+        tally.kernels.update(dict.fromkeys(kernels, 0))
 
     def add(self, job: Job, verdict: Verdict) -> None:
         seen, has_launched = self._seen, verdict.activity.launches > 0
         self._has_launched |= has_launched and verdict.status.is_compared
-        if self._needs_launch(verdict):
+        if self._needs_launch:
             seen[_NO_LAUNCH] += has_launched and verdict.status.is_compared
         if job.call.is_backward and not job.call.is_empty:
             seen[_NO_GRADIENT] += verdict.judged > 0
@@ -52,7 +55,7 @@ class Evidence:
             return [pair for pair in (earlier, (drawn, verdict)) if pair and pair[1].finding]
         if finding is None:
             return []
-        is_unlaunched = finding.kind in _UNLAUNCHED and self._needs_launch(verdict)
+        is_unlaunched = finding.kind in _UNLAUNCHED and self._needs_launch
         if not (is_unlaunched or isinstance(finding, Uncompiled)):
             return [(drawn, verdict)]
         self._withheld = self._withheld or (drawn, verdict)
@@ -65,10 +68,6 @@ class Evidence:
         if self._withheld and isinstance(finding := self._withheld[1].finding, Uncompiled):
             return CompileError(finding.located)
         return self._withheld and CannotCheck(f"{_NO_LAUNCH} ({self._tally.cases:,} cases)")
-
-    def _needs_launch(self, verdict: Verdict) -> bool:
-        """A library's own code needs none, on the places that it has code for."""
-        return not self._op.framework or bool(verdict.place and verdict.place.kind == "custom")
 
 
 def _kernels_named_by(op: Op) -> set[str]:

@@ -16,7 +16,7 @@ from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import Kind
 from kernelvet.model.job import Status, Verdict
-from kernelvet.model.place import EMULATOR
+from kernelvet.model.place import CPU, EMULATOR
 from kernelvet.model.result import Failure
 from kernelvet.model.tally import Tally
 from kernelvet.reports.reproducer import Reproducer
@@ -49,7 +49,9 @@ class Search:
         self.error: CannotCheck | None = None  # that ended it
         self.known = KnownFaults(runner.options.keep_going)
         self._plan = Plan(self.stream)
-        self._evidence = Evidence(runner.op, self.tally)
+        self._evidence = Evidence(
+            runner.op, self.tally, runner.place == CPU and not runner.may_emulate
+        )
         self._crosscheck = CrossCheck(runner, self.tally) if runner.place.is_gpu else None
         self._executor = self._crosscheck or runner
         self._pipeline = Pipeline(self._executor, filter(self._is_wanted, calls(self._plan)))

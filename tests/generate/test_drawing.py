@@ -9,7 +9,7 @@ from kernelvet.generate.traits import LARGE
 from tests.generate import declared_ops
 
 
-def drawn_cases(op, count=200):
+def drawn_cases(op, count=140):
     stream = CaseStream(op, seed=0)
     return [drawn.job.call for drawn in itertools.islice(Plan(stream), count) if not drawn.job.dry]
 

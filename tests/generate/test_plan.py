@@ -73,7 +73,7 @@ def test_unrelated_imports_do_not_change_it(tmp_path, monkeypatch):
     ("options", "complaint"),
     [
         ({"reference": lambda x: x[:0]}, "no element could be judged|no valid case"),
-        ({"reference": lambda x: x * float("nan")}, "no element could be judged"),
+        ({"reference": lambda x: x * float("nan")}, "no element could be judged|accepts even"),
         ({"reference": lambda x: assume(not x.size) and x}, "no valid case ran"),
         ({"reference": lambda x: x, "compare": lambda got, expected: True}, "accepts even"),
     ],

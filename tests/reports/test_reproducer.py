@@ -37,7 +37,7 @@ def test_a_file_saved_on_windows_reads_alike(stored, worker, encoding):
 @pytest.mark.parametrize(
     ("path", "value", "cause"),
     [
-        ("format", 2, "has format 2"),
+        ("format", 3, "has format 3"),
         ("op", "../outside.py::op", "not a file under the current folder"),
         ("op", "os.system", "unknown op"),
         ("poison", 256, "poison"),
@@ -77,10 +77,11 @@ def test_every_truncation_is_refused(stored):
 
 def test_the_reproducer_is_saved_before_shrinking(project):
     project.with_twice().edit("twice.cu", "i < n", "i <= n")
-    stop_once_saved = "    if list(Path('failures').glob('*')):\n        os.kill(os.getppid(), 9)\n"
-    project.edit(
-        "test_twice.py", "    if x.size:", f"    import os\n{stop_once_saved}    if x.size:"
-    )
-    assert project.kernelvet("check", "test_twice.py", "--place", "emulator").returncode == -9
+    stall = "    __import__('time').sleep(600 * Path('failures').exists())\n"
+    project.edit("test_twice.py", "    if x.size:", f"{stall}    if x.size:")
+    running = project.start("check", "test_twice.py", "--place", "emulator")
+    wait_until(project.reproducers)
+    running.kill()
+    running.communicate()
     (file,) = project.reproducers()
     assert reproducer.load(file).op == "test_twice.py::twice"

@@ -39,12 +39,12 @@ def test_state_that_an_unfinished_call_left_behind_is_not_blamed(check):
     @ops.doubles
     def counts_its_calls_in_progress(x, out):
         ops.CACHE["depth"] = ops.CACHE.get("depth", 0) + 1
-        for _ in range(10**9 * (x.size > 2000)):  # far more launches than a check waits for
+        for _ in range(10**9 * (x.size > 64)):  # far more launches than a check waits for
             kernel(1, 1, ())
         ops.resets(x, out) if ops.CACHE["depth"] == 1 else None
         ops.CACHE["depth"] -= 1
 
-    result = check(counts_its_calls_in_progress, place="emulator", cases=22)
+    result = check(counts_its_calls_in_progress, place="emulator", cases=30)
     assert result.finding is None
     assert result.tally.uncounted["too large to run"]
 
