@@ -6,6 +6,7 @@ import pytest
 
 import kernelvet as kv
 from kernelvet.reports import reproducer
+from tests.project import wait_until
 
 STORED = Path(__file__).with_name("format1")
 
