@@ -138,16 +138,22 @@ def _cancellation(rerun: Rerun, arithmetic: Arithmetic, size: Array, spread: flo
     elsewhere = perturbations.at_unit_size_and_negated(rerun.op, values)
     at_unit_size, negated = (finite(abs(rerun(changed))) for changed in elsewhere)
     most = perturbations.largest_product(values) * max(1, largest(at_unit_size))
-    terms = np.minimum(np.maximum(at_unit_size, negated), most)
+    terms = np.minimum(np.maximum(4 * at_unit_size, negated), 4 * most)
+    # exp(-x) is no difference of terms, as the size of exp(x) shows. And a result far below its
+    # terms' last place can vanish, but not grow or change sign.
+    is_exponential = negated > 64 * most
+    of_terms = np.where(size > step * _VANISHING * terms, step / 2 * terms, size) * ~is_exponential
+    is_spread = (size > step * _VANISHING * negated) & ~is_exponential.any()
+    # Neither holds where the reference's own formula cancels, as float32 or a fine step shows.
     in_float32 = map_floats(values, lambda x: x.astype("F" if x.dtype.kind == "c" else "f"))
     own_error = finite(abs(rerun(in_float32, overflow="raise") - rerun.expected))
-    cancels = (size == 0) | ((own_error > size / 16) & (size > float_info(_FLOAT32).tiny))
-    # Unless the reference's own formula cancels: exp(-x) is no difference, as the size of exp(x)
-    # shows; and a result far below its terms' last place can vanish, but not grow or change sign.
-    is_exponential = ~cancels & (negated > 64 * most)
-    of_terms = np.where(cancels | (size > step * _VANISHING * terms), step / 2 * terms, size)
-    is_spread = cancels | ((size > step * _VANISHING * negated) & ~is_exponential.any())
-    room = np.maximum(np.where(is_exponential, 0, of_terms), is_spread * min(spread, most))
+    is_lost = (own_error > size / 2**12) & (size > float_info(arithmetic.dtype).tiny)
+    cancels = (size == 0) | (is_lost & ~is_exponential)
+    if not perturbations.works_in_float32(rerun.op, rerun, values):
+        cancels |= rerun(map_floats(values, lambda x: x * (1 + 2.0**-46))) == rerun.expected
+    room = np.maximum(
+        np.where(cancels, step / 2 * terms, of_terms), (cancels | is_spread) * min(spread, most)
+    )
     return np.asarray(np.maximum(room, 4 * own_error * (arithmetic.dtype == _FLOAT32)))
 
 

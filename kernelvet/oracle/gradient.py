@@ -94,6 +94,7 @@ def wrong_gradients(
         if not any(within(found, np.array([value]), np.array([b])).all() for b in bounds):
             wrong.flat[index], expected.flat[index] = True, value
             return wrong, expected.astype(got.dtype)
+        wrong.flat[index] = False
     return np.zeros(got.shape, bool), expected
 
 
@@ -162,7 +163,8 @@ class Gradient:
         """A flat function's slope is what is left of terms as steep as it is elsewhere."""
         slopes = self._careful_slopes
         wide, x = slopes.wide, slopes.wide[slopes.name]
-        small = {**wide, slopes.name: x * _SMALL / (perturbations.largest(x) or 1)}
+        scaled = {slopes.name: x * _SMALL / max(perturbations.largest(x), 1)}
+        small = {**wide, **perturbations.clipped(slopes.op, scaled)}
         points = (wide, *perturbations.at_unit_size_and_negated(slopes.op, wide), small)
         here, at_unit_size, negated, near_zero = (_steepness(slopes.moved_to(p)) for p in points)
         factors = perturbations.largest_product({n: v for n, v in wide.items() if n != slopes.name})
@@ -173,7 +175,9 @@ class Gradient:
         if negated > 64 * perturbations.largest_product(wide) * max(1, at_unit_size, here):
             return 0  # an exponential's slope is no difference of terms
         saturated = self._slack * min(4 * usual, max(here, 1))
-        return (saturated + _LEAST_SLACK * min(near_zero, factors)) * self._heaviest
+        return (
+            saturated + _LEAST_SLACK * min(near_zero, factors + near_zero / 256)
+        ) * self._heaviest
 
     def suspects(self, got: Array, holds_poison: Array) -> Iterator[int]:
         """Elements outside the sample that deserve a check of their own."""

@@ -91,8 +91,11 @@ def with_axes_doubled(values: Values, extent: int, step: float) -> Values:
 def at_unit_size_and_negated(op: Op, values: Values) -> Iterator[Values]:
     """Where a formula's terms show their size. Each stays inside the declared ranges."""
     for change in (lambda x: np.where(x.real < 0, -1, 1).astype(x.dtype), np.negative):
-        changed = floats(map_floats(values, change))
-        yield {**values, **{n: x.clip(*declared_range(op, n)) for n, x in changed.items()}}
+        yield clipped(op, map_floats(values, change))
+
+
+def clipped(op: Op, values: Values) -> Values:
+    return {**values, **{n: x.clip(*declared_range(op, n)) for n, x in floats(values).items()}}
 
 
 def declared_range(op: Op, name: str, default: float = math.inf) -> tuple[float, float]:

@@ -175,6 +175,25 @@ __global__ void quantise(const T* x, signed char* out, bool* clipped, int cols) 
   }
 }
 
+template <class T>
+__global__ void rotary(const T* x, const int* position, T* out, int cols) {
+  using A = wide_t<T>;
+  EACH_COLUMN {
+    const int at = 2 * (blockIdx.x * cols + col);
+    const A angle = position[blockIdx.x] * pow(A(10000), -A(col) / cols);
+    out[at] = T(A(x[at]) * cos(angle) - A(x[at + 1]) * sin(angle));
+    out[at + 1] = T(A(x[at]) * sin(angle) + A(x[at + 1]) * cos(angle));
+  }
+}
+
+template <class T>
+__global__ void histogram(const T* x, int* counts, int cols, int bins) {
+  using A = wide_t<T>;
+  for (int bin = threadIdx.x; bin < bins; bin += blockDim.x) counts[bin] = 0;
+  __syncthreads();
+  EACH_COLUMN atomicAdd(&counts[min(int((A(x[col]) + 100) * (bins / A(200))), bins - 1)], 1);
+}
+
 // T is the type of a real or an imaginary part.
 template <class T>
 __global__ void complex_dot(const T* a, const T* b, T* out, int cols) {

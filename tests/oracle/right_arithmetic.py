@@ -38,7 +38,12 @@ def in_each_type(reference, dtypes=kv.FLOAT_DTYPES, results=None, **inputs):
             OPS[f"{function.__name__}_{dtype}"] = kv.op(
                 reference=reference,
                 inputs=inputs | tensors,
-                dims={name: (1, LONGEST) for shape in shapes.values() for name in shape.split()},
+                dims={
+                    name: (1, LONGEST)
+                    for shape in shapes.values()
+                    for name in shape.split()
+                    if name.isalpha()
+                },
                 out=[kv.tensors(None, each, "contiguous") for each in results or [dtype]],
             )(function)
         return function
@@ -155,6 +160,31 @@ def argmax(x, weight, out):
 )
 def quantise(x, out):
     launch("quantise", x, 1, 32, x, *out, x.size)
+
+
+def rotary_reference(x, position):
+    pairs = x.shape[1]
+    angle = position[:, None] * 10000.0 ** (-np.arange(pairs) / pairs)
+    turned = (x[..., 0].astype(float) + 1j * x[..., 1].astype(float)) * np.exp(1j * angle)
+    return np.stack([turned.real, turned.imag], -1)
+
+
+POSITIONS = kv.tensors("rows", "int32", "contiguous", values=(0, 2**15))
+
+
+@in_each_type(rotary_reference, x="rows cols 2", position=POSITIONS)
+def rotary(x, position, out):
+    launch("rotary", x, x.shape[0], 32, x, position, out, x.shape[1])
+
+
+def histogram_reference(x, bins):
+    which = np.floor((x.astype(float) + 100) / 200 * bins).astype(int)
+    return np.bincount(which.clip(0, bins - 1), minlength=bins)
+
+
+@in_each_type(histogram_reference, results=["int32"], x="n", bins=st.integers(1, 256))
+def histogram(x, bins, out):
+    launch("histogram", x, 1, 32, x, out, x.size, bins)
 
 
 @in_each_type(

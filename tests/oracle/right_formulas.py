@@ -93,6 +93,10 @@ def divergence(x, y):
     return (np.exp(log_softmax(x)) * (log_softmax(x) - log_softmax(y))).sum(-1)
 
 
+def focal_loss(x):
+    return (1 - 1 / (1 + np.exp(-x))) ** 2 * np.logaddexp(0, -x)
+
+
 def counts(bins):
     return np.bincount(np.floor(bins).astype(int).clip(0, 19), minlength=20)
 
@@ -212,5 +216,17 @@ right(
     lambda x: np.exp(x * 0.02).cumsum(),
 )
 right("float32_reference_tail", in_float32(lambda x: 1 + np.tanh(x)), lambda x: 2 * sigmoid(2 * x))
+right(
+    "focal_loss",
+    focal_loss,
+    lambda x: ((1 - np.tanh(x / 2)) / 2) ** 2 * np.logaddexp(0, -x),
+    values=(-80, 80),
+)
+right(
+    "float64_reference",
+    lambda x: log_softmax(x.astype(float) * 0.3).astype(x.dtype),
+    lambda x: fused_log_softmax(x, 0.3),
+    ROWS,
+)
 
 globals().update({f"{name}_op": op for name, op in OPS.items()})  # a worker needs a top-level name

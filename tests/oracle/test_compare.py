@@ -9,7 +9,7 @@ from tests.oracle.one_case import comparison, finding, floats, op_and_job, same,
 QUICK = (
     "long_sum_float32 long_sum_bfloat16 softmax_float32 layer_norm_float32 layer_norm_float16 "
     "matmul_float16 cumsum_float64 activation_float32 argmax_float32 quantise_float32 "
-    "complex_dot_complex64"
+    "rotary_float32 histogram_float32 complex_dot_complex64"
 )
 
 
