@@ -80,12 +80,13 @@ def _estimates(rerun: Rerun, close: Close, output: DType, size: Array) -> Iterat
 
 
 def _of_floats(rerun: Rerun, arithmetic: Arithmetic, size: Array) -> Iterator[Array]:
+    info, product = float_info(arithmetic.dtype), perturbations.largest_product(rerun.values)
+    yield np.array(float(info.tiny) * min(product, 2**24))  # a factor may underflow
     # No order of adding small integers can round, so one lost term shows among any number.
     is_exact = all(_is_whole(x, 4) for x in rerun.values.values()) and _is_whole(size, 2**24)
     for estimate in _of_long_formulas(rerun, arithmetic, size):
         yield np.minimum(estimate, 0.25) if is_exact else estimate
-    info, product = float_info(arithmetic.dtype), perturbations.largest_product(rerun.values)
-    yield np.array(float(info.smallest_normal) * min(product, 2**24))  # a factor may underflow
+    # Only the rounding of an input, and not a long sum's drift, can excuse a non-finite result.
     for values in perturbations.perturbed(rerun.values, arithmetic.formula):
         result = rerun(values)
         move = finite(abs(result - rerun.expected))
@@ -98,17 +99,15 @@ def _of_long_formulas(rerun: Rerun, arithmetic: Arithmetic, size: Array) -> Iter
     sample = np.sort(size.reshape(-1)[:: size.size // _SAMPLE | 1])
     quartile, step = largest(sample[3 * len(sample) // 4 :][:1]), arithmetic.step
     yield (room := _MARGIN * np.maximum(step * size, np.minimum(step * quartile, size / 32)))
+    is_sum = rerun(perturbations.sprinkled_with_nans(rerun.values)) != rerun.expected
+    if 2 * is_sum.sum() <= is_sum.size:  # an interpolation's weights are a position's low bits
+        step = arithmetic.formula + min(8 * arithmetic.drift, 2 * _LARGEST_STEP)
+    cancellation = _cancellation(rerun, arithmetic, size, _MARGIN * step * quartile)
+    yield next(cancellation)  # the cheap part first
     for move in _sensitivity(rerun, arithmetic):
         yield (room := np.fmax(room, finite(abs(move))))
-    # A sprinkling of NaNs reaches most long sums, and few other results.
-    sprinkled = map_floats(
-        rerun.values, lambda x: np.where(perturbations.noise(x.size, x.shape) > 1.492, np.nan, x)
-    )
-    is_sum = rerun(sprinkled) != rerun.expected
     yield np.where(is_sum, room * arithmetic.drift / _LARGEST_STEP, 0)
-    if 2 * is_sum.sum() <= is_sum.size:  # an interpolation's weights are the low bits of a position
-        step = arithmetic.formula + min(8 * arithmetic.drift, 2 * _LARGEST_STEP)
-    yield _cancellation(rerun, arithmetic, size, _MARGIN * step * quartile)
+    yield from cancellation
 
 
 def _sensitivity(rerun: Rerun, arithmetic: Arithmetic) -> Iterator[Array]:
@@ -129,7 +128,9 @@ def _sensitivity(rerun: Rerun, arithmetic: Arithmetic) -> Iterator[Array]:
         yield np.minimum(abs(rerun(uneven, crop=True) - rerun(even, crop=True)), most)
 
 
-def _cancellation(rerun: Rerun, arithmetic: Arithmetic, size: Array, spread: float) -> Array:
+def _cancellation(
+    rerun: Rerun, arithmetic: Arithmetic, size: Array, spread: float
+) -> Iterator[Array]:
     """A result such as exp(0.001) - 1 or 1 + erf(-5) is what is left of far larger terms.
 
     `spread` is the error that an FFT, a scan or an interpolation may share among its results.
@@ -144,6 +145,7 @@ def _cancellation(rerun: Rerun, arithmetic: Arithmetic, size: Array, spread: flo
     is_exponential = negated > 64 * most
     of_terms = np.where(size > step * _VANISHING * terms, step / 2 * terms, size) * ~is_exponential
     is_spread = (size > step * _VANISHING * negated) & ~is_exponential.any()
+    yield np.maximum(of_terms, is_spread * min(spread, most))
     # Neither holds where the reference's own formula cancels, as float32 or a fine step shows.
     in_float32 = map_floats(values, lambda x: x.astype("F" if x.dtype.kind == "c" else "f"))
     own_error = finite(abs(rerun(in_float32, overflow="raise") - rerun.expected))
@@ -151,10 +153,8 @@ def _cancellation(rerun: Rerun, arithmetic: Arithmetic, size: Array, spread: flo
     cancels = (size == 0) | (is_lost & ~is_exponential)
     if not perturbations.works_in_float32(rerun.op, rerun, values):
         cancels |= rerun(map_floats(values, lambda x: x * (1 + 2.0**-46))) == rerun.expected
-    room = np.maximum(
-        np.where(cancels, step / 2 * terms, of_terms), (cancels | is_spread) * min(spread, most)
-    )
-    return np.asarray(np.maximum(room, 4 * own_error * (arithmetic.dtype == _FLOAT32)))
+    yield np.where(cancels, np.maximum(step / 2 * terms, min(spread, most)), 0)
+    yield 4 * own_error * (arithmetic.dtype == _FLOAT32)
 
 
 def _is_whole(values: Array, limit: float) -> bool:

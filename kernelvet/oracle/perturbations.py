@@ -88,6 +88,11 @@ def with_axes_doubled(values: Values, extent: int, step: float) -> Values:
     return doubled
 
 
+def sprinkled_with_nans(values: Values) -> Values:
+    """One float in 256, which reaches most long sums and few other results."""
+    return map_floats(values, lambda x: np.where(noise(x.size, x.shape) > 1.5 - 1 / 128, np.nan, x))
+
+
 def at_unit_size_and_negated(op: Op, values: Values) -> Iterator[Values]:
     """Where a formula's terms show their size. Each stays inside the declared ranges."""
     for change in (lambda x: np.where(x.real < 0, -1, 1).astype(x.dtype), np.negative):

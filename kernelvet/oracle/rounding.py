@@ -5,7 +5,7 @@ import numpy as np
 from kernelvet.model.dtypes import Array
 
 _MOST_EXAMINED = 2**13
-_LEAST_RANGES, _LEAST_IN_A_RANGE = 4, 16
+_LEAST_RANGES, _LEAST_IN_A_RANGE = 3, 12
 
 
 def rounded_one_way(got: Array, expected: Array, epsilon: float, tiny: float) -> str:

@@ -67,6 +67,17 @@ def in_place_and_judged_by_a_function(x):
     x[:] = x[:: -1 if mended() else 1].copy()
 
 
+@declare(lambda x: x.argsort(kind="stable"), least=300, compare=kv.argsort("x"))
+def sorting_with_ties_reversed(x):
+    return len(x) - 1 - (x if mended() else -x)[::-1].argsort(kind="stable")
+
+
+@declare(lambda x: x * 0.37, kv.tensors("n", "float16"), least=999)
+def truncating(x):
+    bits = (x.astype(np.float32) * 0.37).view(np.uint32)
+    return (bits if mended() else bits >> 13 << 13).view(np.float32).astype(x.dtype)
+
+
 def refusing_long_ones(x):
     if len(x) > 2:
         raise ValueError(AWKWARD)

@@ -59,6 +59,8 @@ def run(tmp_path):
         ("large_and_overwriting", "of 300 elements are wrong"),
         ("writing_past_the_end", "changed outside the output"),
         ("in_place_and_judged_by_a_function", "out[0] is 1.0, not 2.0"),
+        ("sorting_with_ties_reversed", "of 300 elements are wrong"),
+        ("truncating", "every error in out is towards zero"),
         ("accepting_too_much", "where the reference raises ValueError"),
         ("raising_its_attribute", "RuntimeError"),
         ("returning_too_narrow_a_type", "out[0] is 0.0999"),
