@@ -1,6 +1,7 @@
 """A call of an array function as a node of PyTorch's autograd graph."""
 
 import copy
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -17,6 +18,11 @@ class _Call:
     attributes: Mapping[str, Any]
 
 
+@functools.lru_cache(maxsize=256)
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return tuple(inspect.signature(function).parameters)
+
+
 class ArrayFunction(torch.autograd.Function):  # type: ignore[misc]
     """Saves only the tensors that the gradient function takes."""
 
@@ -25,11 +31,11 @@ class ArrayFunction(torch.autograd.Function):  # type: ignore[misc]
         named = dict(zip(call.tensor_names, tensors, strict=True))
         ctx.name, ctx.gradient = call.function.__name__, call.gradient
         if call.gradient is not None:
-            wanted = inspect.signature(call.gradient).parameters
+            wanted = _parameters(call.gradient)
             known = {"shape": tuple(tensors[0].shape), **call.attributes}
             # Copied, because the caller may change a list of offsets before the backward pass.
             ctx.attributes = copy.deepcopy({n: known[n] for n in wanted if n in known})
-            ctx.saved_names = [name for name in list(wanted)[1:] if name in named]
+            ctx.saved_names = [name for name in wanted[1:] if name in named]
             ctx.save_for_backward(*(named[name] for name in ctx.saved_names))
         return call.function(**named, **call.attributes)
 
