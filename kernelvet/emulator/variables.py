@@ -100,7 +100,9 @@ def _allocate(declaration: Declaration) -> Variable:
         )
     region = next(region for region in _regions_in_turn if region not in _by_region)
     address = abi.region_middle(region)
-    _by_region[region] = variable = Variable(name, address, np.zeros(declaration.size, np.uint8))
+    words = np.zeros(declaration.size // 4 + 1, np.uint32)  # a small atomic takes a whole word
+    data = words.view(np.uint8)[: declaration.size]
+    _by_region[region] = variable = Variable(name, address, data)
     return variable
 
 

@@ -24,6 +24,7 @@ FAULTS = {
     "acquires_in_block_scope": "both access state[0], but an atomic of block scope",
     "reads_stale_copy": "read state[66], which block 2, thread 0 wrote, and may see a stale copy",
     "passes_cache_by": "may see a stale copy",
+    "tests_count_read_only": "read state[0] through the read-only cache",
     "reads_own_write_read_only": "read state[0] through the read-only cache",
     "overwrites_after_read_only_read": "read state[0] through the read-only cache",
     "shuffles_for_a_barrier": "of shared array tile (256 bytes), which block 0, thread",
@@ -49,6 +50,12 @@ def twin(name, debug):
 @pytest.mark.parametrize("name", FAULTS)
 def test_fault_is_found(name, debug):
     assert FAULTS[name] in verdict(*twin(name, debug), **twin_arguments(1)).message
+
+
+def test_a_read_needs_no_acquire_unless_its_sector_may_have_been_fetched(debug):
+    launch = twin("fetches_sector_early", debug)
+    assert not run(*launch, **twin_arguments(0))
+    assert "may see a stale copy" in verdict(*launch, **twin_arguments(1)).message
 
 
 @pytest.mark.parametrize("name", STRICT_FAULTS)
@@ -90,6 +97,13 @@ def test_a_small_atomic_is_checked_on_its_own_bytes(dtype, step, strict, debug):
         assert out.array.tolist() == [3, 7, 3, 3, 3]
         assert memory.sum() == 30
         assert verdict(program, 2, 6, out=out, step=step).kind.startswith("out-of-bounds")
+
+
+def test_a_small_atomic_may_widen_past_a_shared_array(debug):
+    program, out = program_of("libraries.cu", "count_in_shared_shorts", debug), blank(3)
+    assert verdict(program, 1, 30, out=out, bins=3) is None
+    assert out.array.tolist() == [10, 10, 10]
+    assert verdict(program, 1, 30, out=out, bins=4).kind == "out-of-bounds-write"
 
 
 def test_a_small_atomic_can_be_a_flag(debug):

@@ -1,6 +1,7 @@
 // Loads, stores and fences: what translated code calls for each access to memory.
 #pragma once
 
+#include "arrays.cuh"
 #include "footprints.cuh"
 #include "races.cuh"
 #include "releases.cuh"
@@ -12,68 +13,6 @@ constexpr u8 BLANK_BYTE = 0xcd;  // what unwritten shared and local memory holds
 // address counts for far more than any other volatile or atomic read.
 constexpr u32 PATIENCE = 4096;
 constexpr u32 REPEATED_POLL = 1024;
-
-// Wraps to a huge number for an address before the array.
-HOT u64 offset_in_slot(u64 address) {
-  return (address & ((1ull << SLOT_BITS) - 1)) - (1ull << (SLOT_BITS - 1));
-}
-
-HOT bool fits(u64 offset, u64 size, u64 extent) {
-  return offset < extent && offset + size <= extent;
-}
-
-HOT u64 read_word(const u8* data, u64 size) {
-  if (size == 4) return *reinterpret_cast<const u32*>(data);
-  if (size >= 8) return *reinterpret_cast<const u64*>(data);
-  return size == 2 ? *reinterpret_cast<const u16*>(data) : *data;
-}
-
-HOT void write_words(u8* data, u64 size, u64 low, u64 high) {
-  if (size == 4) {
-    *reinterpret_cast<u32*>(data) = low;
-  } else if (size >= 8) {
-    *reinterpret_cast<u64*>(data) = low;
-    if (size == 16) reinterpret_cast<u64*>(data)[1] = high;
-  } else if (size == 2) {
-    *reinterpret_cast<u16*>(data) = low;
-  } else {
-    *data = low;
-  }
-}
-
-// A bit for each byte that is not zero.
-HOT u64 nonzero_bytes(u64 word) {
-  constexpr u64 LOW = 0x7f7f7f7f7f7f7f7f;
-  return ((word | ((word & LOW) + LOW)) & ~LOW) * 0x0002040810204081 >> 56;
-}
-
-// The offset in the block's shared memory, or -1 outside every array.
-HOT i64 locate_shared(const Machine* machine, u64 address, u64 size) {
-  u64 slot = slot_of(address), offset = offset_in_slot(address);
-  if (slot >= machine->launch.kernel->shared_count) return -1;
-  const Array& array = machine->launch.shared[slot];
-  return fits(offset - array.skew, size, array.size) ? array.offset + offset : -1;
-}
-
-HOT const u8* locate_constant(const Machine* machine, u64 address, u64 size) {
-  const Kernel* kernel = machine->launch.kernel;
-  u64 slot = slot_of(address), offset = offset_in_slot(address);
-  if (slot >= kernel->constant_count) return nullptr;
-  const Array& array = kernel->constants[slot];
-  if (!fits(offset, size, array.size)) return nullptr;
-  if (slot < kernel->parameter_count) return machine->arguments + array.offset + offset;
-  return machine->launch.symbols[array.offset].host + offset;
-}
-
-HOT u64* written_bits(const Frame& frame) {
-  return reinterpret_cast<u64*>(frame.data + ((frame.size + 7) & ~7ull));
-}
-
-HOT const Frame* locate_frame(const Thread* thread, u64 address, u64 size) {
-  u64 slot = slot_of(address);
-  u64 extent = slot < thread->frame_count ? thread->frames[slot].size : 0;
-  return fits(offset_in_slot(address), size, extent) ? &thread->frames[slot] : nullptr;
-}
 
 EXPORT const u8* kv_load(Thread* thread, u64 address, u64 size, u64 site, u64 mode);
 
@@ -141,6 +80,11 @@ COLD const u8* tracked_load(Thread* thread, u64 address, u64 size, u64 site, u64
   bool writable = true;
   if (is_shared(address)) {
     i64 offset = locate_shared(machine, address, size);
+    if (offset < 0 && mode & MAY_BE_WIDENED) {
+      u64 inside;
+      offset = locate_overlap(machine, address, size, &inside);
+      gaps = bytes & ~inside;
+    }
     if (offset < 0) return stray_read(thread, address, size, site, mode);
     data = thread->block->shared + offset;
     touch.line = &thread->block->lines[u64(offset) / LINE];
@@ -224,6 +168,11 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size, u
   u8* data;
   if (is_shared(address)) {
     i64 offset = locate_shared(machine, address, size);
+    if (offset < 0 && mode & MAY_BE_WIDENED) {
+      u64 inside;
+      offset = locate_overlap(machine, address, size, &inside);
+      if (nonzero_bytes(low ^ high) << address % LINE & ~inside) offset = -1;
+    }
     if (offset < 0) fail(thread, STRAY_WRITE, site, address, size);
     data = thread->block->shared + offset;
     touch.line = &thread->block->lines[u64(offset) / LINE];
@@ -236,6 +185,7 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size, u
   }
   u64 changed = nonzero_bytes(read_word(data, size) ^ low);
   if (size == 16) changed |= nonzero_bytes(read_word(data + 8, 8) ^ high) << 8;
+  if (mode & MAY_BE_WIDENED) changed &= nonzero_bytes(low ^ high);
   u64 blank = touch.bytes() & ~touch.line->initialised;
   track_write(touch, changed << (address % LINE));
   write_words(data, size, low, high);

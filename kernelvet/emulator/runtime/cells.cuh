@@ -75,6 +75,25 @@ HOT void fit_cells(const Touch& touch, Access*& cells, u32 depth) {
   if (!cells) cells = make_cells(touch.thread, touch.address, depth * LINE >> line->cell_bits);
 }
 
+// Without a fence, another block's read races with a write whatever the caches hold.
+HOT bool minds_caches(const Touch& touch) {
+  return !is_shared(touch.address) && touch.thread->controls->launch.kernel->has_fences;
+}
+
+// A cached read fetches its whole sector, and may do so before any write that is not ordered first.
+COLD void note_early_fetch(const Touch& touch) {
+  auto mark = [&](Access* cells, u32 depth) {
+    u32 count = depth * SECTOR >> touch.line->cell_bits, sector = touch.address % LINE / SECTOR;
+    LOOP for (u32 i = sector * count; cells && i < (sector + 1) * count; ++i) {
+      if (in_other_block(touch.thread, cells[i]) && !precedes(cells[i], touch.thread)) {
+        cells[i].leaves_stale_copy = true;
+      }
+    }
+  };
+  mark(touch.line->writes, 1);
+  mark(touch.line->updates, 2);
+}
+
 // Whether an earlier read may have left the cell's sector in an L1 cache that this write misses.
 // A plain write keeps its own block's cache up to date, and an atomic does not.
 COLD bool may_be_cached(const Touch& touch, u32 cell) {
@@ -91,10 +110,7 @@ COLD bool may_be_cached(const Touch& touch, u32 cell) {
 
 HOT Access record_write(const Touch& touch, u32 cell, Effect effect) {
   Access write = touch.record(effect);
-  // Without a fence, another block's read races with it in any case.
-  if (touch.line->reads && touch.thread->controls->launch.kernel->has_fences) {
-    write.leaves_stale_copy = !is_shared(touch.address) && may_be_cached(touch, cell);
-  }
+  write.leaves_stale_copy = touch.line->reads && minds_caches(touch) && may_be_cached(touch, cell);
   return write;
 }
 

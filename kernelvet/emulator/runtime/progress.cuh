@@ -8,7 +8,8 @@
 
 #include "order.cuh"
 
-constexpr u64 QUIET_SLICES_BEFORE_WATCHING = 8;
+constexpr u64 QUIET_SLICES_BEFORE_WATCHING = 4;
+constexpr u64 SHORTEST_WATCH = 8;
 constexpr u64 SLICES_A_WATCHED_ONE = 16;  // because watching is slow
 
 HOT u64 work_done(const Machine* machine) {
@@ -29,7 +30,7 @@ COLD u64 start_slice(Machine* machine) {
   u64 quiet = machine->progressed || machine->changed ? 0 : machine->quiet_slices + 1;
   u64 start = 1ull << (63 - __clzll(quiet | 1));  // of the latest watch
   machine->quiet_slices = quiet;
-  u64 length = QUIET_SLICES_BEFORE_WATCHING + start / SLICES_A_WATCHED_ONE;
+  u64 length = SHORTEST_WATCH + start / SLICES_A_WATCHED_ONE;
   machine->watching = quiet >= QUIET_SLICES_BEFORE_WATCHING && quiet - start < length;
   machine->progressed = machine->changed = machine->repeated = machine->parked = false;
   machine->held_fuel = machine->watching ? WORK_A_SLICE : 0;  // so that every jump calls

@@ -77,7 +77,7 @@ COLD bool races_with_updates(const Touch& touch, const Access* reads, Access* up
     }
     return false;
   }
-  if (!touch.strict()) {
+  if (!touch.strict() && !(touch.mode & READ_ONLY)) {
     if (!is_untested(touch.site)) return false;
     if (saw_claim(thread, reads, updates[0])) updates[0].block = updates[1].block = 0;
   }
@@ -117,6 +117,7 @@ HOT bool races_with_write(const Touch& touch, Access& write) {
 HOT u64 track_read(const Touch& touch) {
   Line* line = touch.line;
   fit_cells(touch, touch.mode & UPDATE ? line->updates : line->reads, 2);
+  if (touch.strength() == PLAIN && minds_caches(touch)) note_early_fetch(touch);
   bool widened = touch.widened();
   u64 racing = 0;
   LOOP for (u32 cell = touch.first_cell(), end = touch.end_cell(); cell < end; ++cell) {

@@ -55,10 +55,14 @@ HOT const u8* try_load(Thread* thread, u64 address, u32 site, u32 mode) {
   if (!line || touch.bytes() & ~line->initialised) return nullptr;
   if (!is_shared(address) && !(touch.bytes() & line->writable)) return spot.data;
   if (!line->reads || 1 << line->cell_bits != SIZE) return nullptr;
-  if (line->updates && (is_untested(site) || touch.strict())) return nullptr;
+  if (line->updates) {
+    if (is_untested(site) || mode & READ_ONLY || touch.strict() || minds_caches(touch))
+      return nullptr;
+  }
   u32 cell = address % LINE / SIZE;
-  if (const Access* writes = line->writes; writes && writes[cell].block) {
-    if (mode & READ_ONLY || !plainly_precedes(writes[cell], thread)) return nullptr;
+  if (const Access* writes = line->writes) {
+    if (minds_caches(touch) || !plainly_precedes(writes[cell], thread)) return nullptr;
+    if (mode & READ_ONLY && writes[cell].block) return nullptr;
   }
   Access* reads = &line->reads[2 * cell];
   bool second = !plainly_precedes(reads[0], thread);
@@ -84,7 +88,7 @@ HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 site) {
   u32 cell = address % LINE / SIZE;
   if (!plainly_precedes(line->writes[cell], thread)) return false;
   if (const Access* reads = line->reads) {
-    if (!is_shared(address) && thread->controls->launch.kernel->has_fences) return false;
+    if (minds_caches(touch)) return false;
     if (!plainly_precedes(reads[2 * cell], thread)) return false;
     if (!plainly_precedes(reads[2 * cell + 1], thread)) return false;
   }

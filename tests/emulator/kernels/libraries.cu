@@ -67,6 +67,15 @@ __device__ void add_to_each(T* out, int step) {
 KERNEL add_to_int8(signed char* out, int step) { add_to_each(out, step); }
 KERNEL add_to_int16(short* out, int step) { add_to_each(out, step); }
 
+KERNEL count_in_shared_shorts(int* out, int bins) {
+  __shared__ short counts[3];
+  if (threadIdx.x < 3) counts[threadIdx.x] = 0;
+  __syncthreads();
+  Atomic<short>(counts[threadIdx.x % bins]).fetch_add(1, cuda::memory_order_relaxed);
+  __syncthreads();
+  if (threadIdx.x < 3) out[threadIdx.x] = counts[threadIdx.x];
+}
+
 KERNEL signal_by_small_atomic(int* out, short* flags) {
   if (blockIdx.x == 0) {
     out[0] = 7;

@@ -56,6 +56,21 @@ TWIN(passes_cache_by) {
   });
 }
 
+// Here the sector is fetched after the write, but nothing makes it so.
+TWIN(fetches_sector_early) {
+  copy(x, out);
+  if (global_index() == 0) {
+    state[64] = 7;
+    __threadfence();
+    atomicExch(state, 1);
+  } else if (global_index() == 64) {
+    state[128] = state[faulty ? 65 : 72];
+    await(state);
+    asm volatile("" ::: "memory");
+    state[129] = state[64];
+  }
+}
+
 // Unlike __ldg, this is never merged with a plain read.
 __device__ int read_only(const int* address) {
   int value;
@@ -67,6 +82,12 @@ TWIN(reads_own_write_read_only) {
   state[global_index() ^ 33] = x[global_index() ^ 33];
   __syncthreads();
   out[global_index()] = faulty ? read_only(state + global_index()) : state[global_index()];
+}
+
+TWIN(tests_count_read_only) {
+  atomicAdd(state + blockIdx.x, 1);
+  __syncthreads();
+  if ((faulty ? read_only(state + blockIdx.x) : state[blockIdx.x]) > 0) copy(x, out);
 }
 
 TWIN(overwrites_after_read_only_read) {
