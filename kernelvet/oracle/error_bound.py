@@ -6,7 +6,7 @@ tried in turn, and most right results need no rerun. docs/comparing.md states th
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -67,16 +67,17 @@ def error_bounds(rerun: Rerun, close: Close, output: DType) -> Iterator[Array]:
 def _estimates(rerun: Rerun, close: Close, output: DType, size: Array) -> Iterator[Array]:
     arithmetic = Arithmetic.of(close, rerun.job.expectation.values, output, size)
     yield _MARGIN * arithmetic.formula * size * is_inexact(output)
-    if arithmetic.dtype == _FLOAT64 and perturbations.works_in_float32(
-        rerun.op, rerun, rerun.values
-    ):
-        arithmetic = Arithmetic.of(close, rerun.values, _FLOAT32, size)
     if is_inexact(output):
         estimates = _of_floats(rerun, arithmetic, size)
     else:
         estimates = thresholds.crossings(rerun, close, output, arithmetic.formula)
     is_exact = False if close.quantises else thresholds.merely_rounded(rerun)
     yield from (np.where(is_exact, 0, estimate) for estimate in estimates)
+    if arithmetic.dtype == _FLOAT64 and perturbations.works_in_float32(
+        rerun.op, rerun, rerun.values
+    ):
+        in_float32 = replace(close, step_epsilon=float(float_info(_FLOAT32).eps))
+        yield from _estimates(rerun, in_float32, output, size)
 
 
 def _of_floats(rerun: Rerun, arithmetic: Arithmetic, size: Array) -> Iterator[Array]:

@@ -23,14 +23,16 @@ def crossings(rerun: Rerun, close: Close, output: DType, formula: float) -> Iter
     """How far an integer result moves within reach of rounding. Ties stay tied: none parts them."""
     expected, operands = rerun.expected, floats(rerun.values)
     step = formula if close.step_epsilon else 4 * formula
-    for seed in range(16 if operands else 0):
+    for seed in range(18 if operands else 0):
         shifts = {}
         for name, x in operands.items():
             # The x - low of a histogram rounds away the last bits of a small x.
             ends = largest(np.array(declared_range(rerun.op, name, MODERATE), float))
             reach = max(step, _QUANTISER_STEP * close.quantises) * finite(abs(x))
             reach += min(formula, 2.0**-19) / 4 * ends
-            by = noise(seed // 2, x.shape, keys=abs(x)) * np.where(x.real < 0, -reach, reach)
+            signs = np.where(x.real < 0, -1, 1) * noise(seed // 2, x.shape, keys=abs(x))
+            # First all one way, since noise averages out of a count.
+            by = reach * (signs if seed > 1 else 1)
             shifts[name] = by if seed % 2 else -by
         # From just beside a zero, since a threshold there is within no rounding's reach.
         near, far = (

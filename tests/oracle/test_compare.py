@@ -181,6 +181,13 @@ def test_a_bin_may_be_missed_by_what_subtracting_its_origin_rounds_away():
     assert finding(lambda x: x > 1e-14, [True], x=floats(0)) is None
 
 
+def test_a_count_may_gain_all_that_lies_within_rounding_of_its_edge():
+    x = np.linspace(-2e-4, 2e-4, 20_000, dtype=np.float32)
+    in_float32 = np.count_nonzero(x + 100 >= 100)
+    assert in_float32 > 10_100
+    assert finding(lambda x: np.count_nonzero(x + 100 >= 100), in_float32, x=x) is None
+
+
 def test_a_threshold_at_zero_is_exact():
     assert finding(lambda x: x > 0, [True], x=floats(0))
     assert finding(lambda x: (x >= 0).sum(), 1, x=floats(0, 5))
