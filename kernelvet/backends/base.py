@@ -9,7 +9,8 @@ from typing import ClassVar
 from kernelvet.model.dtypes import ALL_DTYPES, Array
 from kernelvet.model.feedback import Feedback, Hazard, Trial
 from kernelvet.model.finding import Finding
-from kernelvet.model.launch import Launch, Source
+from kernelvet.model.launch import Launch
+from kernelvet.model.module import Source
 from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
 

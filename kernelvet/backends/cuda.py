@@ -14,7 +14,8 @@ from kernelvet.compiler.source_module import function_of
 from kernelvet.model.dtypes import Array
 from kernelvet.model.errors import CannotCheck, TooLarge
 from kernelvet.model.feedback import Trial
-from kernelvet.model.launch import Launch, Source
+from kernelvet.model.launch import Launch
+from kernelvet.model.module import Source
 from kernelvet.model.place import Place
 
 _ARENA_BYTES = 2**25

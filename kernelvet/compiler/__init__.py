@@ -1,1 +1,1 @@
-"""CUDA source to PTX or a cubin, through NVRTC, which needs no driver."""
+"""CUDA source to PTX and cubins, through NVRTC, which needs no driver; and their cache."""

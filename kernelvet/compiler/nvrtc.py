@@ -20,7 +20,6 @@ from kernelvet.model.errors import CompileError
 from kernelvet.model.module import Compiled, Symbol
 from kernelvet.model.module import Source as Source
 
-EMULATED_ARCH = str(SM_80.capability)
 _LOG_LINES = 12
 _SIGNS_OF_HOST_CODE = re.compile(
     r"<<<|\bcuda[A-Z]\w+\(|\bint main\(|#include .(torch|ATen|c10|pybind11|thrust)/"
@@ -63,10 +62,6 @@ def compile_ptx(
 def compile_cubins(sources: Sequence[Source], capability: int) -> list[Compiled]:
     """PTX and machine code for some kernels of one file, from one run."""
     return _kernels(sources, (f"-arch=sm_{capability}", "-lineinfo"))
-
-
-def compile_cubin(source: Source, arch: str) -> Compiled:
-    return replace(compile_cubins([source], int(arch))[0], ptx="")
 
 
 def describe_variable(variable: Source) -> Symbol:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from kernelvet.model.finding import Finding, SourceLine
-from kernelvet.model.launch import Source
+from kernelvet.model.module import Source
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Feedback:
     # Keyed by the line, the branch's ordinal on that line, and whether it was taken.
     branches: Counter[tuple[SourceLine, int, bool]] = field(default_factory=Counter)
     compared: set[int] = field(default_factory=set)  # integers that the kernel compares against
-    kernels: set[Source] = field(default_factory=set)  # those launched
+    kernels: set[Source] = field(default_factory=set)  # those launched, of CUDA source
 
     def merge(self, other: "Feedback") -> None:
         self.lines.update(other.lines)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from kernelvet.model.architecture import SM_80, Architecture
 from kernelvet.model.errors import CannotCheck
@@ -41,10 +40,6 @@ class Compiled:
     cubin: bytes = b""  # empty unless ptxas has run
     headers: tuple[Path, ...] = ()  # the user's own that the compiler read
     stand_ins: tuple[str, ...] = ()  # and ours, for the standard headers that NVRTC lacks
-
-    @property
-    def code(self) -> Any:
-        return self.ptx or self.cubin
 
 
 @dataclass(frozen=True)

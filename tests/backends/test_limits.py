@@ -66,9 +66,8 @@ def test_a_cooperative_grid_must_be_resident(xp):
         stateful_ops.ROTATE(9999, 1024, (written, out), cooperative=True)
 
 
-def test_a_grid_barrier_asks_for_a_cooperative_launch(worker, tmp_path):
-    op = stateful_ops.rotated_in_an_ordinary_launch
-    finding = kv.check(op, place="emulator", seed=0, out=tmp_path, worker=worker).finding
+def test_a_grid_barrier_asks_for_a_cooperative_launch(check):
+    finding = check(stateful_ops.rotated_in_an_ordinary_launch, place="emulator").finding
     assert finding.kind == "invalid-launch"
     assert "cooperative" in finding.message
 
@@ -111,3 +110,13 @@ def test_a_module_of_ptx_takes_packed_arguments(xp):
     assert run(xp.zeros(1, "int32")).item() == 47
     with pytest.raises(kv.CannotCheck, match="no CUDA source"):
         _ = launch.source
+
+
+def test_a_frameworks_array_is_held_to_the_pointers_type(check):
+    @kv.op(reference=lambda x: x, inputs={"x": kv.tensors((1,), "int64")}, framework="numpy")
+    def too_wide(x):
+        SHARING(1, 1, (np.zeros(1, x.dtype),))
+        return x.copy()
+
+    with pytest.raises(kv.CannotCheck, match=r"pointer to int32 .* got a tensor of int64"):
+        check(too_wide, place="emulator")

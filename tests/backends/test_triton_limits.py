@@ -9,12 +9,9 @@ pytest.importorskip("triton")
 
 
 @pytest.fixture
-def check(worker, tmp_path):
-    def run(name):
-        target = Target(name, Path(__file__).with_name("triton_ops.py").resolve())
-        return kv.check(target, place="emulator", cases=2, seed=0, out=tmp_path, worker=worker)
-
-    return run
+def check(check):
+    file = Path(__file__).with_name("triton_ops.py").resolve()
+    return lambda name: check(Target(name, file), place="emulator", cases=2)
 
 
 def test_a_wrapper_is_told_the_real_registers_and_shared_memory(check):

@@ -93,10 +93,8 @@ def test_a_pickled_kernel_brings_the_values_it_was_set_to(kernel):
 @pytest.mark.parametrize(
     "name", ["set_at_import", "set_in_the_first_call", "set_from_a_tensor", "rotated"]
 )
-def test_every_build_of_a_right_op_passes(name, place, worker, tmp_path):
-    op = getattr(stateful_ops, name)
-    result = kv.check(op, place=place, cases=10, seed=0, out=tmp_path, worker=worker)
-    assert result.finding is None
+def test_every_build_of_a_right_op_passes(name, place, check):
+    assert check(getattr(stateful_ops, name), place=place, cases=10).finding is None
 
 
 def test_a_tensor_of_an_earlier_call_is_not_read(kernel):
