@@ -136,33 +136,33 @@ def redraw_slice(extent: int, part: slice) -> slice:
 
 
 def redraw_slice_arguments(shape: Sequence[int], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A list of sliced axes, and one of dropped axes."""
+    """A list of sliced axes, each of which may be dropped, as may any other axis of one element."""
     rank = len(shape)
     if not rank:
         return dict(arguments)
     parts: dict[int, tuple[int, slice]] = {}  # by axis from the front: its spelling and its slice
+    dropped: dict[int, int] = {}  # likewise, its spelling
 
-    def spelled(proposed: int) -> tuple[int, int]:
-        axis = _integer(proposed % rank, rank - 1)
-        return axis, axis - rank * _flag(proposed < 0)
+    def drop(axis: int, is_possible: bool) -> None:
+        spellings = [each for each in arguments["decrease_axes"] if each % rank == axis]
+        is_dropped, is_negative = _flag(bool(spellings)), _flag(min(spellings, default=0) < 0)
+        if is_dropped and is_possible:
+            dropped[axis] = axis - rank * is_negative
 
     def sliced_axis(proposed: tuple[int, slice]) -> None:
-        axis, spelling = spelled(proposed[0])
-        parts[axis] = spelling, redraw_slice(shape[axis], proposed[1])
+        axis = _integer(proposed[0] % rank, rank - 1)
+        spelling = axis - rank * _flag(proposed[0] < 0)
+        part = redraw_slice(shape[axis], proposed[1])
+        drop(axis, shape[axis] > 0)
+        is_unfit = axis in dropped and len(range(shape[axis])[part]) != 1
+        parts[axis] = spelling, slice(1) if is_unfit else part
 
     steps = arguments["steps"] or [None] * len(arguments["axes"])
     slices = map(slice, arguments["starts"], arguments["ends"], steps)
     _items(zip(arguments["axes"], slices, strict=True), (0, slice(None)), sliced_axis)
-    dropped: dict[int, int] = {}
-
-    def dropped_axis(proposed: int) -> None:
-        axis, spelling = spelled(proposed)
-        if axis in parts and len(range(shape[axis])[parts[axis][1]]) != 1:
-            parts[axis] = parts[axis][0], slice(1)
-        if shape[axis] == 1 or (shape[axis] and axis in parts):
-            dropped[axis] = spelling
-
-    _items(arguments["decrease_axes"], 0, dropped_axis)
+    for axis in range(rank):
+        if shape[axis] == 1:
+            drop(axis, axis not in parts)
     if not _flag(True):  # whether the axes keep the order that they were drawn in
         parts = dict(sorted(parts.items()))
     steps = [part.step for _, part in parts.values()]
@@ -171,5 +171,5 @@ def redraw_slice_arguments(shape: Sequence[int], arguments: Mapping[str, Any]) -
         "starts": [part.start for _, part in parts.values()],
         "ends": [part.stop for _, part in parts.values()],
         "steps": steps if any(steps) else None,
-        "decrease_axes": list(dropped.values()),
+        "decrease_axes": [spelling for _, spelling in sorted(dropped.items())],
     }
