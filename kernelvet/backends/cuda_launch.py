@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from cupy.cuda import driver, runtime
 
-from kernelvet.backends import watchdog
+from kernelvet.backends.compiling import compiling
 from kernelvet.backends.cuda_modules import LoadedFunction, loaded_module
 from kernelvet.model.contexts import on_device
 from kernelvet.model.launch import Launch, check_residency, refuse_launch
@@ -59,7 +59,7 @@ def launch_on_gpu(launch: Launch, arguments: Sequence[object], device: int, stre
     function = launch.function
     loaded = _loaded.get((function, device))
     if loaded is None:
-        with watchdog.paused():
+        with compiling(function.name):
             loaded = loaded_module(function.module, device).load(function)
         _loaded[function, device] = loaded
     if loaded.module.applied is not function.module.assignments:

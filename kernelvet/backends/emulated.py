@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from kernelvet.backends import watchdog
 from kernelvet.backends.base import DEBUG, OPTIMISED
+from kernelvet.backends.compiling import compiling
 from kernelvet.backends.host import HostBackend
 from kernelvet.compiler.cubin import register_count
 from kernelvet.compiler.parameters import ArgumentPacker
@@ -60,7 +61,7 @@ class LoadedModules:
     def function(self, function: Function, debug: bool = False) -> EmulatedFunction:
         key = function, debug and function.module.has_debug_build
         if key not in self._functions:
-            with watchdog.paused():
+            with compiling(function.name):
                 self._functions[key] = self._load(*key)
         return self._functions[key]
 

@@ -24,13 +24,12 @@ class SourceModule(Module):
         self.has_debug_build = True
         self._code, self._options, self._runs_ptxas = code, options, runs_ptxas
         self._builds: dict[tuple[Function, bool], Compiled] = {}
-        self._symbols: dict[str, Symbol] = {}
+        self.symbols: dict[str, Symbol] = {}  # those described so far
 
-    def symbol(self, name: str) -> Symbol:
+    def describe(self, name: str) -> Symbol:
         """The variable of this C++ name."""
-        if name not in self._symbols:
-            self._symbols[name] = nvrtc.describe_variable(self._source_of(name))
-        return self._symbols[name]
+        self.symbols[name] = nvrtc.describe_variable(self._source_of(name))
+        return self.symbols[name]
 
     def build(self, function: Function, *, debug: bool = False) -> Compiled:
         if (function, debug) not in self._builds:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelvet.backends import watchdog
+from kernelvet.backends.compiling import compiling
 from kernelvet.compiler.parameters import may_point_to, type_name
 from kernelvet.compiler.source_module import function_of, module_of
 from kernelvet.library import current
@@ -71,8 +71,9 @@ class Kernel:
         The copy is made just before the file's next launch, on that launch's place and stream.
         """
         module = module_of(self.source.code, self.source.options)
-        with watchdog.paused():
-            symbol = module.symbol(variable)
+        if (symbol := module.symbols.get(variable)) is None:
+            with compiling(self.source.name):
+                symbol = module.describe(variable)
         assignment = (_from_tensor if isinstance(values, Tensor) else _from_host)(symbol, values)
         if assignment.nbytes > symbol.nbytes:
             raise ValueError(f"{variable} has {symbol.nbytes} bytes, and got {assignment.nbytes}")

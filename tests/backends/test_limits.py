@@ -1,7 +1,11 @@
+import os
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import kernelvet as kv
+from kernelvet.compiler import dependencies
 from kernelvet.compiler.cubin import register_count
 from kernelvet.compiler.nvrtc import compile_cubins
 from kernelvet.model.architecture import ARCHITECTURES, SM_80, max_threads
@@ -120,3 +124,13 @@ def test_a_frameworks_array_is_held_to_the_pointers_type(check):
 
     with pytest.raises(kv.CannotCheck, match=r"pointer to int32 .* got a tensor of int64"):
         check(too_wide, place="emulator")
+
+
+def test_a_compiler_that_dies_is_no_crash_of_the_op(check):
+    @kv.op(reference=lambda x: x, inputs={"x": kv.tensors((1,), "int32")})
+    def never_compiled(x, out):
+        with mock.patch.object(dependencies, "cached_build", lambda *args: os.abort()):
+            kv.Kernel("__global__ void doomed(int* p) {}", "doomed")(1, 1, (out,))
+
+    with pytest.raises(kv.CannotCheck, match="ended while compiling doomed"):
+        check(never_compiled, place="emulator")
