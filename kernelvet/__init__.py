@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from kernelvet.backends.base import Backend as Backend
     from kernelvet.backends.base import Memory as Memory
     from kernelvet.backends.devices import gpu_count as gpu_count
+    from kernelvet.cudart.library import Library as Library
     from kernelvet.library.array_function import array_function as array_function
     from kernelvet.library.kernel import Kernel as Kernel
     from kernelvet.library.scratch import empty as empty
@@ -36,6 +37,7 @@ else:
     _MODULES = {
         "backends.base": "Backend Memory",
         "backends.devices": "gpu_count",
+        "cudart.library": "Library",
         "library.kernel": "Kernel",
         "library.array_function": "array_function",
         "library.scratch": "empty upload zeros",

@@ -181,6 +181,20 @@ def mutate(names: tuple[str, ...], **options: Any) -> None:
     click.get_current_context().exit(run(names, **options))
 
 
+@main.command(context_settings={"allow_interspersed_args": False})
+@_strict
+@click.argument("program", type=Path, metavar="PROGRAM.cu")
+@click.argument("arguments", nargs=-1, metavar="[ARG]...")
+def run(program: Path, arguments: tuple[str, ...], strict: bool) -> None:
+    """Run a CUDA program on the emulator, with all checks. Needs no GPU.
+
+    Its output and status pass through, and a finding makes the status 1.
+    """
+    from kernelvet.run.program import run_program
+
+    run_program(program, arguments, strict=strict)
+
+
 @main.command()
 def ops() -> None:
     """List the built-in ops by place and dtype, and audit them. Needs no GPU."""

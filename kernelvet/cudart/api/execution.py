@@ -1,0 +1,186 @@
+"""Launching kernels, their attributes, and occupancy."""
+
+import ctypes
+import math
+from typing import Any
+
+from kernelvet.cudart.api.registration import Kernel, kernel_at
+from kernelvet.cudart.api.streams import stream_of
+from kernelvet.cudart.runtime import CudaError, Int, IntOut, WordOut, bindings, entry, put, thread
+from kernelvet.cudart.session import session
+from kernelvet.model.architecture import max_threads
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.finding import KernelFault, Kind
+from kernelvet.model.launch import Launch, checked_geometry
+
+_MAX_DYNAMIC_SHARED_BYTES = 8  # cudaFuncAttributeMaxDynamicSharedMemorySize
+_ATTRIBUTE_BYTES = 72  # of a cudaLaunchAttribute
+_FUNCTION_ATTRIBUTES_BYTES = 144  # of a cudaFuncAttributes
+# Attributes that only say how fast a launch should be, or let it start sooner than it does here.
+_HINTS = (
+    "Ignore",
+    "AccessPolicyWindow",
+    "ClusterSchedulingPolicyPreference",
+    "MemSyncDomain",
+    "MemSyncDomainMap",
+    "PreferredSharedMemoryCarveout",
+    "Priority",
+    "ProgrammaticStreamSerialization",
+    "SynchronizationPolicy",
+)
+
+
+class Dim3(ctypes.Structure):
+    """CUDA's dim3."""
+
+    _fields_ = tuple((axis, ctypes.c_uint) for axis in "xyz")
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        return self.x, self.y, self.z
+
+
+class LaunchConfig(ctypes.Structure):
+    """cudaLaunchConfig_t."""
+
+    _fields_ = (
+        ("grid", Dim3),
+        ("block", Dim3),
+        ("shared_bytes", ctypes.c_uint64),
+        ("stream", ctypes.c_uint64),
+        ("attributes", ctypes.c_uint64),
+        ("attribute_count", ctypes.c_uint),
+    )
+
+
+@entry("__cudaPushCallConfiguration")
+def push_configuration(grid: Dim3, block: Dim3, shared_bytes: int, stream: int) -> None:
+    thread().configurations.append((bytes(grid), bytes(block), shared_bytes, stream))
+
+
+@entry("__cudaPopCallConfiguration")
+def pop_configuration(grid: int, block: int, shared_bytes: WordOut, stream: WordOut) -> None:
+    if not thread().configurations:
+        raise CannotCheck("a kernel was called as a host function: use Library.kernel for it")
+    grid_bytes, block_bytes, shared_bytes[0], stream[0] = thread().configurations.pop()
+    ctypes.memmove(grid, grid_bytes, len(grid_bytes))
+    ctypes.memmove(block, block_bytes, len(block_bytes))
+
+
+@entry("__cudaLaunchKernel", "cudaLaunchKernel", "cudaLaunchCooperativeKernel")
+def launch_kernel(
+    stub: int, grid: Dim3, block: Dim3, arguments: int, shared_bytes: int, stream: int
+) -> None:
+    config = LaunchConfig(grid, block, shared_bytes, stream)
+    _launch(stub, config, arguments, cooperative="Cooperative" in thread().call)
+
+
+@entry("cudaLaunchKernelExC")
+def launch_with_attributes(address: int, stub: int, arguments: int) -> None:
+    config, cooperative = LaunchConfig.from_address(address), False
+    for n in range(config.attribute_count):
+        attribute = bindings().cudaLaunchAttribute(config.attributes + n * _ATTRIBUTE_BYTES)
+        name, value = attribute.id.name.removeprefix("cudaLaunchAttribute"), attribute.val
+        if name == "Cooperative":
+            cooperative = bool(value.cooperative)
+        elif name not in _HINTS and not (name == "ClusterDimension" and _is_one(value.clusterDim)):
+            raise CannotCheck(
+                f"the host code launches with {attribute.id.name}, which the emulator lacks. "
+                "Check it on a GPU: --place cuda"
+            )
+    _launch(stub, config, arguments, cooperative)
+
+
+def _is_one(size: Any) -> bool:
+    return bool(size.x * size.y * size.z == 1)
+
+
+def _launch(stub: int, config: LaunchConfig, arguments: int, cooperative: bool) -> None:
+    now = session()
+    try:
+        _try_launch(kernel_at(stub), config, arguments, cooperative)
+    except CudaError as error:
+        reason = f"{error}. CUDA refused the launch with {error.name}"
+        now.launch_refused(reason, is_error_returned=not thread().call.startswith("__"))
+        raise
+
+
+def _try_launch(kernel: Kernel, config: LaunchConfig, arguments: int, cooperative: bool) -> None:
+    now, function = session(), kernel.function
+    sizes = kernel.loaded.program.manifest.parameter_sizes
+    code = "InvalidValue"
+    try:
+        shape = config.grid.sizes, config.block.sizes, config.shared_bytes & 0xFFFFFFFF
+        launch = Launch(function, *checked_geometry(function.name, *shape), cooperative)
+        stream = stream_of(config.stream)
+        if now.machine:
+            _check_opt_in(kernel, launch.shared_bytes)
+            code = _code_if_refused(kernel, launch)
+        places = (ctypes.c_uint64 * len(sizes)).from_address(arguments)
+        packed = list(map(ctypes.string_at, places, sizes))
+        now.launch(launch, packed, stream)
+    except KernelFault as fault:
+        if fault.finding.kind != Kind.INVALID_LAUNCH:
+            raise
+        raise CudaError(code, fault.finding.message) from None
+
+
+def _code_if_refused(kernel: Kernel, launch: Launch) -> str:
+    threads = math.prod(launch.block)
+    if threads > max_threads(kernel.loaded.registers):
+        return "LaunchOutOfResources"
+    is_block_valid = threads <= kernel.loaded.max_threads
+    return "CooperativeLaunchTooLarge" if launch.cooperative and is_block_valid else "InvalidValue"
+
+
+def _check_opt_in(kernel: Kernel, shared_bytes: int) -> None:
+    if shared_bytes > (allowed := kernel.max_dynamic_shared_bytes):
+        raise CudaError(
+            "InvalidValue",
+            f"{kernel.function.name}: a block has {shared_bytes} bytes of dynamic shared memory, "
+            f"and may have {allowed} until cudaFuncSetAttribute raises its "
+            "cudaFuncAttributeMaxDynamicSharedMemorySize",
+        )
+
+
+@entry("cudaFuncSetAttribute", "cudaKernelSetAttributeForDevice")
+def set_attribute(stub: int, attribute: Int, value: Int) -> None:
+    """The other attributes are hints, or concern clusters, whose launches are refused by name."""
+    if attribute == _MAX_DYNAMIC_SHARED_BYTES:
+        kernel = kernel_at(stub)
+        architecture = kernel.function.module.architecture
+        static = kernel.loaded.static_shared_bytes
+        if not 0 <= value <= architecture.max_shared_bytes - static and session().machine:
+            raise CudaError(
+                "InvalidValue",
+                f"{kernel.function.name} cannot have {static} bytes of static and {value} of "
+                f"dynamic shared memory: {architecture} allows {architecture.max_shared_bytes}",
+            )
+        kernel.max_dynamic_shared_bytes = value
+
+
+@entry("cudaFuncGetAttributes")
+def get_attributes(out: int, stub: int) -> None:
+    kernel = kernel_at(stub)
+    ctypes.memset(out, 0, _FUNCTION_ATTRIBUTES_BYTES)
+    attributes = bindings().cudaFuncAttributes(out)
+    attributes.sharedSizeBytes = kernel.loaded.static_shared_bytes
+    attributes.maxThreadsPerBlock = kernel.loaded.max_threads
+    attributes.numRegs = kernel.loaded.registers
+    capability = kernel.function.module.architecture.capability
+    attributes.ptxVersion = attributes.binaryVersion = capability
+    attributes.maxDynamicSharedSizeBytes = kernel.max_dynamic_shared_bytes
+    attributes.preferredShmemCarveout = -1
+
+
+@entry(
+    "cudaOccupancyMaxActiveBlocksPerMultiprocessor",
+    "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+)
+def get_occupancy(out: IntOut, stub: int, threads: Int, shared_bytes: int) -> None:
+    kernel = kernel_at(stub)
+    if threads < 1:
+        raise CudaError("InvalidValue", f"a block cannot have {threads} threads")
+    fits = threads <= kernel.loaded.max_threads and shared_bytes <= kernel.max_dynamic_shared_bytes
+    needs = threads, kernel.loaded.registers, kernel.loaded.static_shared_bytes + shared_bytes
+    put(out, kernel.function.module.architecture.occupancy(*needs) if fits else 0)

@@ -1,0 +1,1 @@
+"""Native code: building it, reading what it holds, loading it and calling it."""

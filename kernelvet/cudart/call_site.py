@@ -1,0 +1,93 @@
+"""Where a call into a kv.Library runs, going by its arguments and by the case being checked."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kernelvet.backends.devices import parse_place
+from kernelvet.cudart.session import Session, working_in
+from kernelvet.frameworks import library_of
+from kernelvet.library import current
+from kernelvet.library.workspaces import CallWorkspace, enter, library_for
+from kernelvet.model.errors import CannotCheck, NeedsKernels
+from kernelvet.model.place import EMULATOR, Place
+from kernelvet.model.tensor import Tensor
+
+
+@dataclass(frozen=True)
+class CallSite:
+    """One call, with each device array among its arguments turned into a Tensor."""
+
+    session: Session
+    place: Place
+    stream: int  # the caller's, on a GPU
+    arguments: Sequence[object]
+    operands: Mapping[str, Tensor]
+
+    @property
+    def is_dry(self) -> bool:
+        """Whether the tensors have no memory, so that launches are only validated."""
+        return not hasattr(self.session.workspace, "backend")
+
+
+def _mapped(value: Any, function: Callable[[Any], Any]) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _mapped(member, function) for name, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_mapped(member, function) for member in value]
+    return function(value)
+
+
+@contextmanager
+def call_site(name: str, arguments: Sequence[object]) -> Iterator[CallSite]:
+    leaves: list[Any] = []
+    _mapped(arguments, leaves.append)
+    tensors = {id(leaf): leaf for leaf in leaves if isinstance(leaf, Tensor)}
+    arrays = [leaf for leaf in leaves if id(leaf) not in tensors and library_of(leaf)]
+    workspace: Any = next((t.workspace for t in tensors.values() if t.workspace), current.case)
+    # Beside tensors or another library's arrays, a numpy array is host memory.
+    devices = [array for array in arrays if not isinstance(array, np.ndarray)]
+    with ExitStack() as stack:
+        if workspace is None and arrays:
+            named = {f"array {n}": array for n, array in enumerate(devices or arrays)}
+            workspace, entered = enter(named)
+            stack.enter_context(workspace)
+            tensors |= {id(array): entered[key] for key, array in named.items()}
+        elif framework := getattr(workspace, "framework", None):
+            for array in devices or [array for array in arrays if library_of(array) is framework]:
+                tensor = library_for("an argument", array).describe(array)
+                tensors[id(array)] = replace(tensor, ptr=workspace.address_of(array))
+        place, stream = _place_and_stream(name, workspace, list(tensors.values()))
+        if place.is_gpu and hasattr(workspace, "backend"):
+            from kernelvet.model.contexts import (
+                on_device,
+            )  # late, as it loads the driver's bindings
+
+            stack.enter_context(on_device(place.index))
+        names = {id(tensor): key for key, tensor in getattr(workspace, "tensors", {}).items()}
+        operands = {names.get(key, f"array {n}"): t for n, (key, t) in enumerate(tensors.items())}
+        converted = _mapped(arguments, lambda leaf: tensors.get(id(leaf), leaf))
+        yield CallSite(
+            stack.enter_context(working_in(workspace)), place, stream, converted, operands
+        )
+
+
+def _place_and_stream(name: str, workspace: Any, tensors: Sequence[Tensor]) -> tuple[Place, int]:
+    if workspace is None:
+        return parse_place("auto"), 0
+    if isinstance(workspace, CallWorkspace):
+        workspace.is_repeatable = False
+        if workspace.backend is None:
+            place = tensors[0].place
+            return place, workspace.library.current_stream(place.index)
+    if not hasattr(workspace, "backend"):
+        return EMULATOR, 0
+    place = workspace.backend.place
+    if place.kind == "cpu":
+        raise NeedsKernels(f"{name} is CUDA code, which cpu cannot run")
+    if not (place.is_gpu or place.is_emulator):
+        raise CannotCheck(f"{name} is in a kv.Library, which cannot run on {place}")
+    return place, workspace.backend.stream

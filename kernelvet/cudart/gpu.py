@@ -1,0 +1,123 @@
+"""Host code on a real GPU: its calls go to NVIDIA's runtime, and only launches are watched."""
+
+import ctypes
+import functools
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from kernelvet.cudart.api.execution import Dim3, LaunchConfig
+from kernelvet.cudart.binary import elf
+from kernelvet.cudart.runtime import lacking, real_runtime, serve
+from kernelvet.cudart.session import session
+from kernelvet.model.launch import Launch, refuse_launch
+from kernelvet.model.module import Function, Module
+
+_MAX_DYNAMIC_SHARED_BYTES = 8  # cudaFuncAttributeMaxDynamicSharedMemorySize
+_REFUSALS = (1, 9, 400, 701, 720)  # any other error of a launch is left over from a kernel
+_WORD = ctypes.c_uint64
+_LAUNCH = (_WORD, Dim3, Dim3, _WORD, _WORD, _WORD)
+
+
+@functools.cache
+def _runtime() -> ctypes.CDLL:
+    return elf.load_file(str(real_runtime()), os.RTLD_LOCAL)
+
+
+@functools.cache
+def _real(name: str, *types: type, result: type = ctypes.c_int) -> Any:
+    return ctypes.CFUNCTYPE(result, *types)((name, _runtime()))
+
+
+def load_runtime() -> None:
+    """For a binary that needs libcudart by its name."""
+    _runtime()
+
+
+def capability(device: int) -> int:
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    _runtime().cudaDeviceGetAttribute(ctypes.byref(major), 75, device)
+    _runtime().cudaDeviceGetAttribute(ctypes.byref(minor), 76, device)
+    return 10 * major.value + minor.value
+
+
+def address_of(name: str) -> int:
+    """What C++ calls for this function."""
+    if not hasattr(_runtime(), name):
+        return serve(name, lacking(name))
+
+    def launch_kernel(
+        kernel: int, grid: Dim3, block: Dim3, arguments: int, shared_bytes: int, stream: int
+    ) -> int:
+        code = _real(name, *_LAUNCH)(kernel, grid, block, arguments, shared_bytes, stream)
+        return _watch(name, kernel, LaunchConfig(grid, block, shared_bytes), code)
+
+    def launch_with_attributes(config: int, kernel: int, arguments: int) -> int:
+        code = _real(name, _WORD, _WORD, _WORD)(config, kernel, arguments)
+        return _watch(name, kernel, LaunchConfig.from_address(config), code)
+
+    def read_last_error() -> int:
+        session().unchecked = None
+        return int(_real(name)())
+
+    watchers: dict[str, Any] = {
+        "__cudaLaunchKernel": launch_kernel,
+        "cudaLaunchKernel": launch_kernel,
+        "cudaLaunchCooperativeKernel": launch_kernel,
+        "cudaLaunchKernelExC": launch_with_attributes,
+        "cudaGetLastError": read_last_error,
+        "cudaPeekAtLastError": read_last_error,
+    }
+    if watcher := watchers.get(name.removesuffix("_ptsz")):
+        return serve(name, watcher)
+    return ctypes.cast(_runtime()[name], ctypes.c_void_p).value or 0
+
+
+@functools.cache
+def _function(kernel: int) -> Function:
+    symbol = ctypes.c_char_p()
+    _real("cudaFuncGetName", ctypes.c_void_p, _WORD)(ctypes.byref(symbol), kernel)
+    entry = (symbol.value or b"a kernel").decode()
+    return Module().function(entry, name=elf.split_signature(entry)[0])
+
+
+def _refusal(config: LaunchConfig, code: int) -> str:
+    error = _real("cudaGetErrorName", ctypes.c_int, result=ctypes.c_char_p)(code).decode()
+    return (
+        f"CUDA refused grid {config.grid.sizes} and block {config.block.sizes}, with "
+        f"{config.shared_bytes} bytes of dynamic shared memory, with {error}"
+    )
+
+
+def _watch(call: str, kernel: int, config: LaunchConfig, code: int) -> int:
+    now, function = session(), _function(kernel)
+    if code in _REFUSALS:
+        reason = f"{function.name}: {_refusal(config, code)}"
+        now.note(reason)
+        now.launch_refused(reason, is_error_returned=not call.startswith("__"))
+    elif not code:
+        now.work_accepted()
+        if count := getattr(now.workspace, "count", None):
+            count(Launch(function, config.grid.sizes, config.block.sizes, config.shared_bytes))
+    return code
+
+
+def launch_stub(
+    stub: int, config: LaunchConfig, packed: Sequence[bytes], cooperative: bool
+) -> None:
+    """As kv.Kernel launches: any amount of shared memory is allowed, and a refusal is raised."""
+    if config.shared_bytes > 0:
+        _runtime().cudaFuncSetAttribute(_WORD(stub), _MAX_DYNAMIC_SHARED_BYTES, config.shared_bytes)
+    name = "cudaLaunchCooperativeKernel" if cooperative else "cudaLaunchKernel"
+    arguments = (ctypes.c_char_p * len(packed))(*packed)
+    shape = (
+        config.grid,
+        config.block,
+        ctypes.addressof(arguments),
+        config.shared_bytes,
+        config.stream,
+    )
+    if (code := _real(name, *_LAUNCH)(stub, *shape)) in _REFUSALS:
+        _runtime().cudaGetLastError()
+        refuse_launch(_function(stub).name, _refusal(config, code))
+    _watch(name, stub, config, code)

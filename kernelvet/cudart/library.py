@@ -1,0 +1,165 @@
+"""C++ and CUDA code as it ships: host functions that launch their own kernels."""
+
+import functools
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from kernelvet.cudart import gpu
+from kernelvet.cudart.api.execution import Dim3, LaunchConfig
+from kernelvet.cudart.api.registration import kernel_at
+from kernelvet.cudart.api.streams import add_stream, stream_of
+from kernelvet.cudart.binary import calling, nvcc
+from kernelvet.cudart.binary.exports import Overload
+from kernelvet.cudart.binary.overloads import bind
+from kernelvet.cudart.call_site import CallSite, call_site
+from kernelvet.cudart.loading import BinaryCopy, SourceCopy
+from kernelvet.cudart.ordering import Stream, ordering
+from kernelvet.cudart.ptx_file import PtxFile
+from kernelvet.cudart.runtime import ARCHITECTURE, CudaError, thread
+from kernelvet.model.errors import CannotCheck, TooLarge
+from kernelvet.model.launch import Launch, checked_geometry
+
+
+class Library:
+    """.cu and .cpp files, which nvcc builds on first use with `options`; or one .ptx or .so file.
+
+    Names are as in C++, with their namespaces, and may be template instances: "ns::scale<float>".
+    """
+
+    def __init__(
+        self,
+        sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        options: Sequence[str] = (),
+    ) -> None:
+        if isinstance(options, str):
+            raise TypeError(f"options={options!r} must be a tuple of strings")
+        listed = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+        if any("\n" in str(source) for source in listed):
+            raise TypeError("kv.Library takes the paths of files, and not their text")
+        self.sources = tuple(Path(source).resolve() for source in listed)
+        self.options = tuple(map(str, options))
+        are_sources = all(source.suffix in nvcc.SOURCE_SUFFIXES for source in self.sources)
+        is_built = len(listed) == 1 and re.search(r"\.(ptx|so(\.\d+)*)$", self.sources[0].name)
+        if not listed or not (are_sources or is_built):
+            given = ", ".join(source.name for source in self.sources) or "nothing"
+            raise ValueError(
+                f"kv.Library takes .cu and .cpp files, or one .ptx or .so, not {given}"
+            )
+        self._code = _code_of(self.sources, self.options)
+
+    def __repr__(self) -> str:
+        return f"<kernelvet library {', '.join(source.name for source in self.sources)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Library, (self.sources, self.options)
+
+    def function(self, name: str) -> Callable[..., Any]:
+        """A host function. Leave out its cudaStream_t, and it is given the caller's stream."""
+        if self.sources[0].suffix == ".ptx":
+            raise ValueError(f"{self.sources[0].name} has no host code: use kernel({name!r})")
+        self._code.wanted.add(name)
+        return functools.partial(self._call, name)
+
+    def kernel(self, name: str) -> Callable[..., None]:
+        """A __global__ function, which is called as a kv.Kernel is."""
+        self._code.wanted.add(name)
+        return functools.partial(self._launch, name)
+
+    def _call(self, name: str, /, *arguments: object) -> Any:
+        with call_site(name, arguments) as site:
+            is_gpu = site.place.is_gpu
+            own_stream = (lambda: site.stream) if is_gpu else _callers_stream
+            bound = bind(name, self._code.find(name, site), site.arguments, own_stream)
+            thread().has_own_default_stream = self._code.has_own_default_stream
+            try:
+                stream = ordering.legacy if is_gpu else stream_of(bound.stream)
+            except CudaError:
+                raise CannotCheck(
+                    f"{name} was given a stream that the emulator has not made"
+                ) from None
+            with site.session.calling(stream, site.operands):
+                result = calling.call(bound.overload.address, bound.signature, bound.packed)
+                if result:
+                    site.session.may_have_returned_error()
+            return result
+
+    def _launch(
+        self,
+        name: str,
+        grid: Any,
+        block: Any,
+        args: Sequence[object],
+        shared_mem: int = 0,
+        *,
+        cooperative: bool = False,
+    ) -> None:
+        grid, block, shared_mem = checked_geometry(name, grid, block, shared_mem)
+        with call_site(name, args) as site:
+            if site.is_dry:
+                return
+            bound = bind(name, self._code.find(name, site), site.arguments, lambda: 0)
+            if self._code.ptx:
+                function = self._code.ptx.function(bound.overload.symbol)
+            elif site.place.is_gpu:
+                config = LaunchConfig(Dim3(*grid), Dim3(*block), shared_mem, site.stream)
+                gpu.launch_stub(bound.overload.address, config, bound.packed, cooperative)
+                return
+            else:
+                try:
+                    function = kernel_at(bound.overload.address).function
+                except CudaError:
+                    raise CannotCheck(
+                        f"{name} is a host function: use function({name!r})"
+                    ) from None
+            if site.session.machine or site.place.is_gpu:
+                launch = Launch(function, grid, block, shared_mem, cooperative)
+                site.session.workspace.launch(launch, bound.packed)
+
+
+@functools.cache
+def _callers_stream() -> int:
+    """Non-blocking, as PyTorch's and CuPy's streams may be, so that no other stream will do."""
+    return add_stream(Stream("the stream that it passed", is_blocking=False))
+
+
+class _Code:
+    """The loaded copies of one library. Each place has its own, with its own static variables."""
+
+    def __init__(self, sources: tuple[Path, ...], options: tuple[str, ...]) -> None:
+        self.wanted: set[str] = set()
+        self.ptx = PtxFile(sources[0]) if sources[0].suffix == ".ptx" else None
+        self.has_own_default_stream = any(option.endswith("per-thread") for option in options)
+        self._sources, self._options = sources, options
+        self._copies: dict[object, SourceCopy | BinaryCopy] = {}
+        self._found: dict[tuple[object, str], list[Overload]] = {}
+        self._has_set_up = False
+
+    def find(self, name: str, site: CallSite) -> list[Overload]:
+        # A dry run launches nothing, so it must not be the call that fills a static cache.
+        key = "dry" if site.is_dry else site.place
+        self._has_set_up |= not site.operands
+        if site.is_dry and (
+            self._has_set_up or self._sources[0].suffix not in nvcc.SOURCE_SUFFIXES
+        ):
+            raise TooLarge(f"{name} may need state that a dry run lacks")
+        if (key, name) not in self._found:
+            if key not in self._copies and not self.ptx:
+                self._copies[key] = self._load(site)
+            self._found[key, name] = (self.ptx or self._copies[key]).find(name)
+        return self._found[key, name]
+
+    def _load(self, site: CallSite) -> SourceCopy | BinaryCopy:
+        is_emulated = not site.place.is_gpu
+        if missing := [str(source) for source in self._sources if not source.is_file()]:
+            raise CannotCheck(f"there is no file {missing[0]}")
+        if self._sources[0].suffix not in nvcc.SOURCE_SUFFIXES:
+            return BinaryCopy(self._sources[0], is_emulated)
+        capability = ARCHITECTURE.capability if is_emulated else gpu.capability(site.place.index)
+        recipe = nvcc.Recipe(self._sources, self._options, capability, is_emulated, is_emulated)
+        return SourceCopy(recipe, self.wanted)
+
+
+_code_of = functools.cache(_Code)  # so that a launcher may make the same Library on each call

@@ -1,0 +1,86 @@
+"""Watches a whole process's use of the stand-in, and ends it at the first finding."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from kernelvet.cudart import session
+from kernelvet.model.finding import KernelFault
+from kernelvet.model.launch import Launch
+from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, INTERRUPTED
+from kernelvet.reports.failure import describe_finding
+from kernelvet.run.replay import Snapshot
+
+LIBC = ctypes.CDLL(None)
+
+
+def say(text: str) -> None:
+    """On standard error, after all that the program has printed."""
+    _flush()
+    print(f"kernelvet: {text}", file=sys.stderr, flush=True)
+
+
+def _flush() -> None:
+    LIBC.fflush(None)
+    sys.stdout.flush()
+
+
+class JudgingWorkspace(session.ProcessWorkspace):
+    """Decides after each launch whether its doubtful reads mattered: there is no case to rerun."""
+
+    def __init__(self, strict: bool) -> None:
+        super().__init__(strict)
+        self.launches = 0
+        self.kernels: set[object] = set()
+        self._judged: set[object] = set()
+
+    def launch(self, launch: Launch, arguments: Sequence[bytes]) -> None:
+        before = Snapshot(launch, arguments)
+        LIBC.fflush(None)  # so that the kernel's printf comes after the host's
+        super().launch(launch, arguments)
+        sys.stdout.flush()
+        self.launches += 1
+        self.kernels.add(launch.function)
+        hazards = [
+            h for h in self.backend.hazards() if (h.site, h.finding.kind) not in self._judged
+        ]
+        self._judged.update((hazard.site, hazard.finding.kind) for hazard in hazards)
+        if hazards and not before.is_whole:
+            for hazard in hazards:
+                say(f"not judged, as the launch has too much memory: {hazard.finding.located}")
+        elif hazards and (finding := before.blame(hazards)):
+            raise KernelFault(finding)
+
+
+class Monitor(session.Session):
+    """Making one puts it in charge of all runtime calls outside a check."""
+
+    def __init__(self, *, strict: bool) -> None:
+        super().__init__(JudgingWorkspace(strict))
+        self._noted: set[str] = set()
+        session.outside = self
+
+    def note(self, remark: str) -> None:
+        if remark not in self._noted:
+            self._noted.add(remark)
+            say(remark)
+
+    def fail(self, error: BaseException) -> NoReturn:
+        if isinstance(error, KernelFault):
+            finding = self.unchecked or error.finding
+            say("\n  ".join([f"{finding.kind}\n", *describe_finding(finding)]))
+            os._exit(FOUND)
+        say(str(error) or "interrupted")
+        os._exit(COULD_NOT_CHECK if isinstance(error, Exception) else INTERRUPTED)
+
+    def finish(self) -> None:
+        """Call as the program ends."""
+        if self.unchecked:
+            self.fail(KernelFault(self.unchecked))
+        launches, kernels = self.workspace.launches, len(self.workspace.kernels)
+        counted = (
+            f"{launches} launch{'es' * (launches > 1)} of {kernels} kernel{'s' * (kernels > 1)}"
+        )
+        say(f"no finding in {counted}" if launches else "no kernel ran, so nothing was checked")
