@@ -183,16 +183,17 @@ def mutate(names: tuple[str, ...], **options: Any) -> None:
 
 @main.command(context_settings={"allow_interspersed_args": False})
 @_strict
+@click.option("--nvcc", default="", metavar="WORDS", help="More options and source files for nvcc.")
 @click.argument("program", type=Path, metavar="PROGRAM.cu")
 @click.argument("arguments", nargs=-1, metavar="[ARG]...")
-def run(program: Path, arguments: tuple[str, ...], strict: bool) -> None:
+def run(program: Path, arguments: tuple[str, ...], strict: bool, nvcc: str) -> None:
     """Run a CUDA program on the emulator, with all checks. Needs no GPU.
 
     Its output and status pass through, and a finding makes the status 1.
     """
     from kernelvet.run.program import run_program
 
-    run_program(program, arguments, strict=strict)
+    run_program(program, arguments, strict=strict, nvcc_words=nvcc)
 
 
 @main.command()

@@ -153,8 +153,6 @@ class _Code:
 
     def _load(self, site: CallSite) -> SourceCopy | BinaryCopy:
         is_emulated = not site.place.is_gpu
-        if missing := [str(source) for source in self._sources if not source.is_file()]:
-            raise CannotCheck(f"there is no file {missing[0]}")
         if self._sources[0].suffix not in nvcc.SOURCE_SUFFIXES:
             return BinaryCopy(self._sources[0], is_emulated)
         capability = ARCHITECTURE.capability if is_emulated else gpu.capability(site.place.index)

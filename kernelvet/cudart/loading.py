@@ -62,7 +62,7 @@ class SourceCopy:
         word = re.escape(last_identifier(name))
 
         def unlikeliness(source: Path) -> tuple[bool, ...]:
-            text = source.read_text(errors="replace")
+            text = source.read_text(errors="replace") if source.is_file() else ""
             patterns = rf"\b{word}\s*\([^;{{]*\)[\w\s]*{{", rf"\b{word}\b"
             return *(not re.search(p, text) for p in patterns), source.suffix in nvcc.HOST_SUFFIXES
 
@@ -73,7 +73,8 @@ class BinaryCopy:
     """A .so file, which the loader binds to one libcudart for the life of the process."""
 
     def __init__(self, path: Path, is_emulated: bool) -> None:
-        content = path.read_bytes()
+        if not path.is_file() or not (content := path.read_bytes()).startswith(b"\x7fELF"):
+            raise CannotCheck(f"there is no shared library at {path}")
         needed = elf.needed_libraries(content)
         if is_emulated:
             _refuse_other_runtimes(path, content, needed)

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shlex
 import signal
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,13 +21,17 @@ _MAIN = Signature(
 )
 
 
-def run_program(path: Path, arguments: Sequence[str], *, strict: bool) -> None:
+def run_program(path: Path, arguments: Sequence[str], *, strict: bool, nvcc_words: str) -> None:
     """Ends this process, with the program's own status unless there is a finding or a gap."""
     if path.suffix != ".cu":
         raise CannotCheck(f"cannot run {path}: give the .cu file of a program with a main")
-    if not path.is_file():
-        raise CannotCheck(f"there is no file {path}")
-    recipe = nvcc.Recipe((path.resolve(),), (), ARCHITECTURE.capability, is_emulated=True)
+    words = shlex.split(nvcc_words)
+    options = tuple(
+        w for w in words if w.startswith("-") or not w.endswith((".cu", *nvcc.HOST_SUFFIXES))
+    )
+    sources = [path, *(Path(word) for word in words if word not in options)]
+    resolved = tuple(source.resolve() for source in sources)
+    recipe = nvcc.Recipe(resolved, options, ARCHITECTURE.capability, is_emulated=True)
     built = nvcc.build(recipe, {})
     monitor = Monitor(strict=strict)
     # Before the program loads, so that this runs after its static destructors.

@@ -9,10 +9,10 @@ int failures;
 #define EXPECT(condition) \
   if (!(condition)) failures += printf("line %d: %s\n", __LINE__, #condition) > 0
 // The call's own result is also the last error, which asking for clears.
-#define RETURNS(call, name)                                               \
-  {                                                                       \
-    const cudaError_t error = (call);                                     \
-    if (error != name || cudaGetLastError() != name)                      \
+#define RETURNS(call, name)                                                       \
+  {                                                                               \
+    const cudaError_t error = (call);                                             \
+    if (error != name || cudaGetLastError() != name)                              \
       failures += printf("line %d: %s\n", __LINE__, cudaGetErrorName(error)) > 0; \
   }
 #define OK(call) RETURNS(call, cudaSuccess)
@@ -109,7 +109,8 @@ void memory(int* device) {
   OK(cudaMallocPitch(&other, &pitch, 16, 2));
   EXPECT(pitch == 512 && size_t(other) % 256 == 0);
   OK(cudaMemset2D(other, pitch, 1, 16, 2));
-  RETURNS(cudaMemcpy2D(host, 8, other, pitch, 16, 2, cudaMemcpyDefault), cudaErrorInvalidPitchValue);
+  RETURNS(cudaMemcpy2D(host, 8, other, pitch, 16, 2, cudaMemcpyDefault),
+          cudaErrorInvalidPitchValue);
   OK(cudaMemcpy2D(host, 16, other, pitch, 16, 2, cudaMemcpyDefault));
   EXPECT(host[7] == 0x01010101);
   OK(cudaFree(other));

@@ -44,7 +44,7 @@ static void launch(const float* x, float* out, int64_t n, float by, cudaStream_t
 }
 
 void grid_rounds_down(const float* x, float* out, int64_t n, bool is_right) {
-  scale<<<is_right || n < THREADS ? blocks(n) : n / THREADS, THREADS>>>(x, out, n, 2);
+  scale < <<is_right || n<THREADS ? blocks(n) : n / THREADS, THREADS>>>(x, out, n, 2);
 }
 
 void empty_grid(const float* x, float* out, int64_t n, bool is_right) {
@@ -58,7 +58,7 @@ void block_too_large(const float* x, float* out, int64_t n, bool is_right) {
 }
 
 void exits_on_a_refusal(const float* x, float* out, int64_t n, bool is_right) {
-  scale<<<blocks(n), is_right || n < 9 ? THREADS : 2048>>>(x, out, n, 2);
+  scale < <<blocks(n), is_right || n<9 ? THREADS : 2048>>>(x, out, n, 2);
   if (cudaGetLastError() != cudaSuccess) exit(EXIT_FAILURE);
 }
 
@@ -71,7 +71,7 @@ void missing_opt_in(const float* x, float* out, int64_t n, bool is_right) {
 
 void shared_size_in_elements(const float* x, float* out, int64_t n, bool is_right) {
   cudaFuncSetAttribute(twice_through_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, 48 << 10);
-  twice_through_shared<<<1, THREADS, n * (is_right ? sizeof(float) : 1)>>>(x, out, n);
+  twice_through_shared<<<1, THREADS, n*(is_right ? sizeof(float) : 1)>>>(x, out, n);
 }
 
 void dispatch_ignores_alignment(const float* x, float* out, int64_t n, bool is_right) {

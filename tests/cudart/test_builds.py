@@ -40,7 +40,9 @@ def nvcc(project, *arguments):
 
 
 def python(project):
-    ran = subprocess.run([sys.executable, "caller.py"], cwd=project.folder, capture_output=True, text=True)
+    ran = subprocess.run(
+        [sys.executable, "caller.py"], cwd=project.folder, capture_output=True, text=True
+    )
     assert ran.returncode == 0, ran.stderr
     return ran.stdout.splitlines()
 

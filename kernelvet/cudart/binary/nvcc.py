@@ -67,6 +67,8 @@ def anchor(position: int) -> str:
 
 def build(recipe: Recipe, names: Mapping[Path, Mapping[int, str]]) -> Built:
     """`names` are functions to instantiate in each source file, by their anchors' positions."""
+    if missing := [source for source in recipe.sources if not source.is_file()]:
+        raise CompileError(f"there is no file {missing[0]}")
     objects = [_compile(recipe, source, names.get(source, {})) for source in recipe.sources]
     contents = [content for content, _ in objects]
     key = (*_toolchain(), recipe.flags(), [hashlib.sha256(c).digest() for c in contents])
