@@ -59,7 +59,7 @@ def test_a_ptx_files_kernels_take_typed_arguments(project):
         library, out = kv.Library(project.write(f"{len(text)}.ptx", text)), np.zeros(2, np.float32)
         library.kernel(name)(1, 2, (out, 3, -1))
         assert out.tolist() == [3, 2]
-    with pytest.raises(kv.CannotCheck, match="no kernel 'fill'. Its kernels: bare"):
+    with pytest.raises(kv.CannotCheck, match=r"no kernel 'fill'\. Its kernels: bare"):
         library.kernel("fill")(1, 2, (out,))
 
 
