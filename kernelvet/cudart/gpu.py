@@ -97,9 +97,18 @@ def _watch(call: str, kernel: int, config: LaunchConfig, code: int) -> int:
         now.launch_refused(reason, is_error_returned=not call.startswith("__"))
     elif not code:
         now.work_accepted()
-        if count := getattr(now.workspace, "count", None):
-            count(Launch(function, config.grid.sizes, config.block.sizes, config.shared_bytes))
+        _count(Launch(function, config.grid.sizes, config.block.sizes, config.shared_bytes))
     return code
+
+
+def _count(launch: Launch) -> None:
+    if count := getattr(session().workspace, "count", None):
+        count(launch)
+
+
+def count_unseen_launches(name: str) -> None:
+    """A .so file calls NVIDIA's runtime directly, so a call into one counts as one launch."""
+    _count(Launch(Module().function(name), (1, 1, 1), (1, 1, 1), 0))
 
 
 def launch_stub(

@@ -23,11 +23,19 @@ from kernelvet.model.errors import CannotCheck, TooLarge
 from kernelvet.model.launch import Launch, checked_geometry
 
 
+class _Named(functools.partial[Any]):
+    """One of a library's functions or kernels."""
+
+    launches_kernels = True
+
+
 class Library:
     """.cu and .cpp files, which nvcc builds on first use with `options`; or one .ptx or .so file.
 
     Names are as in C++, with their namespaces, and may be template instances: "ns::scale<float>".
     """
+
+    launches_kernels = True  # so an op that mentions it cannot pass with no launch
 
     def __init__(
         self,
@@ -61,12 +69,12 @@ class Library:
         if self.sources[0].suffix == ".ptx":
             raise ValueError(f"{self.sources[0].name} has no host code: use kernel({name!r})")
         self._code.wanted.add(name)
-        return functools.partial(self._call, name)
+        return _Named(self._call, name)
 
     def kernel(self, name: str) -> Callable[..., None]:
         """A __global__ function, which is called as a kv.Kernel is."""
         self._code.wanted.add(name)
-        return functools.partial(self._launch, name)
+        return _Named(self._launch, name)
 
     def _call(self, name: str, /, *arguments: object) -> Any:
         with call_site(name, arguments) as site:
@@ -82,6 +90,8 @@ class Library:
                 ) from None
             with site.session.calling(stream, site.operands):
                 result = calling.call(bound.overload.address, bound.signature, bound.packed)
+                if is_gpu and not self._code.is_from_sources:
+                    gpu.count_unseen_launches(name)
                 if result:
                     site.session.may_have_returned_error()
             return result
@@ -130,6 +140,7 @@ class _Code:
 
     def __init__(self, sources: tuple[Path, ...], options: tuple[str, ...]) -> None:
         self.wanted: set[str] = set()
+        self.is_from_sources = sources[0].suffix in nvcc.SOURCE_SUFFIXES
         self.ptx = PtxFile(sources[0]) if sources[0].suffix == ".ptx" else None
         self.has_own_default_stream = any(option.endswith("per-thread") for option in options)
         self._sources, self._options = sources, options
@@ -141,9 +152,7 @@ class _Code:
         # A dry run launches nothing, so it must not be the call that fills a static cache.
         key = "dry" if site.is_dry else site.place
         self._has_set_up |= not site.operands
-        if site.is_dry and (
-            self._has_set_up or self._sources[0].suffix not in nvcc.SOURCE_SUFFIXES
-        ):
+        if site.is_dry and (self._has_set_up or not self.is_from_sources):
             raise TooLarge(f"{name} may need state that a dry run lacks")
         if (key, name) not in self._found:
             if key not in self._copies and not self.ptx:
@@ -153,7 +162,7 @@ class _Code:
 
     def _load(self, site: CallSite) -> SourceCopy | BinaryCopy:
         is_emulated = not site.place.is_gpu
-        if self._sources[0].suffix not in nvcc.SOURCE_SUFFIXES:
+        if not self.is_from_sources:
             return BinaryCopy(self._sources[0], is_emulated)
         capability = ARCHITECTURE.capability if is_emulated else gpu.capability(site.place.index)
         recipe = nvcc.Recipe(self._sources, self._options, capability, is_emulated, is_emulated)

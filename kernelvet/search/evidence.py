@@ -25,9 +25,11 @@ class Evidence:
     """Keeps the tally's record of the requirements for a pass."""
 
     def __init__(self, op: Op, tally: Tally, is_on_cpu_by_choice: bool) -> None:
-        kernels = _kernels_named_by(op)
+        mentioned = _mentioned_by(op)
+        kernels = _kernels_among(mentioned)
+        is_cuda_code = kernels or any(hasattr(type(item), "launches_kernels") for item in mentioned)
         # An op that names no kernel may be all a library's own code.
-        self._needs_launch = not op.framework or (bool(kernels) and not is_on_cpu_by_choice)
+        self._needs_launch = not op.framework or (bool(is_cuda_code) and not is_on_cpu_by_choice)
         self._op, self._tally, self._seen = op, tally, tally.evidence
         self._seen.update({_NONE_JUDGED: 0, _CANNOT_FAIL: 0})
         self._withheld: tuple[Drawn, Verdict] | None = None
@@ -70,8 +72,11 @@ class Evidence:
         return self._withheld and CannotCheck(f"{_NO_LAUNCH} ({self._tally.cases:,} cases)")
 
 
-def _kernels_named_by(op: Op) -> set[str]:
+def _mentioned_by(op: Op) -> list[object]:
     values = [mention.value for mention in mentions(op.function, op.backward)]
-    items = [item for v in values for item in (v if type(v) in (tuple, list) else (v,))]
+    return [item for v in values for item in (v if type(v) in (tuple, list) else (v,))]
+
+
+def _kernels_among(items: list[object]) -> set[str]:
     names = {item.source.name for item in items if type(item) is Kernel}
     return names | set(filter(None, map(triton_kernel_name, items)))

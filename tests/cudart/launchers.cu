@@ -44,7 +44,8 @@ static void launch(const float* x, float* out, int64_t n, float by, cudaStream_t
 }
 
 void grid_rounds_down(const float* x, float* out, int64_t n, bool is_right) {
-  scale < <<is_right || n<THREADS ? blocks(n) : n / THREADS, THREADS>>>(x, out, n, 2);
+  const unsigned grid = is_right || n < THREADS ? blocks(n) : n / THREADS;
+  scale<<<grid, THREADS>>>(x, out, n, 2);
 }
 
 void empty_grid(const float* x, float* out, int64_t n, bool is_right) {
@@ -58,7 +59,8 @@ void block_too_large(const float* x, float* out, int64_t n, bool is_right) {
 }
 
 void exits_on_a_refusal(const float* x, float* out, int64_t n, bool is_right) {
-  scale < <<blocks(n), is_right || n<9 ? THREADS : 2048>>>(x, out, n, 2);
+  const unsigned block = is_right || n < 9 ? THREADS : 2048;
+  scale<<<blocks(n), block>>>(x, out, n, 2);
   if (cudaGetLastError() != cudaSuccess) exit(EXIT_FAILURE);
 }
 

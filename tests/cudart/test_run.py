@@ -1,5 +1,6 @@
 """`kernelvet run PROGRAM.cu`, and through it the runtime's own behaviour."""
 
+import functools
 import subprocess
 from pathlib import Path
 
@@ -11,8 +12,7 @@ CONFORMANCE = Path(__file__).with_name("conformance.cu")
 
 @pytest.fixture
 def run(project):
-    # The folder is part of a build's key, and these programs need building only once.
-    return lambda *arguments: type(project)(PROGRAM.parent).kernelvet("run", *arguments)
+    return functools.partial(project.kernelvet, "run")
 
 
 def test_the_runtime_behaves_as_cuda_does(run):

@@ -6,7 +6,7 @@ import os
 import re
 
 from kernelvet.cudart.binary import elf, tools
-from kernelvet.emulator.translation.sources import _is_library_file as is_library_file
+from kernelvet.emulator.translation.sources import is_library_file
 from kernelvet.model.finding import SourceLine
 
 _FRAMES = 48

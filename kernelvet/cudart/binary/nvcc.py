@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from kernelvet.compiler.dependencies import cached_build
-from kernelvet.cudart.binary import elf, fatbin, tools
+from kernelvet.cudart.binary import elf, fatbin, jump_table, tools
 from kernelvet.cudart.binary.jump_table import JumpTable
 from kernelvet.model.errors import CompileError
 
@@ -71,7 +71,7 @@ def build(recipe: Recipe, names: Mapping[Path, Mapping[int, str]]) -> Built:
         raise CompileError(f"there is no file {missing[0]}")
     objects = [_compile(recipe, source, names.get(source, {})) for source in recipe.sources]
     contents = [content for content, _ in objects]
-    key = (*_toolchain(), recipe.flags(), [hashlib.sha256(c).digest() for c in contents])
+    key = (*_settings(recipe), recipe.is_emulated, [hashlib.sha256(c).digest() for c in contents])
     content, table = _cached(key, (), functools.partial(_link, recipe, contents))
     return Built(content, table, dict(pair for _, pairs in objects for pair in pairs))
 
@@ -82,15 +82,12 @@ def _joined(options: Iterable[str]) -> Iterator[str]:
         yield f"{option}={next(rest, '')}" if _TAKES_A_VALUE.fullmatch(option) else option
 
 
-@functools.cache
-def _toolchain() -> tuple[object, ...]:
+def _settings(recipe: Recipe) -> tuple[object, ...]:
     """The compilers' versions show in their own headers, which are among the inputs."""
-    own = [Path(__file__), Path(__file__).with_name("jump_table.py")]
-    return (
-        tools.nvcc(),
-        [zlib.crc32(file.read_bytes()) for file in own],
-        list(map(os.getenv, _ENVIRONMENT)),
-    )
+    own = [zlib.crc32(Path(file).read_bytes()) for file in (__file__, jump_table.__file__)]
+    environment = list(map(os.getenv, _ENVIRONMENT))
+    folder = os.getcwd() if recipe.options or any(environment) else None  # of relative paths
+    return tools.nvcc(), recipe.flags(), own, environment, folder
 
 
 def _compile(
@@ -125,7 +122,7 @@ def _compile(
         return content, [(optimised, ptx.read_text(errors="replace"))]
 
     searched = [found[2] for option in command if (found := _FOLDER_OPTION.fullmatch(option))]
-    key = (*_toolchain(), command, os.getcwd(), str(source), anchors, recipe.has_debug_build)
+    key = (*_settings(recipe), str(source), anchors, recipe.has_debug_build)
     return _cached(key, [*searched, str(source.parent)], compile_)
 
 
