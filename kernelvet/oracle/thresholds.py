@@ -9,6 +9,7 @@ from kernelvet.model.tolerance import Close
 from kernelvet.oracle.perturbations import Rerun, declared_range, finite, floats, largest, noise
 from kernelvet.strategies.value import MODERATE
 
+_FLOAT32_FORMULA = 2.0**-19
 _QUANTISER_STEP = 2.0**-6  # two epsilons of bfloat16
 _WHOLE = np.arange(2.0, 64)
 # For each way of rounding, the floats on either side of its thresholds.
@@ -22,14 +23,14 @@ _BESIDE_THRESHOLDS = {
 def crossings(rerun: Rerun, close: Close, output: DType, formula: float) -> Iterator[Array]:
     """How far an integer result moves within reach of rounding. Ties stay tied: none parts them."""
     expected, operands = rerun.expected, floats(rerun.values)
-    step = formula if close.step_epsilon else 4 * formula
+    plain = min(formula, _FLOAT32_FORMULA)  # without a declared `precision`
+    step = max(formula, 4 * plain, _QUANTISER_STEP * close.quantises)
     for seed in range(18 if operands else 0):
         shifts = {}
         for name, x in operands.items():
             # The x - low of a histogram rounds away the last bits of a small x.
             ends = largest(np.array(declared_range(rerun.op, name, MODERATE), float))
-            reach = max(step, _QUANTISER_STEP * close.quantises) * finite(abs(x))
-            reach += min(formula, 2.0**-19) / 4 * ends
+            reach = step * finite(abs(x)) + plain / 4 * ends
             signs = np.where(x.real < 0, -1, 1) * noise(seed // 2, x.shape, keys=abs(x))
             # First all one way, since noise averages out of a count.
             by = reach * (signs if seed > 1 else 1)
