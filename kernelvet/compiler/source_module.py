@@ -42,7 +42,9 @@ class SourceModule(Module):
         return self._builds[function, debug]
 
     def build_together(self, functions: Sequence[Function], capability: int) -> list[Compiled]:
-        return nvrtc.compile_cubins([self._source_of(f.entry) for f in functions], capability)
+        builds = nvrtc.compile_cubins([self._source_of(f.entry) for f in functions], capability)
+        self._built_ptx |= dict.fromkeys(functions, builds[0].ptx)
+        return builds
 
     def _source_of(self, entry: str) -> Source:
         return Source(self._code, entry, self._options)

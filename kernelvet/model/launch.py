@@ -38,8 +38,7 @@ class Launch:
 
     @property
     def ptx(self) -> str:
-        """The optimised PTX of the kernel's module, which is kept once it has been made."""
-        return self.function.module.build(self.function).ptx
+        return self.function.module.ptx_of(self.function)
 
     @property
     def has_debug_build(self) -> bool:

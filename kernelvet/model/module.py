@@ -86,6 +86,7 @@ class Module:
         # Oldest first. Each loaded copy of the module applies those it lacks, before a launch.
         self.assignments: tuple[Assignment, ...] = ()
         self._ptx, self._cubin, self._debug_ptx = ptx, cubin, debug_ptx
+        self._built_ptx: dict[Function, str] = {}
         self._functions: dict[str, Function] = {}
 
     def function(
@@ -128,6 +129,10 @@ class Module:
     def build_together(self, functions: Sequence["Function"], capability: int) -> list[Compiled]:
         """For a GPU: these kernels, all in one cubin."""
         return [self.build(function) for function in functions]
+
+    def ptx_of(self, function: "Function") -> str:
+        """The optimised PTX that holds the kernel, for the place that it was last built for."""
+        return self._built_ptx.get(function) or self.build(function).ptx
 
     def _source_of(self, entry: str) -> Source | None:
         return None

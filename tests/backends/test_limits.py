@@ -8,6 +8,7 @@ import kernelvet as kv
 from kernelvet.compiler import dependencies
 from kernelvet.compiler.cubin import register_count
 from kernelvet.compiler.nvrtc import compile_cubins
+from kernelvet.compiler.source_module import SourceModule
 from kernelvet.model.architecture import ARCHITECTURES, SM_80, max_threads
 from kernelvet.model.launch import Launch
 from kernelvet.model.module import Module, Source
@@ -116,6 +117,13 @@ def test_a_module_of_ptx_takes_packed_arguments(xp):
         _ = launch.source
 
 
+def test_a_launchs_ptx_is_that_of_the_gpu_it_was_built_for():
+    text = '__global__ void k() { asm volatile("griddepcontrol.wait;"); }'
+    function = SourceModule(text).function("k")
+    function.module.build_together([function], 90)
+    assert ".target sm_90" in Launch(function, (1, 1, 1), (1, 1, 1), 0).ptx
+
+
 def test_a_frameworks_array_is_held_to_the_pointers_type(check):
     @kv.op(reference=lambda x: x, inputs={"x": kv.tensors((1,), "int64")}, framework="numpy")
     def too_wide(x):
@@ -129,7 +137,7 @@ def test_a_frameworks_array_is_held_to_the_pointers_type(check):
 def test_a_compiler_that_dies_is_no_crash_of_the_op(check):
     @kv.op(reference=lambda x: x, inputs={"x": kv.tensors((1,), "int32")})
     def never_compiled(x, out):
-        with mock.patch.object(dependencies, "cached_build", lambda *args: os.abort()):
+        with mock.patch.object(dependencies, "cached_build", side_effect=lambda *_: os.abort()):
             kv.Kernel("__global__ void doomed(int* p) {}", "doomed")(1, 1, (out,))
 
     with pytest.raises(kv.CannotCheck, match="ended while compiling doomed"):
