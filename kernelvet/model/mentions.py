@@ -27,7 +27,7 @@ class Mention:
 @functools.cache
 def is_users_file(file: str | None) -> bool:
     """Whether it is no part of Python, of an installed package or of kernelvet."""
-    if file is None or "site-packages" in file:
+    if file is None or file.startswith("<") or "site-packages" in file:
         return False
     return not Path(file).is_absolute() or not any(map(Path(file).is_relative_to, _INSTALLED))
 

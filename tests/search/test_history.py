@@ -1,6 +1,7 @@
 import pytest
 
 import kernelvet as kv
+from kernelvet.model.errors import TooLarge
 from kernelvet.reports.summary import describe_result
 from tests.search import stateful_ops as ops
 
@@ -34,17 +35,15 @@ def test_their_right_twins_pass(check, place):
 
 
 def test_state_that_an_unfinished_call_left_behind_is_not_blamed(check):
-    kernel = kv.Kernel("__global__ void idle() {}", "idle")
-
-    @ops.doubles
-    def counts_its_calls_in_progress(x, out):
-        ops.CACHE["depth"] = ops.CACHE.get("depth", 0) + 1
-        for _ in range(10**9 * (x.size > 64)):  # far more launches than a check waits for
-            kernel(1, 1, ())
-        ops.resets(x, out) if ops.CACHE["depth"] == 1 else None
+    @ops.copies
+    def counts_its_calls_in_progress(x):
+        ops.CACHE["depth"] = depth = ops.CACHE.get("depth", 0) + 1
+        if x.size > 30:
+            raise TooLarge  # as kernelvet does, in the middle of a launcher
         ops.CACHE["depth"] -= 1
+        return x * depth
 
-    result = check(counts_its_calls_in_progress, place="emulator", cases=30)
+    result = check(counts_its_calls_in_progress, cases=30)
     assert result.finding is None
     assert result.tally.uncounted["too large to run"]
 
