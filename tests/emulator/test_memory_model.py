@@ -78,7 +78,7 @@ def test_twin_passes(name, strict, debug):
 
 @pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize(
-    "name", ["cub_sum", "cub_scan", "cub_sort", "group_sums", "barrier_object"]
+    "name", ["cub_sum", "cub_scan", "cub_sort", "group_sums", "group_scan", "barrier_object"]
 )
 def test_libraries_race_with_nothing(name, strict):
     extra = {"faulty": 0} if name in ("cub_sum", "barrier_object") else {}

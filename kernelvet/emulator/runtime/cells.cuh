@@ -21,6 +21,8 @@ struct Touch {
 
   u32 strength() const { return strength_of(mode); }
   bool strict() const { return thread->controls->launch.strict; }
+  // cub and cooperative groups use idioms that strict checks forbid, and the user has no say.
+  bool by_the_letter() const { return strict() && !(mode & IN_LIBRARY); }
   // Whether it may only be passing over cells that belong to its neighbours.
   bool widened() const { return mode & MAY_BE_WIDENED && size > 1u << line->cell_bits; }
   u64 bytes() const { return ((1ull << size) - 1) << (address % LINE); }

@@ -142,7 +142,7 @@ HOT bool is_replica(const Touch& touch, const Access& earlier) {
 
 // Strict checks forbid two writes of one value, unless the user has no say in them.
 HOT bool may_repeat(const Touch& touch, const Access& earlier) {
-  return !touch.strict() || touch.mode & IN_LIBRARY || is_replica(touch, earlier);
+  return !touch.by_the_letter() || is_replica(touch, earlier);
 }
 
 HOT void check_overwrite(const Touch& touch, const Access& earlier, bool changed) {
@@ -161,7 +161,8 @@ HOT void check_overwrite(const Touch& touch, const Access& earlier, bool changed
 HOT void check_earlier_read(const Touch& touch, const Access& read) {
   if (is_ordered(touch, read)) return;
   if (both_signal(touch, read)) return check_scopes(touch, read);
-  if (!was_shuffled(touch.thread, read)) note_race(touch, RACING_READ, read, touch.record());
+  if (!touch.by_the_letter() && was_shuffled(touch.thread, read)) return;
+  note_race(touch, RACING_READ, read, touch.record());
 }
 
 // An atomic whose result is tested has seen all the earlier ones, as a ticket has.

@@ -98,7 +98,7 @@ EXPORT void kv_acquire(Thread* thread, u64 scope) {
 COLD void after_shuffle(Machine* machine, Block* block, Warp* warp, u32 lanes) {
   bool strict = machine->launch.strict;
   u32 time = ++block->now;
-  EACH_BIT(lane, strict ? 0 : lanes) warp->lanes[lane]->shuffled = time;
+  EACH_BIT(lane, lanes) warp->lanes[lane]->shuffled = time;
   if (!block->informed) return;
   Knowledge pool = {};
   collect_knowledge(warp, lanes, &pool);

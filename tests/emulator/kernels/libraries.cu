@@ -1,6 +1,7 @@
 // cub and cooperative groups, in blocks of 128 threads.
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
+#include <cooperative_groups/scan.h>
 
 #include <cub/block/block_radix_sort.cuh>
 #include <cub/block/block_reduce.cuh>
@@ -46,6 +47,11 @@ KERNEL group_sums(const int* x, int* out) {
   out[128 + threadIdx.x] = sum_in_tiles<64>(value);
   out[256 + threadIdx.x] =
       value % 2 ? cg::reduce(cg::coalesced_threads(), value, cg::plus<int>()) : 0;
+}
+
+KERNEL group_scan(const int* x, int* out) {
+  auto tile = cg::tiled_partition<128>(cg::this_thread_block());
+  out[threadIdx.x] = cg::exclusive_scan(tile, cg::inclusive_scan(tile, x[threadIdx.x]));
 }
 
 KERNEL reverse_across_grid(const int* x, int* staged, int* out) {
