@@ -14,7 +14,9 @@
 
 namespace cuda {
 namespace std {
+inline namespace _LIBCUDACXX_ABI_NAMESPACE {  // which older versions name outright
 using ::int64_t, ::intptr_t, ::uint64_t, ::uintptr_t;
+}
 }  // namespace std
 }  // namespace cuda
 
