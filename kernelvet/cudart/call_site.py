@@ -1,5 +1,6 @@
 """Where a call into a kv.Library runs, going by its arguments and by the case being checked."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from kernelvet.backends.devices import parse_place
+from kernelvet.cudart.api.streams import add_stream
+from kernelvet.cudart.ordering import Stream
 from kernelvet.cudart.session import Session, working_in
 from kernelvet.frameworks import library_of
 from kernelvet.library import current
@@ -31,6 +34,18 @@ class CallSite:
     def is_dry(self) -> bool:
         """Whether the tensors have no memory, so that launches are only validated."""
         return not hasattr(self.session.workspace, "backend")
+
+    def pass_stream(self) -> int:
+        """For a function whose cudaStream_t the caller has left out."""
+        if activity := getattr(self.session.workspace, "activity", None):
+            activity.passes_stream = True
+        return self.stream if self.place.is_gpu else _emulated_stream()
+
+
+@functools.cache
+def _emulated_stream() -> int:
+    """Non-blocking, as PyTorch's and CuPy's streams may be, so that no other stream will do."""
+    return add_stream(Stream("the stream that it passed", is_blocking=False))
 
 
 def _mapped(value: Any, function: Callable[[Any], Any]) -> Any:
@@ -84,6 +99,10 @@ def _place_and_stream(name: str, workspace: Any, tensors: Sequence[Tensor]) -> t
             place = tensors[0].place
             return place, workspace.library.current_stream(place.index)
     if not hasattr(workspace, "backend"):
+        if not getattr(workspace, "takes_host_code", True):
+            raise CannotCheck(
+                f"a script cannot hold {name}: pass on its sources and the reproducer"
+            )
         return EMULATOR, 0
     place = workspace.backend.place
     if place.kind == "cpu":

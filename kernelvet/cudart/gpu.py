@@ -10,6 +10,7 @@ from kernelvet.cudart.api.execution import Dim3, LaunchConfig
 from kernelvet.cudart.binary import elf
 from kernelvet.cudart.runtime import lacking, real_runtime, serve
 from kernelvet.cudart.session import session
+from kernelvet.library import current
 from kernelvet.model.launch import Launch, refuse_launch
 from kernelvet.model.module import Function, Module
 
@@ -106,9 +107,12 @@ def _count(launch: Launch) -> None:
         count(launch)
 
 
-def count_unseen_launches(name: str) -> None:
+def begin_call(name: str, *, sees_launches: bool) -> None:
     """A .so file calls NVIDIA's runtime directly, so a call into one counts as one launch."""
-    _count(Launch(Module().function(name), (1, 1, 1), (1, 1, 1), 0))
+    if current.case is not None:
+        _runtime().cudaGetLastError()  # an earlier case's is not this one's fault
+    if not sees_launches:
+        _count(Launch(Module().function(name), (1, 1, 1), (1, 1, 1), 0))
 
 
 def launch_stub(

@@ -10,13 +10,13 @@ from typing import Any
 from kernelvet.cudart import gpu
 from kernelvet.cudart.api.execution import Dim3, LaunchConfig
 from kernelvet.cudart.api.registration import kernel_at
-from kernelvet.cudart.api.streams import add_stream, stream_of
+from kernelvet.cudart.api.streams import stream_of
 from kernelvet.cudart.binary import calling, nvcc
 from kernelvet.cudart.binary.exports import Overload
 from kernelvet.cudart.binary.overloads import bind
 from kernelvet.cudart.call_site import CallSite, call_site
 from kernelvet.cudart.loading import BinaryCopy, SourceCopy
-from kernelvet.cudart.ordering import Stream, ordering
+from kernelvet.cudart.ordering import Stream
 from kernelvet.cudart.ptx_file import PtxFile
 from kernelvet.cudart.runtime import ARCHITECTURE, CudaError, thread
 from kernelvet.model.errors import CannotCheck, TooLarge
@@ -78,23 +78,21 @@ class Library:
 
     def _call(self, name: str, /, *arguments: object) -> Any:
         with call_site(name, arguments) as site:
-            is_gpu = site.place.is_gpu
-            own_stream = (lambda: site.stream) if is_gpu else _callers_stream
-            bound = bind(name, self._code.find(name, site), site.arguments, own_stream)
-            thread().has_own_default_stream = self._code.has_own_default_stream
-            try:
-                stream = ordering.legacy if is_gpu else stream_of(bound.stream)
-            except CudaError:
-                raise CannotCheck(
-                    f"{name} was given a stream that the emulator has not made"
-                ) from None
-            with site.session.calling(stream, site.operands):
+            bound = bind(name, self._code.find(name, site), site.arguments, site.pass_stream)
+            with site.session.calling(self._stream_of(name, site, bound.stream), site.operands):
+                if site.place.is_gpu:
+                    gpu.begin_call(name, sees_launches=self._code.is_from_sources)
                 result = calling.call(bound.overload.address, bound.signature, bound.packed)
-                if is_gpu and not self._code.is_from_sources:
-                    gpu.count_unseen_launches(name)
                 if result:
                     site.session.may_have_returned_error()
             return result
+
+    def _stream_of(self, name: str, site: CallSite, handle: int) -> Stream:
+        thread().has_own_default_stream = any(o.endswith("per-thread") for o in self.options)
+        try:
+            return stream_of(0 if site.place.is_gpu else handle)
+        except CudaError:
+            raise CannotCheck(f"{name} got a stream that the emulator has not made") from None
 
     def _launch(
         self,
@@ -124,15 +122,8 @@ class Library:
                     raise CannotCheck(
                         f"{name} is a host function: use function({name!r})"
                     ) from None
-            if site.session.machine or site.place.is_gpu:
-                launch = Launch(function, grid, block, shared_mem, cooperative)
-                site.session.workspace.launch(launch, bound.packed)
-
-
-@functools.cache
-def _callers_stream() -> int:
-    """Non-blocking, as PyTorch's and CuPy's streams may be, so that no other stream will do."""
-    return add_stream(Stream("the stream that it passed", is_blocking=False))
+            launch = Launch(function, grid, block, shared_mem, cooperative)
+            site.session.workspace.launch(launch, bound.packed)
 
 
 class _Code:
@@ -142,7 +133,6 @@ class _Code:
         self.wanted: set[str] = set()
         self.is_from_sources = sources[0].suffix in nvcc.SOURCE_SUFFIXES
         self.ptx = PtxFile(sources[0]) if sources[0].suffix == ".ptx" else None
-        self.has_own_default_stream = any(option.endswith("per-thread") for option in options)
         self._sources, self._options = sources, options
         self._copies: dict[object, SourceCopy | BinaryCopy] = {}
         self._found: dict[tuple[object, str], list[Overload]] = {}

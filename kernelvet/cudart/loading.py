@@ -1,5 +1,6 @@
 """One copy of a library's code in this process, for one place."""
 
+import contextlib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +10,8 @@ from kernelvet.cudart.api import registration
 from kernelvet.cudart.binary import elf, nvcc
 from kernelvet.cudart.binary.exports import Exports, Overload, last_identifier
 from kernelvet.model.errors import CannotCheck, CompileError
+
+_NEEDS_A_GPU = re.compile(r"lib(cuda|cublas\w*|cudnn\w*|cufft|curand|cusolver|cusparse|nccl)\.so")
 
 
 def load_built(built: nvcc.Built, is_emulated: bool) -> Exports:
@@ -25,8 +28,26 @@ class SourceCopy:
         self._recipe = recipe
         self._wanted = wanted
         self._builds: list[tuple[Exports, Sequence[str]]] = []
+        self._used: dict[str, Exports] = {}
 
     def find(self, name: str) -> list[Overload]:
+        exports, overloads = self._find(name)
+        self._used[name] = exports
+        functions = set(map(last_identifier, self._used))
+        if (
+            len(set(self._used.values())) > 1
+            and len(functions) > 1
+            and (names := exports.variables())
+        ):
+            late = ", ".join(n for n, used in self._used.items() if used is not self._builds[0][0])
+            raise CannotCheck(
+                f"{late} needs a build of its own, which cannot share the variable {names[0]} with "
+                "the other functions. Ask the kv.Library for it before the first call, as the "
+                "module is imported"
+            )
+        return overloads
+
+    def _find(self, name: str) -> tuple[Exports, list[Overload]]:
         if not self._builds:
             instances = sorted(n for n in self._wanted if n.endswith(">"))
             try:
@@ -35,20 +56,30 @@ class SourceCopy:
                 if not instances:
                     raise
                 self._build([], {})  # one wrong name must not spoil the others
-        for exports, anchored in self._builds:
-            if name in anchored:
-                return exports.pointed_to_by(nvcc.anchor(anchored.index(name)))
-            if found := exports.named(name):
-                return found
+            # Inline functions are left out unless they are asked for.
+            if absent := sorted(n for n in self._wanted if not self._find_built(n)):
+                with contextlib.suppress(CompileError):
+                    self._build(sorted({*instances, *absent}), {})
+                    del self._builds[0]
+        if found := self._find_built(name):
+            return found
         failures = []
         for source in self._likely_homes(name):
             try:
                 self._build([name], {name: source})
-                return self.find(name)
+                return self._find(name)
             except CompileError as error:
                 failures.append(str(error).partition("\n")[2])
         files = ", ".join(source.name for source in self._recipe.sources)
         raise CompileError(f"{files} has no function {name!r}:\n{failures[0]}")
+
+    def _find_built(self, name: str) -> tuple[Exports, list[Overload]] | None:
+        for exports, anchored in self._builds:
+            if name in anchored:
+                return exports, exports.pointed_to_by(nvcc.anchor(anchored.index(name)))
+            if found := exports.named(name):
+                return exports, found
+        return None
 
     def _build(self, names: Sequence[str], homes: Mapping[str, Path]) -> None:
         anchors: dict[Path, dict[int, str]] = {}
@@ -100,9 +131,7 @@ def _refuse_other_runtimes(path: Path, content: bytes, needed: Sequence[str]) ->
     for library in needed:
         if library.startswith("libcudart.") and library != runtime.SONAME:
             raise CannotCheck(f"{path.name} needs {library}, not {runtime.SONAME}. {remedy}")
-        if re.match(
-            r"lib(cuda|cublas\w*|cudnn\w*|cufft|curand|cusolver|cusparse|nccl)\.so", library
-        ):
+        if _NEEDS_A_GPU.match(library):
             raise CannotCheck(
                 f"{path.name} needs {library}, which cannot run on the emulator. Give kv.Library "
                 "its sources, so that only a call into that library is refused"

@@ -7,12 +7,11 @@ import ctypes
 import functools
 import importlib
 import os
-import threading
+import re
 import traceback
 import typing
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
@@ -20,7 +19,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 from kernelvet.cudart.binary import elf
 from kernelvet.cudart.binary.backtrace import calling_line
 from kernelvet.cudart.binary.jump_table import JumpTable
-from kernelvet.cudart.ordering import Stream
+from kernelvet.cudart.host_threads import thread as thread
 from kernelvet.cudart.session import lock, session
 from kernelvet.model.architecture import SM_80
 from kernelvet.model.errors import CannotCheck
@@ -56,25 +55,6 @@ class CudaError(Exception):
         return int(getattr(bindings().cudaError_t, self.name))
 
 
-@dataclass
-class HostThread:
-    """What the runtime keeps for each thread. A C++ thread would lose a `threading.local`."""
-
-    last_error: int = 0
-    call: str = ""  # the runtime call being served
-    has_own_default_stream: bool = False  # for that call
-    own_stream: Stream = field(default_factory=lambda: Stream("the per-thread default stream"))
-    configurations: list[tuple[bytes, bytes, int, int]] = field(default_factory=list)  # of <<<>>>
-    launches_after_failure: int = 0
-
-
-_threads: defaultdict[int, HostThread] = defaultdict(HostThread)
-
-
-def thread() -> HostThread:
-    return _threads[threading.get_ident()]
-
-
 def entry(*names: str) -> Callable[[F], F]:
     """Serves the runtime calls of these names. A function that returns None has succeeded."""
 
@@ -97,10 +77,8 @@ def bindings() -> Any:
 
 
 def real_runtime() -> Path:
-    return (
-        Path(str(metadata.distribution("nvidia-cuda-runtime").locate_file("nvidia/cu13/lib")))
-        / SONAME
-    )
+    wheel = metadata.distribution("nvidia-cuda-runtime")
+    return Path(str(wheel.locate_file(f"nvidia/cu13/lib/{SONAME}")))
 
 
 @functools.cache
@@ -135,9 +113,9 @@ def address_of(name: str) -> int:
 def lacking(name: str) -> Callable[[], None]:
     def refuse() -> None:
         spelled = elf.demangle(name)
-        if name.startswith(("cuda", "__cuda")):
+        if re.match(r"(__)?cuda[A-Z]", name):
             reason = "which the emulator's CUDA runtime lacks. Check it on a GPU: --place cuda"
-        elif name.startswith(("cu", "nccl", "nvml")):
+        elif re.match(r"(cu(blas|dnn|fft|rand|solver|sparse)?|nccl|nvml)[A-Z]", name):
             reason = (
                 "and NVIDIA's driver and libraries cannot run on the emulator. Check it on a GPU, "
                 "with --place cuda and the library among the options, as in -lcublas"
@@ -155,7 +133,6 @@ def serve(name: str, function: Callable[..., Any]) -> int:
     hints = typing.get_type_hints(function, include_extras=True)
     types = [_c_type(hint) for parameter, hint in hints.items() if parameter != "return"]
     has_own_default_stream = name.endswith(_PER_THREAD_SUFFIXES)
-
     is_launch = "Launch" in name
 
     def call(*arguments: object) -> int:
@@ -164,9 +141,9 @@ def serve(name: str, function: Callable[..., Any]) -> int:
                 caller = thread()
                 caller.call, caller.has_own_default_stream = name, has_own_default_stream
                 # Work goes on after a fault, so that the host code's state is sound in later cases.
-                if is_launch and session().failure:
-                    caller.launches_after_failure += 1
-                    if caller.launches_after_failure > _MOST_LAUNCHES_AFTER_FAILURE:
+                if is_launch and (now := session()).failure:
+                    now.launches_after_failure += 1
+                    if now.launches_after_failure > _MOST_LAUNCHES_AFTER_FAILURE:
                         raise CudaError("LaunchFailure", "an earlier launch failed")
                 return function(*arguments) or 0
         except BaseException as error:
@@ -188,13 +165,9 @@ def _code_for(name: str, error: BaseException) -> int:
         return error.code
     if isinstance(error, Exception) and not isinstance(error, KernelFault | CannotCheck):
         error = CannotCheck(f"kernelvet itself failed in {name}:\n{traceback.format_exc()}")
-    if session().failure is None:
-        if isinstance(error, KernelFault):
-            lines = error.finding.lines + calling_line(
-                in_kernel_stub=name.startswith("__cudaLaunch")
-            )
-            error = KernelFault(replace(error.finding, lines=lines))
-        thread().launches_after_failure = 0
+    if isinstance(error, KernelFault) and session().failure is None:
+        host_line = calling_line(in_kernel_stub=name.startswith("__cudaLaunch"))
+        error = KernelFault(replace(error.finding, lines=error.finding.lines + host_line))
     session().fail(error)
     # A launch or a copy seems to succeed, so that the host code returns, and does not abort.
     is_work = any(word in name for word in ("Launch", "Memcpy", "Memset"))

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from kernelvet.backends import watchdog
 from kernelvet.backends.base import OPTIMISED, Backend
 from kernelvet.backends.devices import open_backend
 from kernelvet.cudart import heap
 from kernelvet.cudart.binary.backtrace import calling_line
-from kernelvet.cudart.ordering import Accesses, Stream, Work, ordering, wrong_stream
+from kernelvet.cudart.host_threads import thread
+from kernelvet.cudart.ordering import Stream, ordering
+from kernelvet.cudart.stream_checks import StreamChecks
 from kernelvet.emulator import Machine
 from kernelvet.library import current
 from kernelvet.model.errors import CannotCheck, TooLarge
@@ -27,7 +27,7 @@ from kernelvet.model.launch import Launch
 from kernelvet.model.place import EMULATOR
 from kernelvet.model.tensor import Tensor
 
-_MOST_WATCHED_BYTES = 64 << 20  # of one buffer, for races between streams
+_NO_CALLER = StreamChecks(None, {})
 
 lock = threading.RLock()  # held during each runtime call
 
@@ -56,12 +56,11 @@ class Session:
         self.workspace = workspace
         self.failure: BaseException | None = None  # the first since control left Python
         self.unchecked: Finding | None = None  # a refused launch whose error nobody has read
+        self.launches_after_failure = 0
+        self.stream_checks = _NO_CALLER
         self._is_error_returned = False
         self._has_last_words = False
         self._mapped: set[heap.Allocation] = set()
-        self._operands: list[tuple[str, int, int]] = []
-        self._called: Work | None = None  # the caller's earlier work, which made the operands
-        self._on_operands: dict[Stream, Work] = {}  # the latest work that uses one
 
     @functools.cached_property
     def machine(self) -> Machine | None:
@@ -90,7 +89,7 @@ class Session:
 
     def fail(self, error: BaseException) -> None:
         if self.failure is None or not isinstance(error, Exception):  # never lose a Ctrl-C
-            self.failure = error
+            self.failure, self.launches_after_failure = error, 0
             if isinstance(error, KernelFault | CannotCheck):
                 self.leave_last_words(error)
 
@@ -106,9 +105,8 @@ class Session:
 
     def launch_refused(self, reason: str, *, is_error_returned: bool) -> None:
         """`<<<>>>` returns no error, so only a call that asks for the last one can have seen it."""
-        refusal = Finding(
-            Kind.INVALID_LAUNCH, reason, calling_line(in_kernel_stub=not is_error_returned)
-        )
+        line = calling_line(in_kernel_stub=not is_error_returned)
+        refusal = Finding(Kind.INVALID_LAUNCH, reason, line)
         if self.unchecked is None or self._is_error_returned:
             self.unchecked = replace(refusal, message=f"{reason}, and nothing checked the error")
             self._is_error_returned = is_error_returned
@@ -127,80 +125,34 @@ class Session:
         if self._has_last_words and self.machine and not (self.failure or self.unchecked):
             self.leave_last_words(None)
 
-    def check_order(self, work: Work, pointers: Sequence[int]) -> None:
-        """Work on an operand must follow the caller's. `pointers` are numbers that may be such."""
-        if (called := self._called) and work.stream is not called.stream:
-            for operand, low, high in self._operands:
-                if any(low <= pointer < high for pointer in pointers):
-                    self._on_operands[work.stream] = work
-                    if not called.precedes(work.clock):
-                        earlier = f"the caller's earlier work on {called.stream.name}"
-                        raise wrong_stream(
-                            f"{work} uses {operand}, and does not wait for {earlier}"
-                        )
-
-    def _buffers_at(self, pointers: Sequence[int]) -> list[tuple[str, int, int]]:
-        """The name and the range of each operand or allocation that a pointer leads into."""
-        found = {
-            (a.name, a.address, a.address + a.data.size) for a in map(heap.find, pointers) if a
-        }
-        return sorted(
-            found | {o for o in self._operands if any(o[1] <= p < o[2] for p in pointers)}
-        )
-
     def launch(self, launch: Launch, arguments: Sequence[bytes], stream: Stream) -> None:
-        if self.machine is None:
-            return self.work_accepted()
-        work = ordering.submit(launch.name, stream)
-        pointers = possible_pointers(arguments) if ordering.has_other_streams else []
-        try:
-            self.workspace.launch(launch, arguments)
-            self.check_order(work, pointers)
-            if getattr(self.workspace, "too_large", False):
-                raise TooLarge(f"{launch.name} would take too long to emulate")
-            if pointers:
-                accesses = [
-                    Accesses(name, low, self.machine.touched(low, high - low))
-                    for name, low, high in self._buffers_at(pointers)
-                    if high - low <= _MOST_WATCHED_BYTES
-                ]
-                ordering.check_accesses(work, accesses)
-        except KernelFault as fault:
-            if fault.finding.kind == Kind.INVALID_LAUNCH:
-                raise
-            self.work_accepted()
-            raise blamed_on(f"in {launch.name},", fault) from None
-        return self.work_accepted()
-
-    def check_copy_accesses(self, work: Work, copied: Sequence[tuple[int, int, int]]) -> None:
-        """Each of `copied` is an address, a count of bytes and a mark."""
-        if ordering.has_other_streams:
-            accesses = [
-                Accesses(name, address, np.broadcast_to(np.uint8(mark), size))
-                for address, size, mark in copied
-                for name, _, _ in self._buffers_at([address])[:1]
-            ]
-            ordering.check_accesses(work, accesses)
+        if self.machine:
+            work = ordering.submit(launch.name, stream)
+            try:
+                self.workspace.launch(launch, arguments)
+                if getattr(self.workspace, "too_large", False):
+                    raise TooLarge(f"{launch.name} would take too long to emulate")
+                self.stream_checks.check_launch(work, arguments, self.machine)
+            except KernelFault as fault:
+                if fault.finding.kind == Kind.INVALID_LAUNCH:
+                    raise
+                self.work_accepted()
+                raise blamed_on(f"in {launch.name},", fault) from None
+        self.work_accepted()
 
     @contextmanager
     def calling(self, stream: Stream, operands: Mapping[str, Tensor]) -> Iterator[None]:
         """Around a call into host code by a caller whose own work is on `stream`."""
-        outer = self._called, self._operands, self._on_operands
-        self._operands = [(name, *tensor.addresses()) for name, tensor in operands.items()]
-        self._called, self._on_operands = ordering.submit("the call", stream), {}
+        outer, self.stream_checks = self.stream_checks, StreamChecks(stream, operands)
         try:
             yield
-            returned = ordering.submit("the return", stream)
-            for work in self._on_operands.values():
-                if not work.precedes(returned.clock):
-                    reason = f"the caller's next work on {stream.name} does not wait for it"
-                    self.fail(wrong_stream(f"{work} may still be running, and {reason}"))
+            self.stream_checks.check_return()
         except Exception:
             self.unchecked = None  # the host code has given its own account
             raise
         finally:
-            self._called, self._operands, self._on_operands = outer
-            if self._called is None:
+            self.stream_checks = outer
+            if outer is _NO_CALLER:
                 ordering.start_afresh()
             self.raise_failure()
 
@@ -223,10 +175,6 @@ class Session:
         return self.machine.access(address, size, write)
 
 
-def possible_pointers(arguments: Sequence[bytes]) -> list[int]:
-    return [word for a in arguments for word in memoryview(a[: len(a) & ~7]).cast("Q")]
-
-
 def blamed_on(culprit: str, fault: KernelFault) -> KernelFault:
     """Host code may launch and copy many times, so a finding says which it was."""
     if fault.finding.kind == Kind.WRONG_STREAM:
@@ -234,34 +182,33 @@ def blamed_on(culprit: str, fault: KernelFault) -> KernelFault:
     return KernelFault(replace(fault.finding, message=f"{culprit} {fault.finding.message}"))
 
 
-class _State(threading.local):
-    chosen: Session | None = None
-
-
-_state = _State()
+_of_calls: dict[int, Session] = {}  # by the thread that is making each
 _of_case: Session | None = None
 outside = Session(ProcessWorkspace())
 
 
 def session() -> Session:
-    """That of the library call on this thread, or else of the case being checked."""
+    """That of the library call in progress, or else of the case being checked."""
     global _of_case
-    if _state.chosen:
-        return _state.chosen
+    if _of_calls:  # the host code may have started this thread
+        return _of_calls.get(threading.get_ident()) or [*_of_calls.values()][-1]
     if current.case is None:
         return outside
     if _of_case is None or _of_case.workspace is not current.case:
         _of_case = Session(current.case)
+        thread().last_error = 0  # an earlier case's is not this one's fault
     return _of_case
 
 
 @contextmanager
 def working_in(workspace: object) -> Iterator[Session]:
-    """For a library call that brings its own workspace. None stands for the usual one."""
-    before = _state.chosen
-    if workspace is not None and workspace is not session().workspace:
-        _state.chosen = Session(workspace)
-    try:
+    """For a library call that may bring a workspace of its own."""
+    if workspace is None or workspace is current.case:
         yield session()
+        return
+    _of_calls[threading.get_ident()] = own = Session(workspace)
+    try:
+        yield own
     finally:
-        _state.chosen = before
+        with lock:
+            del _of_calls[threading.get_ident()]

@@ -142,7 +142,7 @@ class Judge:
             return False
         if build == SIDE_STREAM:  # a kv.Kernel is given the right stream; a library must pass it on
             is_plain = not (job.call.is_empty or job.call.is_far_flung)
-            return bool(self._op.framework) and small and is_plain
+            return (bool(self._op.framework) or activity.passes_stream) and small and is_plain
         small &= activity.threads <= DEBUG_THREADS
         return activity.has_debug_build and (small or job.thorough)
 

@@ -88,6 +88,7 @@ class Activity:
         default_factory=dict
     )  # by kernel: which, of how many
     has_debug_build: bool = False
+    passes_stream: bool = False  # to host code, which must launch on it
     is_specialised: bool = True  # false once a kernel ran in a more general form than it would
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from kernelvet.backends.base import OPTIMISED
 from kernelvet.backends.emulated import EmulatorBackend
 from kernelvet.cudart import heap
-from kernelvet.cudart.session import possible_pointers
+from kernelvet.cudart.stream_checks import possible_pointers
 from kernelvet.harness.hazards import blame
 from kernelvet.model.dtypes import Array
 from kernelvet.model.feedback import Hazard, Trial

@@ -20,7 +20,7 @@ FAULTS = {
     "scratch_too_small": ("out-of-bounds-write", 8, False),
     "scratch_not_cleared": ("uninitialised-read", 1, False),
     "use_after_free": ("out-of-bounds-read", 1, False),
-    "ignores_its_stream": ("wrong-stream", 1, False),
+    "ignores_its_stream": ("wrong-stream", 1, True),
     "own_stream": ("wrong-stream", 1, False),
     "fork_without_join": ("wrong-stream", 1, False),
     "stages_unordered": ("wrong-stream", 1, False),

@@ -108,6 +108,19 @@ def test_a_build_follows_its_headers(project):
 
 
 @pytest.mark.slow
+def test_functions_that_share_a_variable_are_never_split_between_builds(project):
+    source = (
+        "static int n;\ninline void set(int v) { n = v; }\ntemplate <class T> T get() { return n; }"
+    )
+    library = kv.Library(project.write("shares.cpp", source))
+    set_, get = library.function("set"), library.function("get<int>")
+    set_(3)
+    assert get() == 3
+    with pytest.raises(kv.CannotCheck, match=r"get<float> needs a build of its own.*variable n "):
+        library.function("get<float>")()
+
+
+@pytest.mark.slow
 def test_a_name_that_needs_another_build_is_found_or_refused(project):
     source = "template <class T> T same(T x) { return x; }\ninline int unused() { return 4; }"
     library = kv.Library(project.write("late.cpp", source))

@@ -31,13 +31,12 @@ def _rows(address: int, pitch: int, width: int, height: int) -> list[tuple[int, 
 
 
 @contextmanager
-def _submitted(stream: int, size: int, *pointers: int) -> Iterator[Work]:
+def _submitted(stream: int, size: int) -> Iterator[Work]:
     name = f"{thread().call.partition('_')[0]} of {size} bytes"
     work = ordering.submit(name, stream_of(stream))
     session().work_accepted()
     try:
         yield work
-        session().check_order(work, pointers)
     except KernelFault as fault:
         raise blamed_on(name, fault) from None
 
@@ -66,7 +65,7 @@ def copy_rows_async(
     sources = _rows(source, source_pitch, width, height)
     is_async = "Async" in thread().call
     now = session()
-    with _submitted(stream, width * height, target, source) as work:
+    with _submitted(stream, width * height) as work:
         is_late = is_async and types == (heap.MemoryType.PINNED, heap.MemoryType.DEVICE)
         for written, read in zip(targets, sources, strict=True):
             start = now.host_address(*read, write=False)
@@ -79,7 +78,7 @@ def copy_rows_async(
         if not target_type or not (is_async or set(types) == {heap.MemoryType.DEVICE}):
             ordering.wait_for(work)
         copied = [(*row, WRITTEN) for row in targets] + [(*row, READ) for row in sources]
-        now.check_copy_accesses(work, copied)
+        now.stream_checks.check_copy(work, copied)
 
 
 @entry("cudaMemcpy2D")
@@ -150,10 +149,10 @@ def set_rows_async(
     if not _type_of(target) or pitch < width:
         raise CudaError("InvalidValue", "the pointer is not to the device, or the pitch too small")
     rows, now = _rows(target, pitch, width, height), session()
-    with _submitted(stream, width * height, target) as work:
+    with _submitted(stream, width * height) as work:
         for row in rows:
             ctypes.memset(now.host_address(*row, write=True), value & 0xFF, width)
-        now.check_copy_accesses(work, [(*row, WRITTEN) for row in rows])
+        now.stream_checks.check_copy(work, [(*row, WRITTEN) for row in rows])
 
 
 @entry("cudaMemset2D")

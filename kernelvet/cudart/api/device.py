@@ -21,6 +21,9 @@ from kernelvet.cudart.session import session
 from kernelvet.model import architecture as limits
 from kernelvet.model.architecture import Architecture
 
+# Few, so that a grid that is sized for the device must loop over even a small case.
+MULTIPROCESSORS = 4
+
 _PROPERTIES_BYTES = 1008  # of a cudaDeviceProp
 # By cudaLimit: the stack, printf's buffer and malloc's heap, as they are by default.
 _limits = {0: 1 << 10, 1: 1 << 20, 2: 8 << 20}
@@ -42,7 +45,7 @@ def _facts(architecture: Architecture) -> list[tuple[str, str, Any]]:
         *((f"MaxGridDim{a}", "", n) for a, n in zip("XYZ", limits.MAX_GRID, strict=True)),
         ("ComputeCapabilityMajor", "major", architecture.capability // 10),
         ("ComputeCapabilityMinor", "minor", architecture.capability % 10),
-        ("MultiProcessorCount", "multiProcessorCount", architecture.multiprocessors),
+        ("MultiProcessorCount", "multiProcessorCount", MULTIPROCESSORS),
         ("WarpSize", "warpSize", limits.WARP),
         ("MaxThreadsPerBlock", "maxThreadsPerBlock", limits.MAX_THREADS),
         ("MaxThreadsPerMultiProcessor", "maxThreadsPerMultiProcessor", threads),

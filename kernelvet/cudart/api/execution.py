@@ -4,14 +4,25 @@ import ctypes
 import math
 from typing import Any
 
+from kernelvet.cudart.api.device import MULTIPROCESSORS
 from kernelvet.cudart.api.registration import Kernel, kernel_at
 from kernelvet.cudart.api.streams import stream_of
-from kernelvet.cudart.runtime import CudaError, Int, IntOut, WordOut, bindings, entry, put, thread
+from kernelvet.cudart.runtime import (
+    ARCHITECTURE,
+    CudaError,
+    Int,
+    IntOut,
+    WordOut,
+    bindings,
+    entry,
+    put,
+    thread,
+)
 from kernelvet.cudart.session import session
 from kernelvet.model.architecture import max_threads
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import KernelFault, Kind
-from kernelvet.model.launch import Launch, checked_geometry
+from kernelvet.model.launch import Launch, check_residency, checked_geometry
 
 _MAX_DYNAMIC_SHARED_BYTES = 8  # cudaFuncAttributeMaxDynamicSharedMemorySize
 _ATTRIBUTE_BYTES = 72  # of a cudaLaunchAttribute
@@ -116,6 +127,10 @@ def _try_launch(kernel: Kernel, config: LaunchConfig, arguments: int, cooperativ
         if now.machine:
             _check_opt_in(kernel, launch.shared_bytes)
             code = _code_if_refused(kernel, launch)
+            # Any other grid may be meant for a full-sized GPU, whose limit the back end applies.
+            if cooperative and kernel.is_sized_by_occupancy:
+                occupancy = _occupancy(kernel, math.prod(launch.block), launch.shared_bytes)
+                check_residency(launch, occupancy, MULTIPROCESSORS)
         places = (ctypes.c_uint64 * len(sizes)).from_address(arguments)
         packed = list(map(ctypes.string_at, places, sizes))
         now.launch(launch, packed, stream)
@@ -148,13 +163,12 @@ def set_attribute(stub: int, attribute: Int, value: Int) -> None:
     """The other attributes are hints, or concern clusters, whose launches are refused by name."""
     if attribute == _MAX_DYNAMIC_SHARED_BYTES:
         kernel = kernel_at(stub)
-        architecture = kernel.function.module.architecture
         static = kernel.loaded.static_shared_bytes
-        if not 0 <= value <= architecture.max_shared_bytes - static and session().machine:
+        if not 0 <= value <= ARCHITECTURE.max_shared_bytes - static and session().machine:
             raise CudaError(
                 "InvalidValue",
                 f"{kernel.function.name} cannot have {static} bytes of static and {value} of "
-                f"dynamic shared memory: {architecture} allows {architecture.max_shared_bytes}",
+                f"dynamic shared memory: {ARCHITECTURE} allows {ARCHITECTURE.max_shared_bytes}",
             )
         kernel.max_dynamic_shared_bytes = value
 
@@ -167,8 +181,7 @@ def get_attributes(out: int, stub: int) -> None:
     attributes.sharedSizeBytes = kernel.loaded.static_shared_bytes
     attributes.maxThreadsPerBlock = kernel.loaded.max_threads
     attributes.numRegs = kernel.loaded.registers
-    capability = kernel.function.module.architecture.capability
-    attributes.ptxVersion = attributes.binaryVersion = capability
+    attributes.ptxVersion = attributes.binaryVersion = ARCHITECTURE.capability
     attributes.maxDynamicSharedSizeBytes = kernel.max_dynamic_shared_bytes
     attributes.preferredShmemCarveout = -1
 
@@ -178,9 +191,16 @@ def get_attributes(out: int, stub: int) -> None:
     "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
 )
 def get_occupancy(out: IntOut, stub: int, threads: Int, shared_bytes: int) -> None:
-    kernel = kernel_at(stub)
     if threads < 1:
         raise CudaError("InvalidValue", f"a block cannot have {threads} threads")
-    fits = threads <= kernel.loaded.max_threads and shared_bytes <= kernel.max_dynamic_shared_bytes
-    needs = threads, kernel.loaded.registers, kernel.loaded.static_shared_bytes + shared_bytes
-    put(out, kernel.function.module.architecture.occupancy(*needs) if fits else 0)
+    kernel = kernel_at(stub)
+    kernel.is_sized_by_occupancy = True
+    put(out, _occupancy(kernel, threads, shared_bytes))
+
+
+def _occupancy(kernel: Kernel, threads: int, dynamic_bytes: int) -> int:
+    loaded = kernel.loaded
+    if threads > loaded.max_threads or dynamic_bytes > kernel.max_dynamic_shared_bytes:
+        return 0
+    shared_bytes = loaded.static_shared_bytes + dynamic_bytes
+    return ARCHITECTURE.occupancy(threads, loaded.registers, shared_bytes)

@@ -25,6 +25,7 @@ class Symbol(NamedTuple):
     address: int
     is_function: bool
     is_defined: bool
+    is_variable: bool  # that the program can change
 
 
 def parse(content: bytes) -> Any:
@@ -41,9 +42,10 @@ def symbols(content: bytes) -> Iterator[Symbol]:
     file = parse(content)
     table = file.get_section_by_name(".symtab") or file.get_section_by_name(".dynsym")
     names = table.stringtable.data()
+    writable = [file.get_section_index(name) for name in (".data", ".bss")]
     for start, info, _, home, address, _ in _SYMBOL.iter_unpack(table.data()):
         name = names[start : names.index(0, start)].decode(errors="replace").partition("@")[0]
-        yield Symbol(name, address, info & 0xF == _FUNCTION, home != 0)
+        yield Symbol(name, address, info & 0xF == _FUNCTION, home != 0, home in writable)
 
 
 def needed_libraries(content: bytes) -> list[str]:

@@ -13,6 +13,7 @@ from kernelvet.cudart.binary.dwarf import DebugInfo
 from kernelvet.cudart.binary.types import Signature, spelled
 
 _INDEX_FORMAT = 1
+_NOT_THE_USERS = re.compile(r"__|\.|^_|^kernelvet_|^guard variable|\b(std|cub|thrust|cuda)::")
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ class Exports:
         described = self._debug_info.functions()
         functions = (s for s in elf.symbols(self._content) if s.is_function and s.is_defined)
         return pickle.dumps([(s.name, s.address, described.get(s.address)) for s in functions])
+
+    def variables(self) -> list[str]:
+        """Those of the user's own code, on the host or on the device."""
+        names = (elf.demangle(s.name) for s in elf.symbols(self._content) if s.is_variable)
+        return [name for name in names if name and not _NOT_THE_USERS.search(name)]
 
     def named(self, name: str) -> list[Overload]:
         word = last_identifier(name)
