@@ -29,6 +29,22 @@ def test_a_kernel_is_called_as_a_kv_kernel_is():
         SCALE_AND_SHIFT(1, 5, (X, out, 2))
 
 
+@pytest.mark.gpu
+def test_one_process_uses_both_places():
+    import cupy
+
+    for arrays in cupy, np, cupy:
+        x, out = arrays.arange(4, dtype=np.float16), arrays.zeros(4, np.float16)
+        with cupy.cuda.Stream():
+            SCALE_HALVES(x, out, 1.5, 4)
+            assert out.tolist() == [0, 1.5, 3, 4.5]
+        x, out = x.astype(np.float32), out.astype(np.float32)
+        SCALE_AND_SHIFT(1, 4, (x, out, 2), 64 << 10)
+        assert out.tolist() == [3, 5, 7, 9]
+        with pytest.raises(kv.KernelFault, match="invalid-launch"):
+            SCALE_AND_SHIFT(1, 4, (x, out, 2), 1 << 20)
+
+
 def test_a_struct_is_built_by_its_fields_names():
     out = np.zeros_like(X)
     problem = {"x": X, "out": out, "extents": [4, 10], "tuning": {"gain": 2}, "mode": "MAX"}
