@@ -1,15 +1,16 @@
-"""Finding where Python objects are defined, and what their definitions refer to."""
+"""The syntax trees that define Python objects, and the names that those refer to."""
 
 import ast
 import copy
 import dis
 import functools
+import inspect
 import linecache
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, cast
 
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.op import FRAMEWORKS
@@ -26,22 +27,58 @@ def is_installed(module_name: str) -> bool:
     )
 
 
+def is_own_function(value: Any) -> bool:
+    return isinstance(value, FunctionType) and not is_installed(value.__globals__["__name__"])
+
+
 @functools.cache
 def _parse(file: str) -> ast.Module:
-    return ast.parse("".join(linecache.getlines(file)))
+    """Without annotations, which would need imports. But a decorator may read them."""
+    tree = ast.parse("".join(linecache.getlines(file)))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef) and not node.decorator_list:
+            _strip_annotations(node)
+    return tree
 
 
-def definition_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
-    """A copy of its syntax tree."""
-    code = function.__code__
+def _strip_annotations(node: ast.FunctionDef) -> None:
+    node.returns = None
+    for parameter in ast.walk(node.args):
+        if isinstance(parameter, ast.arg):
+            parameter.annotation = None
+
+
+def definition_of(function: FunctionType, is_decorated: bool) -> ast.FunctionDef:
+    """A `def` with no defaults. A decorator such as `torch.compile` is kept, and kv.op is not."""
     found = [
         node
-        for node in ast.walk(_parse(code.co_filename))
-        if isinstance(node, ast.FunctionDef | ast.Lambda) and _compiles_to(node, code)
+        for node in ast.walk(_parse(function.__code__.co_filename))
+        if isinstance(node, ast.FunctionDef | ast.Lambda) and _compiles_to(node, function.__code__)
     ]
     if not found:
         raise CannotCheck(f"cannot find the source of {function.__qualname__} to export it")
-    return copy.deepcopy(found[-1])  # the innermost
+    node = copy.deepcopy(found[-1])  # the innermost
+    if isinstance(node, ast.Lambda):
+        source = f"def function({ast.unparse(node.args)}): return {ast.unparse(node.body)}"
+        node = cast(ast.FunctionDef, ast.parse(source).body[0])
+    decorators = node.decorator_list if is_decorated else []
+    node.decorator_list = [d for d in decorators if _is_installed_decorator(d, function)]
+    node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
+    _strip_annotations(node)
+    return node
+
+
+def set_defaults(node: ast.FunctionDef, function: FunctionType, code: Callable[[Any], str]) -> None:
+    """By value, since they were worked out in a scope that is gone."""
+    keywords = {name: ast.Name(code(x)) for name, x in (function.__kwdefaults__ or {}).items()}
+    node.args.defaults = [ast.Name(code(value)) for value in function.__defaults__ or ()]
+    node.args.kw_defaults = [keywords.get(parameter.arg) for parameter in node.args.kwonlyargs]
+
+
+def _is_installed_decorator(decorator: ast.expr, function: FunctionType) -> bool:
+    root = next(node.id for node in ast.walk(decorator) if isinstance(node, ast.Name))
+    module = inspect.getmodule(function.__globals__.get(root))
+    return module is not None and is_installed(module.__name__)
 
 
 def _compiles_to(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
@@ -57,60 +94,64 @@ def _compiles_to(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
     )
 
 
-def statements_binding(name: str, namespace: Mapping[str, Any]) -> list[ast.stmt]:
+def statements_binding(name: str, scope: Mapping[str, Any]) -> list[ast.stmt]:
     """Copies of the module's top-level statements that bind `name`, each import on its own."""
     found: list[ast.stmt] = []
-    for statement in _parse(namespace.get("__file__", "")).body:
-        if isinstance(statement, ast.Import | ast.ImportFrom):
-            for alias in statement.names:
-                if (alias.asname or alias.name.partition(".")[0]) == name:
-                    found.append(alone := copy.copy(statement))
-                    alone.names = [alias]
-        elif name in _bound_by(statement):
-            found.append(statement)
+    for statement in _parse(scope.get("__file__", "")).body:
+        match statement:
+            case ast.Import() | ast.ImportFrom():
+                for alias in statement.names:
+                    if (alias.asname or alias.name.partition(".")[0]) == name:
+                        found.append(alone := copy.copy(statement))
+                        alone.names = [alias]
+            case ast.FunctionDef() | ast.ClassDef() if statement.name == name:
+                found.append(statement)
+            case ast.Assign([ast.Name(bound)], value) | ast.AnnAssign(ast.Name(bound), _, value):
+                found += [ast.Expr(value)] if bound == name and value else []
     return copy.deepcopy(found)
 
 
-def _bound_by(statement: ast.stmt) -> list[str]:
-    match statement:
-        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
-            return [name]
-        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-            return [name]
-    return []
+def under_name(name: str, statement: ast.stmt) -> str:
+    """The source of a definition that `statements_binding` found."""
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        statement.name = name
+        return ast.unparse(statement)
+    return f"{name} = {ast.unparse(statement)}"
 
 
-def free_names(node: ast.stmt) -> list[str]:
-    """The names that a statement reads from outside itself."""
+def free_names(node: ast.stmt) -> Iterator[str]:
+    """The names that a statement takes from outside itself."""
     try:
-        code = compile(ast.unparse(node), "<export>", "exec", dont_inherit=True)
+        pending = [compile(ast.unparse(node), "<export>", "exec", dont_inherit=True)]
     except SyntaxError as error:
         raise CannotCheck(f"cannot export a definition on its own: {error.msg}") from None
-    return list(dict.fromkeys(_loaded_names(code)))
+    for code in pending:
+        pending += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+        for step in dis.get_instructions(code):
+            is_global = step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL", "LOAD_NAME")
+            if is_global and step.argval != "__name__":  # which every class body reads
+                yield step.argval
 
 
-def _loaded_names(code: CodeType) -> Iterator[str]:
-    for instruction in dis.get_instructions(code):
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            if instruction.argval != "__name__":  # which every class body reads
-                yield instruction.argval
-        elif isinstance(instruction.argval, CodeType):
-            yield from _loaded_names(instruction.argval)
+def local_names(tree: ast.AST) -> set[str]:
+    parameters = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return parameters | {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
-def strip_annotations(tree: ast.AST) -> None:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.arg):
-            node.annotation = None
-        elif isinstance(node, ast.FunctionDef):
-            node.returns = None
-            _PlainAssignments().visit(node)
+class Renamer(ast.NodeTransformer):
+    """Replaces each dotted name that starts at one of `names` with `rename` of its parts."""
 
+    def __init__(self, names: set[str], rename: Callable[..., str]) -> None:
+        self._names, self._rename = names, rename
 
-class _PlainAssignments(ast.NodeTransformer):
-    def visit_ClassDef(self, node: ast.ClassDef) -> ast.stmt:
-        return node  # a dataclass needs its annotations
-
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
-        plain = ast.Assign([node.target], node.value) if node.value else ast.Pass()
-        return ast.copy_location(plain, node)
+    def visit(self, node: ast.AST) -> Any:
+        root, attributes = node, list[str]()
+        while isinstance(root, ast.Attribute):
+            attributes.insert(0, root.attr)
+            root = root.value
+        if isinstance(root, ast.Name) and root.id in self._names:
+            return ast.Name(self._rename(root.id, *attributes))
+        if isinstance(node, ast.Global):
+            return ast.Global([self._rename(n) if n in self._names else n for n in node.names])
+        return self.generic_visit(node)

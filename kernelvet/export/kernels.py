@@ -7,10 +7,9 @@ from pathlib import Path
 from kernelvet.compiler import headers, nvrtc
 from kernelvet.compiler.parameters import type_name
 from kernelvet.compiler.source_module import function_of
-from kernelvet.export import snippets
-from kernelvet.export.carrier import Carrier
 from kernelvet.export.literals import Code, literal
-from kernelvet.model.errors import CannotCheck
+from kernelvet.export.namespace import Namespace
+from kernelvet.export.runtime import cuda_module
 from kernelvet.model.module import Compiled, Module, Parameter, Source
 
 _STAND_INS = "standard"
@@ -20,44 +19,30 @@ _FIRST = "kernelvet_first.h"
 class Kernels:
     """Defines in a script the modules and the kernels that it uses."""
 
-    def __init__(self, carrier: Carrier) -> None:
-        self._carrier = carrier
-        self._texts: dict[str, Code] = {}
+    def __init__(self, namespace: Namespace) -> None:
+        self.namespace = namespace
         self._modules: dict[Module, str] = {}
-        self._names: dict[Source, str] = {}
 
     def name_of(self, source: Source) -> str:
         """The script's name for a function that launches this kernel."""
-        if source not in self._names:
-            types = [type_code(parameter) for parameter in _compiled(source).parameters]
-            kernel = f"{self.module_of(source)}.kernel{literal((source.name, types))}"
-            wanted = "launch_" + re.sub(r"\W+", "_", source.name, flags=re.ASCII).strip("_")
-            self._names[source] = self._carrier.define(wanted, kernel)
-        return self._names[source]
+        types = [type_code(parameter) for parameter in _compiled(source).parameters]
+        kernel = f"{self.module_of(source)}.kernel{literal((source.name, types))}"
+        name = re.sub(r"\W+", "_", source.name, flags=re.ASCII).strip("_")
+        return self.namespace.define(f"launch_{name}", kernel)
 
     def module_of(self, source: Source) -> str:
-        """The script's name for the kernel's module, with the variables that importing it set."""
-        module = function_of(source).module
+        """The script's name for the kernel's module, with the variables that have been set."""
+        module, define = function_of(source).module, self.namespace.define
         if module not in self._modules:
             files, options, folders = _files(source, _compiled(source))
-            named = {path: self._text(path, text) for path, text in files.items()}
+            named = {
+                path: Code(define("SOURCE" if path.endswith(".cu") else "HEADER", literal(text)))
+                for path, text in files.items()
+            }
             values = [(a.symbol.mangled, a.owner) for a in module.assignments if not a.workspace]
-            function = self._carrier.expression(snippets.cuda_module)
-            call = f"{function}{literal((named, options, folders, values))}"
-            self._modules[module] = self._carrier.define("module", call)
+            call = self.namespace.call(cuda_module, named, options, folders, values)
+            self._modules[module] = define("module", call, owner=module)
         return self._modules[module]
-
-    def refuse_setting(self, script: str) -> None:
-        """A launcher whose own code is in the script cannot convert values for a variable."""
-        for source, name in self._names.items():
-            if re.search(rf"\b{name}\.set\(", script):
-                raise CannotCheck(f"cannot export a function that calls {source.name}'s set()")
-
-    def _text(self, path: str, text: str) -> Code:
-        if text not in self._texts:
-            wanted = "SOURCE" if path.endswith(".cu") else "HEADER"
-            self._texts[text] = Code(self._carrier.define(wanted, literal(text)))
-        return self._texts[text]
 
 
 def _compiled(source: Source) -> Compiled:

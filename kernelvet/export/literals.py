@@ -8,6 +8,8 @@ import numpy as np
 
 from kernelvet.model.dtypes import Array, DType, dtype_name, is_inexact
 
+MOST_LISTED = 256  # elements of one array
+
 
 class Code(str):
     """Source text, which `literal` leaves as it is."""
@@ -67,11 +69,8 @@ def array_literal(array: Array) -> str:
 def text_block(text: str) -> str:
     """A triple-quoted string that keeps its lines."""
     escaped = "".join(c if c == "\n" else _escaped(c) for c in text.replace("\\", "\\\\"))
-    return '"""\\\n' + escaped.replace('"""', '\\"\\"\\"').removesuffix("\n") + _ending(text)
-
-
-def _ending(text: str) -> str:
-    return '\n"""' if text.endswith("\n") else '\\\n"""'  # so that a last quote closes nothing
+    ending = '\n"""' if text.endswith("\n") else '\\\n"""'  # so that a last quote closes nothing
+    return '"""\\\n' + escaped.replace('"""', '\\"\\"\\"').removesuffix("\n") + ending
 
 
 def comment(text: str) -> str:

@@ -1,153 +1,125 @@
-"""What a launcher does for one case, written down with nothing run."""
+"""What a launcher does in one call, written down as lines of a script, with nothing run."""
 
 import signal
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
-from kernelvet.compiler.forking import in_a_fork
 from kernelvet.compiler.parameters import ArgumentPacker
 from kernelvet.export.kernels import Kernels, type_code
 from kernelvet.export.literals import Code, literal
-from kernelvet.harness.dry_run import NoMemory
+from kernelvet.export.runtime import guarded
 from kernelvet.harness.guarded import GUARD
-from kernelvet.library import kernel
+from kernelvet.harness.invoke import bind
+from kernelvet.library import current, kernel
+from kernelvet.model.case import MAX_BUFFER_BYTES, Operand
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Job
 from kernelvet.model.launch import Launch
-from kernelvet.model.module import Assignment, Module, Parameter, Source
+from kernelvet.model.layout import Layout
+from kernelvet.model.module import Assignment, Module, Parameter
 from kernelvet.model.op import Op
 from kernelvet.model.place import gpu_place
 from kernelvet.model.settings import DEFAULT_TIMEOUT
 from kernelvet.model.tensor import Tensor
 from kernelvet.oracle.expectation import describe_error
 
-_applied: dict[Module, tuple[Assignment, ...]] = {}  # in the process that records
+# Made-up addresses, far from any number, so that one is known even inside a struct.
+_FIRST_ADDRESS = 0x5EED << 47
+_SPACING = 4 * MAX_BUFFER_BYTES
+_applied: dict[Module, tuple[Assignment, ...]] = {}  # by the calls recorded so far
 
 
 class LauncherFailed(Exception):
     """It did not run to its end, so its launches do not tell the whole story."""
 
 
-@dataclass(frozen=True)
-class _Launched:
-    source: Source
-    geometry: tuple[Any, Any, Any]
-    arguments: list[tuple[Parameter, bytes]]
-    cooperative: bool
+class Recording:
+    """A workspace with nothing behind its tensors. Use it in a fork: a hang ends the process."""
 
+    takes_host_code = False  # the launches of a kv.Library cannot be written down
 
-@dataclass(frozen=True)
-class _Copied:
-    """To a variable of the module that has this kernel."""
+    def __init__(self, job: Job, kernels: Kernels) -> None:
+        self._job, self._kernels, self._buffers = job, kernels, len(job.call.buffers)
+        self._lines = ["# The launches that the launcher made for this call."]
 
-    source: Source
-    symbol: str
-    content: bytes | int  # or a device address
-    nbytes: int
-
-
-@dataclass(frozen=True)
-class _Scratch:
-    buffer: int
-    nbytes: int
-    content: bytes | None  # empty for zeros
-
-
-class Recording(NoMemory):
-    """Buffer n is `memory{n}` in the script."""
-
-    def __init__(self, job: Job) -> None:
-        super().__init__(gpu_place(0), job)
-        self.steps: list[_Launched | _Copied | _Scratch] = []
+    def lines(self, op: Op, may_raise: tuple[type[Exception], ...]) -> list[str]:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(round(3 * DEFAULT_TIMEOUT))
+        operands = self._job.call.tensors | self._job.call.named_outputs()
+        current.case = self
+        try:
+            with mock.patch.object(kernel, "checked_geometry", _unchecked):
+                bind(op, self._job, lambda name: self._tensor(operands[name]))()
+        except CannotCheck:
+            raise
+        except (Exception, SystemExit) as error:
+            if not isinstance(error, may_raise):
+                raise LauncherFailed(f"raised {describe_error(error)}") from None
+        signal.alarm(0)
+        return self._lines if self._lines[1:] else ["pass  # The launcher launched nothing."]
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
-        module, source = launch.function.module, launch.source
+        module, name = launch.function.module, self._kernels.module_of(launch.source)
         for each in module.pending(_applied.get(module, ()), arguments):
-            content = each.owner if isinstance(each.owner, bytes) else each.address
-            self.steps.append(_Copied(source, each.symbol.mangled, content, each.nbytes))
+            content = each.owner
+            given = self._bytes(content) if type(content) is bytes else self._address(each.address)
+            self._lines.append(
+                f"{name}.copy_to_symbol{literal((each.symbol.mangled, given, each.nbytes))}"
+            )
         _applied[module] = module.assignments
         parameters = module.build(launch.function).parameters
         packed = ArgumentPacker(launch.name, parameters).apart(arguments)
-        geometry = launch.grid, launch.block, launch.shared_bytes
-        typed = [*zip(parameters, packed, strict=True)]
-        self.steps.append(_Launched(source, geometry, typed, launch.cooperative))
+        values = tuple(map(self._argument, parameters, packed))
+        listed = ", ".join(map(literal, (launch.grid, launch.block, values, launch.shared_bytes)))
+        how = ", cooperative=True" if launch.cooperative else ""
+        self._lines.append(f"{self._kernels.name_of(launch.source)}({listed}{how})")
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
-        tensor = super().scratch(shape, dtype, values)
-        content = None if values is None else values.tobytes().rstrip(b"\0")
-        self.steps.append(_Scratch(self.buffers - 1, tensor.size * dtype.itemsize, content))
-        return tensor
+        buffer, self._buffers = self._buffers, self._buffers + 1
+        scratch = Operand(buffer, dtype, Layout.contiguous(shape))
+        poison, content = (
+            (self._job.call.scratch_poison, b"") if values is None else (0, values.tobytes())
+        )
+        given = [self._bytes(content)] if any(content) else []
+        host = self._kernels.namespace.call(guarded, scratch.stop_byte, poison, *given)
+        self._lines.append(f"memory[{buffer}] = upload({host})  # scratch")
+        return self._tensor(scratch)
 
-    def lines(self, kernels: Kernels, poison: int) -> Iterator[str]:
-        for step in self.steps:
-            if isinstance(step, _Launched):
-                grid, block, shared = step.geometry
-                arguments = tuple(Code(self._argument(*pair)) for pair in step.arguments)
-                listed = ", ".join(map(literal, (grid, block, arguments, shared)))
-                how = ", cooperative=True" if step.cooperative else ""
-                yield f"{kernels.name_of(step.source)}({listed}{how})"
-                continue
-            if isinstance(step, _Copied):
-                given = step.content
-                source = self._bytes(given) if isinstance(given, bytes) else self._address(given)
-                module = kernels.module_of(step.source)
-                yield f"{module}.copy_to_symbol({step.symbol!r}, {source}, {step.nbytes})"
-                continue
-            memory, byte = f"memory{step.buffer}", poison if step.content is None else 0
-            yield f"{memory} = cupy.full({step.nbytes + 2 * GUARD}, {byte:#x}, 'uint8')  # scratch"
-            if content := step.content:
-                content = content.ljust(min(step.nbytes, len(content) + -len(content) % 8), b"\0")
-                values = f"np.frombuffer({self._bytes(content)}, 'uint8')"
-                yield f"{memory}[{GUARD}:{GUARD + len(content)}].set({values})"
+    def _tensor(self, operand: Operand) -> Tensor:
+        layout, dtype = operand.layout, operand.dtype
+        ptr = _FIRST_ADDRESS + operand.buffer * _SPACING + layout.offset * dtype.itemsize
+        return Tensor(layout.shape, layout.strides, dtype, ptr, gpu_place(0), None, self)
 
-    def _argument(self, parameter: Parameter, packed: bytes) -> str:
+    def _argument(self, parameter: Parameter, packed: bytes) -> Any:
         if (code := type_code(parameter)).startswith("V"):
             return self._bytes(packed)
         value = np.frombuffer(packed, code).item()
-        return (type(value) is int and self._address(value)) or literal(value)
+        return (type(value) is int and self._address(value)) or value
 
-    def _address(self, number: int) -> str | None:
-        found = self.locate(number)
-        return found and f"memory{found[0]}.data.ptr + {GUARD + found[1]}"
+    def _address(self, number: int) -> Code | None:
+        """For a number that points into a buffer, or near one."""
+        buffer = round((number - _FIRST_ADDRESS) / _SPACING)
+        offset = GUARD + number - _FIRST_ADDRESS - buffer * _SPACING
+        return (
+            Code(f"memory[{buffer}].data.ptr + {offset}") if 0 <= buffer < self._buffers else None
+        )
 
-    def _bytes(self, content: bytes) -> str:
+    def _bytes(self, content: bytes) -> Code:
+        """With the script's own address for each pointer that is among them."""
         parts, done = [], 0
         for position, word in enumerate(np.frombuffer(content, "u8", len(content) // 8).tolist()):
             if address := self._address(word):
-                parts += [_plain(content[done : 8 * position]), f"np.uint64({address}).tobytes()"]
+                parts += [_hex(content[done : 8 * position]), f"np.uint64({address}).tobytes()"]
                 done = 8 * position + 8
-        return " + ".join(filter(None, [*parts, _plain(content[done:])]))
+        return Code(" + ".join(filter(None, [*parts, _hex(content[done:])])))
 
 
-def _plain(content: bytes) -> str:
+def _hex(content: bytes) -> str:
     return f"bytes.fromhex({content.hex(' ', -8)!r})" if content else ""
-
-
-def record(op: Op, job: Job) -> Recording:
-    """In a process of its own, since the launcher is code under test."""
-    try:
-        return in_a_fork(lambda: _record(op, job))
-    except ChildProcessError:
-        raise LauncherFailed("crashed or hung") from None
-
-
-def _record(op: Op, job: Job) -> Recording:
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(round(3 * DEFAULT_TIMEOUT))
-    recording = Recording(job)
-    try:
-        with mock.patch.object(kernel, "checked_geometry", _unchecked):
-            recording.call(op)
-    except CannotCheck:
-        raise
-    except (Exception, SystemExit) as error:
-        raise LauncherFailed(f"raised {describe_error(error)}") from None
-    return recording
 
 
 def _unchecked(name: str, *geometry: Any) -> tuple[Any, ...]:

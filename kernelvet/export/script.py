@@ -1,229 +1,142 @@
-"""The whole script for one reproducer."""
+"""The script for one reproducer: what script.py.jinja is filled with."""
 
 import re
 import sys
-from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+import jinja2
 import numpy as np
 
-from kernelvet.export import snippets
-from kernelvet.export.carrier import Carrier
-from kernelvet.export.dialects import DIALECTS
+from kernelvet.compiler.forking import in_a_fork
+from kernelvet.export import runtime
+from kernelvet.export.expected import Expected
 from kernelvet.export.kernels import Kernels
-from kernelvet.export.literals import Code, comment, dtype_literal, literal
-from kernelvet.export.memory import Memory
-from kernelvet.export.recording import LauncherFailed, record
-from kernelvet.export.verdicts import Verdicts
+from kernelvet.export.literals import MOST_LISTED, Code, comment, dtype_literal, literal
+from kernelvet.export.namespace import Namespace
+from kernelvet.export.recording import LauncherFailed, Recording
 from kernelvet.harness.invoke import arguments_of, bind
+from kernelvet.harness.triton import uses_triton
 from kernelvet.isolation import targets
 from kernelvet.library.kernel import Kernel
-from kernelvet.model.case import INCOMING, numbered
-from kernelvet.model.dtypes import DType, dtype_name, is_inexact
+from kernelvet.model.case import INCOMING, Operand
 from kernelvet.model.errors import CannotCheck
+from kernelvet.model.fill import Fill
 from kernelvet.model.finding import Kind
-from kernelvet.model.op import AUTOGRAD
+from kernelvet.model.job import Job
+from kernelvet.model.op import AUTOGRAD, Op
+from kernelvet.model.place import gpu_place
+from kernelvet.model.tensor import Tensor
 from kernelvet.oracle.gradient import differentiated
 from kernelvet.reports import reproducer
 from kernelvet.search.replay import stored_job, stored_target
 from kernelvet.strategies.engine import inside_a_test
 
-_HANG_SECONDS = 60
-_DELAY_SOURCE = Path(__file__).parents[1] / "backends" / "delay.cu"
-_VARIABLES = (
-    "main tensors returned results leaves leaf incoming followed pair "
-    "wanted expected tolerance known"
+_TEMPLATE_NAMES = (
+    "upload download as_tensor to_numpy gradients on_a_late_stream last_call "
+    "views lay_out host memory tensors returned after got expected tolerance"
 )
-_NUMBERED_VARIABLES = "host memory late before after held"
-_STRAY_WRITES = (Kind.OUT_OF_BOUNDS_WRITE, Kind.INPUT_MODIFIED)
-_MAY_NOT_SHOW = {
-    Kind.RACE: "depends on timing; compute-sanitizer's racecheck tool may see it",
-    Kind.BARRIER_DIVERGENCE: "is undefined; compute-sanitizer's synccheck tool may see it",
-    Kind.OUT_OF_BOUNDS_READ: "shows only if the value that is read changes the result",
-    Kind.UNINITIALISED_READ: "depends on what the memory happens to hold",
-    Kind.OUT_OF_BOUNDS_WRITE: "shows only if it lands near a tensor, and not in shared memory",
-    Kind.UNWRITTEN_OUTPUT: "is hidden where a new array happens to hold the right values",
-}
 
 
 def script_for(file: Path) -> str:
     with np.errstate(all="ignore"), inside_a_test():
-        return _Script(file).text()
+        stored = reproducer.load(file)
+        op = targets.load(stored_target(stored, file))
+        jobs = [stored_job(op, call) for call in stored.case.calls]
+        if op.framework:
+            return _Script(stored, op).text(jobs)
+        try:
+            return in_a_fork(lambda: _Script(stored, op, is_recorded=True).text(jobs))
+        except (LauncherFailed, ChildProcessError) as error:
+            failure = str(error) or "crashed or hung"
+        try:
+            return _Script(stored, op).text(jobs)
+        except CannotCheck as error:
+            raise CannotCheck(f"the launcher itself {failure}, and {error}") from None
 
 
 class _Script:
-    def __init__(self, file: Path) -> None:
-        self._stored = stored = reproducer.load(file)
-        self._target = stored_target(stored, file)
-        self._op = op = targets.load(self._target)
-        if len(stored.case.calls) > 1:
-            raise CannotCheck("a script cannot yet hold a case of several calls")
-        self._job = job = stored_job(op, stored.case.calls[-1])
-        self._library = op.framework or "cupy"
-        self._on_gpu = stored.place != "cpu"
-        if (self._library, self._on_gpu) not in DIALECTS:
-            raise CannotCheck(f"a script cannot run {self._library} arrays on {stored.place}")
-        self._dialect = DIALECTS[self._library, self._on_gpu]
-        count = len(job.call.buffers) + len(job.call.outputs) + 64
-        variables = [f"{stem}{n}" for stem in _NUMBERED_VARIABLES.split() for n in range(count)]
-        self._carrier = carrier = Carrier([*_VARIABLES.split(), *variables])
-        self._kernels = Kernels(carrier)
-        carrier.spellers[Kernel] = lambda kernel: self._kernels.name_of(kernel.source)
+    """The template's `script`. With `is_recorded` it holds the launches, and not the launcher."""
+
+    def __init__(self, stored: reproducer.Reproducer, op: Op, is_recorded: bool = False) -> None:
+        self._stored, self._op, self.is_recorded = stored, op, is_recorded
+        self.namespace = namespace = Namespace(_TEMPLATE_NAMES.split())
+        self._kernels = Kernels(namespace)
+        namespace.converters[Kernel] = lambda kernel: self._kernels.name_of(kernel.source)
         if cupy := sys.modules.get("cupy"):  # by value, since its source is often read from a file
-            carrier.spellers[cupy.RawKernel] = lambda kernel: (
+            namespace.converters[cupy.RawKernel] = lambda kernel: (
                 f"cupy.RawKernel{literal((kernel.code, kernel.name, kernel.options))}"
             )
-        if language := sys.modules.get("triton.language"):
-            carrier.spellers[language.constexpr] = lambda constant: (
-                f"{carrier.library('triton.language', 'tl')}"
-                f".constexpr({carrier.expression(constant.value)})"
+        if tl := sys.modules.get("triton.language"):
+            namespace.converters[tl.constexpr] = lambda constant: (
+                f"{namespace.imported('import triton.language', 'tl')}"
+                f".constexpr({namespace.expression(constant.value)})"
             )
-        carrier.library("numpy", "np")
-        carrier.library(self._library, "np" if self._library == "numpy" else None)
-        self._memory = Memory(job.call, carrier, self._dialect)
-        self._verdicts = Verdicts(op, job, stored.element, carrier, self._memory)
 
-    def text(self) -> str:
-        body = "\n".join(f"    {line}".rstrip() for line in self._main())
-        ending = ["main()"]
-        if self._stored.repeats > 1 or self._stored.kind == Kind.RACE:
-            ending = [f"for _ in range({max(self._stored.repeats, 20)}):", "    main()"]
-        if self._stored.kind == Kind.HANG:
-            watchdog = self._carrier.library("faulthandler")
-            ending.insert(0, f"{watchdog}.dump_traceback_later({_HANG_SECONDS}, exit=True)")
-        ending.append('print("The fault did not show.")')
-        blocks = [*self._carrier.definitions, f"def main():\n{body}", "\n".join(ending)]
-        self._kernels.refuse_setting("\n".join(blocks))
-        used = [name for name in ("cupy", "ml_dtypes") if any(f"{name}." in b for b in blocks)]
-        imports = "\n".join(sorted(self._carrier.imports | {f"import {name}" for name in used}))
-        return f"{self._heading()}\n{imports}\n\n\n" + "\n\n\n".join(blocks) + "\n"
-
-    def _heading(self) -> str:
-        stored = self._stored
-        lines = [
-            "Exits with a non-zero status, and says what is wrong, while the fault is there.",
-            "",
-            f"{self._target.name}: {stored.kind} on {stored.place}",
-            stored.message,
-        ]
-        if self._op.framework:
-            lines.append(
-                f"Exported with {self._library} {import_module(self._library).__version__}."
-            )
-        if stored.place.startswith("emulator") and Kind(stored.kind) in _MAY_NOT_SHOW:
-            why = _MAY_NOT_SHOW[Kind(stored.kind)]
-            lines.append(f"An emulator found this, and it may not show on a GPU: it {why}.")
-        elif re.search(r"\bread the gap\b", stored.message):
-            lines.append("This stray read may not show on a GPU, unless it changes the result.")
-        if self._job.call.is_far_flung:
-            lines.append(f"Its views span {sum(self._job.call.buffers) / 2**30:.2g} GiB.")
-        return comment("\n".join(lines))
-
-    def _main(self) -> Iterator[str]:
-        memory, case = self._memory, self._job.call
-        looks_for_strays = self._stored.kind in _STRAY_WRITES
-        yield from memory.build()
-        yield from self._verdicts.before_the_call()
-        if looks_for_strays:
-            yield from memory.snapshot()
-        yield from memory.upload()
-        if self._op.framework:
-            yield "tensors = {"
-            for name in memory.views:
-                if name in case.tensors or self._op.takes_out or case.is_backward:
-                    yield f"    {name!r}: {memory.operand(name)},"
-            yield "}"
-        yield ""
-        if self._job.expectation.refusal:
-            yield from self._refusal()
-            return
-        yield from (
-            self._on_a_late_stream() if self._stored.kind == Kind.WRONG_STREAM else self._call()
+    def text(self, jobs: list[Job]) -> str:
+        stored, op, namespace = self._stored, self._op, self.namespace
+        library, on_gpu = op.framework or "cupy", stored.place != "cpu"
+        if (library, on_gpu) in (("numpy", True), ("cupy", False)):
+            raise CannotCheck(f"a script cannot run {library} arrays on {stored.place}")
+        if stored.kind == Kind.WRONG_STREAM and (library == "paddle" or not on_gpu):
+            raise CannotCheck(f"a script cannot give {library} on {stored.place} a stream")
+        namespace.imported("import numpy", "np")
+        namespace.imported(f"import {library}", "np" if library == "numpy" else library)
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader("kernelvet", "."), trim_blocks=True, lstrip_blocks=True
         )
-        if self._dialect.synchronise:
-            yield self._dialect.synchronise
-        yield ""
-        written = sorted({view.buffer for view in case.outputs})
-        yield from memory.download(memory.buffers if looks_for_strays else written)
-        if looks_for_strays:
-            yield from memory.require_no_stray_write()
-        for position in range(len(self._job.expectation.results)):
-            yield from self._verdicts.require(position, *self._got(position))
+        environment.filters.update(code=namespace.expression, comment=comment, dtype=dtype_literal)
+        *earlier, last = jobs
+        positions = range(len(last.expectation.results))
+        text = environment.get_template("export/script.py.jinja").render(
+            {"script": self, "stored": stored, "op": op, "last": last, "runtime": runtime},
+            earlier=earlier,
+            library=library,
+            on_gpu=on_gpu,
+            version=op.framework and import_module(library).__version__,
+            uses_triton=uses_triton(op),
+            results=[Expected(op, last, n, stored.element, namespace) for n in positions],
+            clobbered=list(filter(op.may_destroy, last.call.tensors)),
+        )
+        if re.search(r"\blaunch_\w+\.set\(", text):  # only kernelvet converts values for a variable
+            raise CannotCheck("cannot export a function that calls a kv.Kernel's set()")
+        return text
 
-    def _call(self) -> Iterator[str]:
-        op, job = self._op, self._job
+    def values(self, operand: Operand) -> str:
+        """Listed, or else made by the operand's recipe."""
+        fill, shape, dtype = operand.fill, operand.layout.shape, operand.dtype
+        if operand.layout.size <= MOST_LISTED or not isinstance(fill, Fill):
+            return literal(operand.values())
+        if fill.low == fill.high and fill.pattern in ("ramp", "integers", "uniform"):
+            return f"np.full({shape}, {literal(fill.values((), dtype))})"
+        if fill.pattern == "ramp" and dtype.kind != "c" and max(-fill.low, fill.high) < 2**53:
+            low, width = int(fill.low), int(fill.high) - int(fill.low) + 1
+            skip = int(fill.values((), np.dtype(np.int64))) - low
+            ramp = f"(np.arange({operand.layout.size}) + {skip}) % {width} + {low}"
+            return f"({ramp}).astype({dtype_literal(dtype)}).reshape({shape})"
+        recipe = self.namespace.call(Fill, fill.pattern, fill.seed, fill.low, fill.high)
+        return f"{recipe}.values({shape}, {literal(dtype)})"
 
-        def operand(name: str) -> Code:
+    def tensor(self) -> str:
+        """A `view` of `memory`, as a launcher takes it."""
+        shape, strides, dtype = map(Code, ("view.shape", "view.strides", "np.dtype(view.dtype)"))
+        ptr, place = Code("memory.data.ptr + view.start()"), Code(self.namespace.call(gpu_place, 0))
+        return self.namespace.call(Tensor, shape, strides, dtype, ptr, place)
+
+    def call(self, job: Job, may_raise: tuple[type[Exception], ...] = ()) -> list[str]:
+        """The lines that call the op."""
+        op, call = self._op, self.namespace.call
+
+        def tensor(name: str) -> Any:
             return Code(f"tensors[{name!r}]")
 
-        if not op.framework:
-            yield from self._launches()
-        elif op.backward == AUTOGRAD and job.call.is_backward:
-            arguments = arguments_of(op, job, operand)
-            incoming = arguments.pop(INCOMING)
-            yield f"leaves = {literal([operand(n) for n in differentiated(op, job.call.inputs)])}"
-            yield f"incoming = {literal(list(incoming) if type(incoming) is tuple else [incoming])}"
-            call = self._carrier.call(op.function, (), arguments)
-            yield from (line.format(call=call) for line in self._dialect.autograd)
-        else:
-            yield f"returned = {self._bound_call(operand)}"
-            if not job.call.outputs:
-                yield "returned = returned if isinstance(returned, (tuple, list)) else [returned]"
-
-    def _launches(self) -> Iterator[str]:
-        try:
-            recording = record(self._op, self._job)
-        except LauncherFailed as failure:
-            try:
-                yield self._bound_call(self._memory.tensor)
-            except CannotCheck as error:
-                raise CannotCheck(f"the launcher itself {failure}, and {error}") from None
-        else:
-            yield "# The launches that the launcher made for this case."
-            yield from [*recording.lines(self._kernels, self._job.call.scratch_poison)] or ["pass"]
-
-    def _bound_call(self, operand: Callable[[str], str]) -> str:
-        bound = bind(self._op, self._job, lambda name: Code(operand(name)))
-        return self._carrier.call(bound.func, bound.args, bound.keywords)
-
-    def _refusal(self) -> Iterator[str]:
-        expectation = self._job.expectation
-        yield "try:"
-        yield from (f"    {line}" for line in self._call())
-        yield f"except {self._carrier.expression(self._op.raises[expectation.refusal_position])}:"
-        yield "    return"
-        yield f"raise SystemExit({f'accepted, where the reference raises {expectation.refusal}'!r})"
-
-    def _on_a_late_stream(self) -> Iterator[str]:
-        dialect, buffers = self._dialect, self._memory.buffers
-        if not dialect.side_stream:
-            raise CannotCheck(
-                f"a script cannot give {self._library} on {self._stored.place} a stream"
-            )
-        yield from self._call()
-        yield "# Again, now compiled. Work on any other stream overtakes the delay, and sees zeros."
-        yield from self._memory.upload("late")
-        yield from (f"memory{n}[:] = 0" for n in buffers)
-        yield dialect.synchronise
-        yield f"with {dialect.side_stream}:"
-        yield "    " + dialect.delay.format(delay_source=repr(_DELAY_SOURCE.read_text()))
-        yield from (f"    memory{n}[:] = late{n}" for n in buffers)
-        yield from (f"    {line}" for line in self._call())
-
-    def _got(self, position: int) -> tuple[str, DType]:
-        """An expression for one output in numpy, and its dtype."""
-        case, expectation = self._job.call, self._job.expectation
-        if case.outputs:
-            name = numbered("out", position, len(case.outputs))
-            return self._memory.on_host(name, "after"), case.outputs[position].dtype
-        # A reference often widens, and the op's own result then follows its narrowest input.
-        dtype = expectation.dtypes[position]
-        if is_inexact(dtype) and dtype.kind != "c" and not case.is_backward:
-            floats = [v.dtype for v in case.views() if is_inexact(v.dtype) and v.dtype.kind != "c"]
-            dtype = min([dtype, *floats], key=lambda each: each.itemsize)
-        is_bfloat16 = dtype_name(dtype) == "bfloat16"
-        template = self._dialect.bfloat16_to_numpy if is_bfloat16 else self._dialect.to_numpy
-        got = template.format(array=f"returned[{position}]")
-        at_least = self._carrier.expression(snippets.at_least)
-        return f"{at_least}({got}, {dtype_literal(dtype)})", dtype
+        if self.is_recorded:
+            return Recording(job, self._kernels).lines(op, may_raise)
+        if op.backward == AUTOGRAD and job.call.is_backward:
+            arguments = arguments_of(op, job, tensor)
+            incoming = call(runtime.listed, arguments.pop(INCOMING))
+            leaves = literal([tensor(name) for name in differentiated(op, job.call.inputs)])
+            return [f"returned = gradients(lambda: {call(op, **arguments)}, {leaves}, {incoming})"]
+        bound = bind(op, job, tensor)
+        return [f"returned = {call(bound.func, *bound.args, **bound.keywords)}"]

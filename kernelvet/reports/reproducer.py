@@ -42,6 +42,7 @@ class Reproducer:
     message: str
     element: tuple[str, tuple[int, ...]] | None
     cures: tuple[str, ...]
+    lines: tuple[str, ...]
 
 
 def save(failure: Failure, folder: Path, replacing: Path | None = None) -> tuple[Path, bool]:
@@ -176,6 +177,7 @@ def parse(content: str | bytes, name: str) -> Reproducer:
             str(stored.finding.get("message", "")),
             stored.element(),
             tuple(map(str, stored.finding.get("passes_when", ()))),
+            tuple(map(str, stored.finding.get("lines", ()))),
         )
     except json.JSONDecodeError as error:
         raise CannotCheck(f"{name} is cut short or is not JSON: {error}") from None

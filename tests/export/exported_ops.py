@@ -164,3 +164,36 @@ def launcher_refusing_to_go_backwards(x: kv.Tensor, out: kv.Tensor):
     if x.strides[0] < 0 and not mended():
         raise ValueError(f"a {x.dtype} stride of {x.strides[0]} on {x.place}")
     TWICE.bind(1, x.size)(x.view(x.shape, x.strides), out, x.size, *x.strides)
+
+
+last_length = None
+
+
+@declare(lambda x: x + len(x))
+def remembering_the_first_length(x):
+    global last_length
+    last_length = len(x) if mended() else last_length or len(x)
+    return x + np.float32(last_length)
+
+
+@declare(lambda x: (2 * x, x + 1), in_place="x")
+def in_place_and_returning(x):
+    late = x + 1 if mended() else 2 * x + 1
+    x *= 2
+    return late
+
+
+@declare(lambda x, y: x + y, attributes={"y": kv.tensors("n", layouts="contiguous")}, clobbers="y")
+def clobbering_both(x, y, out):
+    out[:] = x + y
+    y[:] = 0
+    if not mended():
+        x[:] = 0
+
+
+first_stride = {}
+
+
+@kv.op(reference=lambda x: 2 * x, inputs={"x": kv.tensors("3")}, out="contiguous", index_bits=32)
+def launcher_keeping_the_first_stride(x, out):
+    TWICE(1, x.size, (x, out, x.size, first_stride.setdefault("x", x.strides[0])))

@@ -66,6 +66,9 @@ def run(tmp_path):
         ("returning_too_narrow_a_type", "out[0] is 0.0999"),
         ("from_a_closure", "out[0] is 3.0, not 2.0"),
         ("with_half_a_gradient", "the gradient of x[0] is 1.0, not 2.0"),
+        ("remembering_the_first_length", "out[0] is"),
+        ("in_place_and_returning", "out[1][0] is 3.0, not 2.0"),
+        ("clobbering_both", "of the buffer of x"),
     ],
 )
 def test_a_script_fails_until_the_op_is_mended(name, complaint, export, run):
@@ -106,12 +109,29 @@ def test_a_triton_script_fails_until_the_kernel_is_mended(export, run):
     assert interpret(mended).stdout == "The fault did not show.\n"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "pin", "other_pin"),
+    [
+        ("with_a_wrong_config", "pin_autotuner(1,", "pin_autotuner(0,"),
+        ("without_restore_value", "trial_runs=True", "trial_runs=False"),
+    ],
+)
+def test_a_script_pins_the_autotuner(name, pin, other_pin, export, run):
+    pytest.importorskip("triton")
+    script = export(getattr(import_module("tests.export.autotuned_ops"), name), "emulator")
+    interpret = partial(run, runner=("-c", ON_A_STAND_IN_GPU), TRITON_INTERPRET="1")
+    assert "16 of 16 elements are wrong" in interpret(script).stderr
+    assert interpret(script.replace(pin, other_pin)).stdout == "The fault did not show.\n"
+
+
 def test_a_kernels_script_holds_its_headers_and_relocates_its_pointers(export):
     script = export(exported_ops.kernel_with_the_wrong_sign, "emulator")
     texts = [n.value for n in ast.walk(ast.parse(script)) if isinstance(n, ast.Constant)]
     assert exported_ops.SOURCE.read_text() in texts
     assert Path(__file__).with_name("operands.cuh").read_text() in texts
     assert script.count(".data.ptr + 4096") == 3
+    assert "may not show" not in script
 
 
 @pytest.fixture
@@ -133,6 +153,12 @@ def test_a_script_sets_variables_and_launches_cooperatively(export, run_kernels)
     assert "out[2] is 3.0, not 5.0 (2 of 4 elements are wrong)" in run_kernels(script).stderr
 
 
+def test_a_script_holds_the_launches_of_each_call(export, run_kernels):
+    script = export(exported_ops.launcher_keeping_the_first_stride, "emulator")
+    assert script.count("# The launches") == 2
+    assert "elements are wrong" in run_kernels(script).stderr
+
+
 def test_an_invalid_launch_fails_its_script(export, run_kernels):
     script = export(exported_ops.kernel_with_an_empty_grid, "emulator")
     assert "is launched with grid (0,)" in run_kernels(script).stderr
@@ -144,9 +170,10 @@ def test_a_launcher_that_raises_goes_into_its_script(export, run_kernels):
     assert run_kernels(script, MENDED="1").stdout == "The fault did not show.\n"
 
 
-def test_a_script_says_that_a_race_may_not_show(export):
-    racy = import_module("examples.row_sum.test_row_sum").row_sum_without_barrier
-    assert "may not show on a GPU" in export(racy, "emulator")
+@pytest.mark.parametrize("name", ["row_sum_without_barrier", "row_sum_assuming_dense_rows"])
+def test_a_script_says_what_may_not_show_on_a_gpu(name, export):
+    op = getattr(import_module("examples.row_sum.test_row_sum"), name)
+    assert "may not show on a GPU" in export(op, "emulator")
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,6 @@
 import ctypes
 from types import SimpleNamespace
 
-import numpy as np
-
 from kernelvet.compiler.nvrtc import Source, compile_cubins
 from kernelvet.emulator import Machine, Program, Variables
 from kernelvet.model.feedback import Trial
@@ -31,14 +29,8 @@ class ndarray:
         self._content = content
         self.data = SimpleNamespace(ptr=pointer)
 
-    def __getitem__(self, index):
-        return ndarray(self._content[index])
-
     def get(self):
         return self._content.copy()
-
-    def set(self, values):
-        self._content[:] = values
 
 
 def asarray(values):
@@ -47,10 +39,6 @@ def asarray(values):
     _buffers.append((pointer, content.size))
     _machine.declare("memory", pointer, content.shape, (1,), 1, writable=True, initialised=True)
     return ndarray(content, pointer)
-
-
-def full(size, value, dtype):
-    return asarray(np.full(size, value, dtype))
 
 
 class RawModule:

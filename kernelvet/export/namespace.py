@@ -1,0 +1,170 @@
+"""The top level of a script: what is installed is imported, and the user's own code is copied."""
+
+import ast
+import builtins
+import functools
+import inspect
+import itertools
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from importlib.util import resolve_name
+from keyword import iskeyword
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+from kernelvet.export import definitions
+from kernelvet.export.definitions import is_installed, is_own_function
+from kernelvet.export.literals import literal
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.op import Op
+
+# The parts of kernelvet that stand on their own.
+_COPYABLE = (
+    *("references", "ops", "export.runtime", "oracle.comparisons", "oracle.rounding"),
+    *("model.dtypes", "model.fill", "model.layout", "model.place", "model.tensor"),
+)
+
+
+class Namespace:
+    """Turns objects into expressions, and collects the imports and definitions that those need."""
+
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self.imports: set[str] = set()
+        self.definitions: list[str] = []
+        self.converters: dict[type, Callable[[Any], str]] = {}  # from an instance to an expression
+        self._taken = {*reserved, *vars(builtins)}
+        self._names: dict[object, str] = {}
+
+    def unused_name(self, wanted: str) -> str:
+        candidates = itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2)))
+        self._taken.add(name := next(name for name in candidates if name not in self._taken))
+        return name
+
+    def imported(self, statement: str, wanted: str) -> str:
+        """Adds "import a" or "from a import b", and returns the name that it binds."""
+        if (statement, wanted) not in self._names:
+            name = self._names[statement, wanted] = self.unused_name(wanted)
+            self.imports.add(
+                statement if statement.endswith(f" {name}") else f"{statement} as {name}"
+            )
+        return self._names[statement, wanted]
+
+    def define(self, wanted: str, expression: str, owner: object = None) -> str:
+        """A variable for an expression. Equal expressions share one, unless their owners differ."""
+        if _is_name(expression):
+            return expression
+        if (key := (wanted, expression, owner)) not in self._names:
+            self._names[key] = self.unused_name(wanted)
+            self.definitions.append(f"{self._names[key]} = {expression}")
+        return self._names[key]
+
+    def expression(self, value: Any) -> str:
+        return literal(value, self._object)
+
+    def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> str:
+        listed = [self.expression(argument) for argument in arguments]
+        for name, value in keywords.items():
+            given = self.expression(value)
+            listed.append(f"{name}={given}" if _is_name(name) else f"**{{{name!r}: {given}}}")
+        return f"{self.expression(function)}({', '.join(listed)})"
+
+    def _object(self, value: Any) -> str:
+        if isinstance(value, Op):
+            return self._object(value.function)
+        if type(value) in self.converters:
+            return self.converters[type(value)](value)
+        if isinstance(value, functools.partial):
+            return self.call(functools.partial, value.func, *value.args, **value.keywords)
+        if isinstance(value, Path):
+            return self.call(Path, str(value))
+        if isinstance(value, ModuleType) and is_installed(value.__name__):
+            return self.imported(f"import {value.__name__}", value.__name__.rpartition(".")[2])
+        if is_own_function(value):
+            return self._function(value)
+        module, name = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
+        if getattr(sys.modules.get(module), name, None) is value:
+            if is_installed(module):
+                return (
+                    name
+                    if module == "builtins"
+                    else self.imported(f"from {module} import {name}", name)
+                )
+            return self._global(name, vars(sys.modules[module]))
+        if callable(value) and is_own_function(inner := inspect.unwrap(value)):
+            return self._function(inner, is_decorated=True)
+        raise CannotCheck(f"cannot export {value!r:.60}: give it a top-level name in its module")
+
+    def _function(self, function: FunctionType, is_decorated: bool = False) -> str:
+        if function not in self._names:
+            _require_copyable(function.__module__, function.__name__)
+            node = definitions.definition_of(function, is_decorated)
+            node.name = self._names[function] = self.unused_name(node.name)
+            cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+            self._link(node, function.__globals__, dict(cells))
+            definitions.set_defaults(node, function, self.expression)
+            self.definitions.append(ast.unparse(node))
+        return self._names[function]
+
+    def _link(self, node: ast.stmt, scope: Mapping[str, Any], cells: Mapping[str, Any]) -> None:
+        """Copies what a statement refers to, and points it at the copies."""
+        free = {name for name in definitions.free_names(node) if name in cells or name in scope}
+        self._taken |= definitions.local_names(node) - free  # or a local could hide a copy
+
+        def copy_of(name: str, *attributes: str) -> str:
+            value = cells[name].cell_contents if name in cells else scope[name]
+            if isinstance(value, ModuleType) and not is_installed(value.__name__):
+                return self._attribute(value, *attributes)
+            if name in cells:
+                return ".".join([self.define(name, self.expression(value), id(value)), *attributes])
+            return ".".join([self._global(name, scope), *attributes])
+
+        definitions.Renamer(free, copy_of).visit(node)
+
+    def _attribute(self, module: ModuleType, name: str = "", *others: str) -> str:
+        if name not in vars(module):
+            raise CannotCheck(f"cannot export the whole module {module.__name__}")
+        if isinstance(inner := vars(module)[name], ModuleType) and not is_installed(inner.__name__):
+            return self._attribute(inner, *others)
+        return ".".join([self._global(name, vars(module)), *others])
+
+    def _global(self, name: str, scope: Mapping[str, Any]) -> str:
+        """Data and plain functions go by value. Anything else is rebuilt by its own statement."""
+        value, statements = scope[name], definitions.statements_binding(name, scope)
+        last = statements[-1] if statements else None
+        if isinstance(last, ast.Import):  # `import a.b` binds a, and loads b
+            loads = (s for s in statements if isinstance(s, ast.Import) and not s.names[0].asname)
+            self.imports.update(map(ast.unparse, loads))
+            return self.imported(f"import {value.__name__}", name)
+        if isinstance(last, ast.ImportFrom):
+            module = resolve_name("." * last.level + (last.module or ""), scope.get("__package__"))
+            if is_installed(module):
+                return self.imported(f"from {module} import {last.names[0].name}", name)
+            return self._global(last.names[0].name, vars(sys.modules[module]))
+        if last is None or self._goes_by_value(value):
+            return self.define(name, self.expression(value), owner=scope["__name__"])
+        if (key := (scope["__name__"], name)) not in self._names:
+            _require_copyable(*key)
+            copy = self._names[key] = self.unused_name(name)
+            self._link(last, scope, {})
+            self.definitions.append(definitions.under_name(copy, last))
+        return self._names[key]
+
+    def _goes_by_value(self, value: Any) -> bool:
+        if type(value) in (list, tuple, dict):
+            return all(map(self._goes_by_value, value.items() if type(value) is dict else value))
+        is_data = bool(literal(value, otherwise=lambda _: ""))
+        return is_data or isinstance(value, (Op, Path, *self.converters)) or is_own_function(value)
+
+
+def _is_name(text: str) -> bool:
+    return text.isidentifier() and not iskeyword(text)
+
+
+def _require_copyable(module: str, name: str) -> None:
+    inside = module.removeprefix("kernelvet.")
+    if inside != module and not inside.startswith(_COPYABLE):
+        raise CannotCheck(
+            f"cannot export a function that calls kernelvet's {name}. "
+            "A kv.Kernel can be exported if it has a top-level name"
+        )
