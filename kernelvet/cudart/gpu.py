@@ -76,10 +76,11 @@ def address_of(name: str) -> int:
 
 @functools.cache
 def _function(kernel: int) -> Function:
+    """Only its name: NVIDIA's runtime has its code."""
     symbol = ctypes.c_char_p()
     _real("cudaFuncGetName", ctypes.c_void_p, _WORD)(ctypes.byref(symbol), kernel)
     entry = (symbol.value or b"a kernel").decode()
-    return Module().function(entry, name=elf.split_signature(entry)[0])
+    return Module().function(entry, (), name=elf.split_signature(entry)[0])
 
 
 def _refusal(config: LaunchConfig, code: int) -> str:
@@ -112,7 +113,7 @@ def begin_call(name: str, *, sees_launches: bool) -> None:
     if current.case is not None:
         _runtime().cudaGetLastError()  # an earlier case's is not this one's fault
     if not sees_launches:
-        _count(Launch(Module().function(name), (1, 1, 1), (1, 1, 1), 0))
+        _count(Launch(Module().function(name, ()), (1, 1, 1), (1, 1, 1), 0))
 
 
 def launch_stub(

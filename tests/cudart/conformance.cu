@@ -1,4 +1,4 @@
-// What the runtime returns and does. It passes on the emulator and on an H100 alike.
+// What the runtime returns and does. It passes on the emulator and on an H200 alike.
 #include <cooperative_groups.h>
 
 #include <cstdio>
@@ -86,6 +86,8 @@ void cooperative_launches(int* device) {
   OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, rotate, 1024, 0));
   OK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
   EXPECT(blocks == 2);
+  RETURNS(cudaLaunchCooperativeKernel(rotate, 1, 1, arguments, 50000),
+          cudaErrorCooperativeLaunchTooLarge);
   RETURNS(cudaLaunchCooperativeKernel(rotate, blocks * multiprocessors + 1, 1024, arguments),
           cudaErrorCooperativeLaunchTooLarge);
 }
@@ -114,6 +116,7 @@ void memory(int* device) {
   OK(cudaMemcpy2D(host, 16, other, pitch, 16, 2, cudaMemcpyDefault));
   EXPECT(host[7] == 0x01010101);
   OK(cudaFree(other));
+  RETURNS(cudaFree(other), cudaErrorInvalidValue);
 
   cudaPointerAttributes attributes;
   OK(cudaPointerGetAttributes(&attributes, device + 1));

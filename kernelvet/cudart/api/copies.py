@@ -23,7 +23,7 @@ def _type_of(address: int) -> heap.MemoryType | None:
 
 
 def _rows(address: int, pitch: int, width: int, height: int) -> list[tuple[int, int]]:
-    if pitch < width:
+    if pitch < width and height > 1:
         raise CudaError("InvalidPitchValue", f"a pitch of {pitch} is less than the width, {width}")
     if not address:
         raise CudaError("InvalidValue", "a pointer is null")
@@ -146,7 +146,7 @@ def set_rows_async(
 ) -> None:
     if not width * height:
         return
-    if not _type_of(target) or pitch < width:
+    if not _type_of(target) or (pitch < width and height > 1):
         raise CudaError("InvalidValue", "the pointer is not to the device, or the pitch too small")
     rows, now = _rows(target, pitch, width, height), session()
     with _submitted(stream, width * height) as work:

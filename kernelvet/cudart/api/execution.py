@@ -22,7 +22,7 @@ from kernelvet.cudart.session import session
 from kernelvet.model.architecture import max_threads
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import KernelFault, Kind
-from kernelvet.model.launch import Launch, check_residency, checked_geometry
+from kernelvet.model.launch import Launch, check_residency, checked_geometry, refuse_launch
 
 _MAX_DYNAMIC_SHARED_BYTES = 8  # cudaFuncAttributeMaxDynamicSharedMemorySize
 _ATTRIBUTE_BYTES = 72  # of a cudaLaunchAttribute
@@ -125,8 +125,8 @@ def _try_launch(kernel: Kernel, config: LaunchConfig, arguments: int, cooperativ
         launch = Launch(function, *checked_geometry(function.name, *shape), cooperative)
         stream = stream_of(config.stream)
         if now.machine:
-            _check_opt_in(kernel, launch.shared_bytes)
             code = _code_if_refused(kernel, launch)
+            _check_opt_in(kernel, launch.shared_bytes)
             # Any other grid may be meant for a full-sized GPU, whose limit the back end applies.
             if cooperative and kernel.is_sized_by_occupancy:
                 occupancy = _occupancy(kernel, math.prod(launch.block), launch.shared_bytes)
@@ -150,11 +150,10 @@ def _code_if_refused(kernel: Kernel, launch: Launch) -> str:
 
 def _check_opt_in(kernel: Kernel, shared_bytes: int) -> None:
     if shared_bytes > (allowed := kernel.max_dynamic_shared_bytes):
-        raise CudaError(
-            "InvalidValue",
-            f"{kernel.function.name}: a block has {shared_bytes} bytes of dynamic shared memory, "
-            f"and may have {allowed} until cudaFuncSetAttribute raises its "
-            "cudaFuncAttributeMaxDynamicSharedMemorySize",
+        refuse_launch(
+            kernel.function.name,
+            f"a block has {shared_bytes} bytes of dynamic shared memory, and may have {allowed} "
+            "until cudaFuncSetAttribute raises its cudaFuncAttributeMaxDynamicSharedMemorySize",
         )
 
 

@@ -59,7 +59,7 @@ def _module_with(wrapper: int, symbol: str) -> Module:
 @functools.cache
 def kernel_at(stub: int) -> Kernel:
     if stub not in _functions:
-        raise CudaError("InvalidDeviceFunction", "that is not the address of a kernel")
+        raise CudaError("InvalidResourceHandle", "that is not the address of a kernel")
     wrapper, name = _functions[stub]
     symbol = ctypes.string_at(name).decode()
     module = _module_with(wrapper, symbol)
