@@ -14,7 +14,7 @@ from kernelvet.emulator.manifest import Array, Manifest
 from kernelvet.emulator.native import runtime
 from kernelvet.emulator.translation.checked import ENTRY_SYMBOL
 from kernelvet.emulator.translation.module import translate_kernel
-from kernelvet.model.launch import MAX_THREADS
+from kernelvet.model.architecture import MAX_THREADS
 
 MAX_STATIC_SHARED_BYTES = 48 << 10
 MAX_SHARED_BYTES = 227 << 10  # the most that any GPU gives a block

@@ -18,11 +18,11 @@ COLD u64 elements_in_line(const Footprint* footprint, u32 rank, u64 start, u64 l
   if (!rank) return bytes_in_line(line, start, start + footprint->run);
   const Axis& axis = footprint->axes[rank - 1];
   u64 step = start + axis.reach > line ? 0 : (line - start - axis.reach) / axis.stride + 1;
-  u64 found = 0;
+  u64 found = 0, run = bytes_in_line(0, 0, footprint->run);
   LOOP for (start += step * axis.stride; step < axis.extent && start < line + LINE && ~found;
             ++step, start += axis.stride) {
-    found |= rank == 1 ? bytes_in_line(line, start, start + footprint->run)
-                       : elements_in_line(footprint, rank - 1, start, line);
+    found |= rank == 1 && start >= line ? run << (start - line)
+                                        : elements_in_line(footprint, rank - 1, start, line);
   }
   return found;
 }
