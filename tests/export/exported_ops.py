@@ -197,3 +197,10 @@ first_stride = {}
 @kv.op(reference=lambda x: 2 * x, inputs={"x": kv.tensors("3")}, out="contiguous", index_bits=32)
 def launcher_keeping_the_first_stride(x, out):
     TWICE(1, x.size, (x, out, x.size, first_stride.setdefault("x", x.strides[0])))
+
+
+@kv.op(reference=lambda x: x, inputs={"x": kv.tensors("3")}, framework="numpy")
+def setting_a_variable(x):
+    if not len(x):
+        TWICE.set("factor", 2)
+    return 2 * x

@@ -180,6 +180,7 @@ def test_a_script_says_what_may_not_show_on_a_gpu(name, export):
     ("name", "place", "reason"),
     [
         ("calling_kernelvet", "cpu", "calls kernelvet's tensors"),
+        ("setting_a_variable", "cpu", "calls a kv.Kernel's set"),
         ("kernel_never_reached", "emulator", "the launcher itself raised RuntimeError"),
     ],
 )
