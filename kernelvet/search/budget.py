@@ -4,7 +4,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -40,20 +40,19 @@ class Budget:
 
 
 @contextmanager
-def interrupted_at(deadline: float) -> Iterator[None]:
-    """Raises OutOfTime in the block, such as in a slow reference, if the alarm is ours to set."""
+def alarm() -> Iterator[Callable[[float], object]]:
+    """Gives a function that raises OutOfTime in so many seconds, unless the alarm is in use."""
 
     def interrupt(*_: object) -> None:
         raise OutOfTime
 
     is_main = threading.current_thread() is threading.main_thread()
-    if deadline == math.inf or not is_main or signal.getitimer(signal.ITIMER_REAL)[0]:
-        yield
+    if not is_main or signal.getitimer(signal.ITIMER_REAL)[0]:
+        yield lambda seconds: None
         return
     handler = signal.signal(signal.SIGALRM, interrupt)
-    signal.setitimer(signal.ITIMER_REAL, max(deadline - time.monotonic(), 0.001))
     try:
-        yield
+        yield lambda seconds: signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.001))
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, handler)

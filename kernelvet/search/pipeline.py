@@ -1,17 +1,19 @@
 """Keeping both processes busy: each batch is drawn while the worker runs the one before."""
 
+import time
 from collections.abc import Iterator
 
 from kernelvet.generate.drawing import Drawn
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.job import Verdict
-from kernelvet.search.budget import interrupted_at
+from kernelvet.search.budget import alarm
 from kernelvet.search.crosscheck import CrossCheck
 from kernelvet.search.runner import Runner
 
 _FIRST_BATCH, _LARGEST_BATCH = 4, 128
 _BATCH_ELEMENTS = 2**19
 _BATCH_WORK = 5 * 10**8
+_MOST_DRAWING_SECONDS = 300
 
 
 class Pipeline:
@@ -50,11 +52,15 @@ class Pipeline:
     def _top_up(self, most: float, deadline: float) -> None:
         elements = sum(drawn.job.call.size for drawn in self._waiting if not drawn.job.dry)
         try:
-            with interrupted_at(deadline):
+            with alarm() as interrupt_in:
                 while len(self._waiting) < min(most, self._size) and elements < _BATCH_ELEMENTS:
+                    interrupt_in(min(deadline - time.monotonic(), _MOST_DRAWING_SECONDS))
                     if (drawn := next(self._calls, None)) is None:
                         return
                     self._waiting.append(drawn)
                     elements += 0 if drawn.job.dry else drawn.job.call.size
-        except (CannotCheck, OutOfTime) as error:
+        except CannotCheck as error:
             self._undrawable = error
+        except OutOfTime as error:
+            reason = f"the reference took over {_MOST_DRAWING_SECONDS} s on one case: give dims="
+            self._undrawable = error if time.monotonic() >= deadline else CannotCheck(reason)

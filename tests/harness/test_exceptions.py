@@ -59,3 +59,10 @@ def test_an_op_that_is_only_slow_on_large_cases_is_no_hang(check):
     result = check(copies(slow), cases=40, timeout=2)
     assert result.finding is None
     assert "too large to run" in describe_result(result)
+
+
+def test_a_reference_that_takes_too_long_is_no_pass(check, monkeypatch):
+    monkeypatch.setattr("kernelvet.search.pipeline._MOST_DRAWING_SECONDS", 0.2)
+    op = kv.op(reference=lambda x: time.sleep(60), inputs={"x": kv.tensors("n")}, framework="numpy")
+    with pytest.raises(kv.CannotCheck, match="the reference took over"):
+        check(op(lambda x: x))

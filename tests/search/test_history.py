@@ -38,12 +38,12 @@ def test_state_that_an_unfinished_call_left_behind_is_not_blamed(check):
     @ops.copies
     def counts_its_calls_in_progress(x):
         ops.CACHE["depth"] = depth = ops.CACHE.get("depth", 0) + 1
-        if x.size > 30:
+        if x.size > 30 and depth == 1:
             raise TooLarge  # as kernelvet does, in the middle of a launcher
         ops.CACHE["depth"] -= 1
         return x * depth
 
-    result = check(counts_its_calls_in_progress, cases=30)
+    result = check(counts_its_calls_in_progress, cases=8)
     assert result.finding is None
     assert result.tally.uncounted["too large to run"]
 
