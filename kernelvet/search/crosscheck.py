@@ -66,6 +66,8 @@ class CrossCheck:
                 self._emulate(chosen, jobs, with_coverage)
             except CannotCheck as error:
                 self._obstacle = str(error).partition("\n")[0]
+        if self._found and not self._gpu.options.keep_going:  # the same fault may stop the GPU
+            jobs = jobs[: min(self._found)]
         self._gpu.submit([job for n, job in enumerate(jobs) if n not in self._found])
 
     def collect(self) -> list[Verdict]:

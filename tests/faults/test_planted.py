@@ -53,3 +53,16 @@ def test_is_found_with_ten_seeds_and_shrunk_with_nine(fault, worker, tmp_path):
 def test_its_twin_passes(twin, where, cases, worker, tmp_path):
     result = kv.check(twin, place=where, cases=cases, seed=0, out=tmp_path, worker=worker)
     assert result.finding is None
+
+
+UNSEEN_ON_A_GPU = {"race", "out-of-bounds-read", "uninitialised-read", "barrier-divergence"}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "name",
+    [n for n, f in CATALOGUE.items() if UNSEEN_ON_A_GPU & set(f.kinds) and f.smallest < 2**14],
+)
+def test_a_search_on_a_gpu_finds_what_only_the_emulator_sees(name, check):
+    fault = CATALOGUE[name]
+    assert check(fault.op, place="cuda").finding.kind in fault.kinds
