@@ -38,7 +38,7 @@ narrows_close = declare()(lambda x: x.astype(np.float16))
 
 @declare(least=0, framework=None)
 def too_large_unless_empty(x, out):
-    IDLE((2**17 if x.size else 1,), (1024,), (out,))
+    IDLE((2**31 - 1 if x.size else 1,), (1024,), (out,))
 
 
 @declare(framework=None)
