@@ -11,11 +11,14 @@ from kernelvet.cudart.binary import elf
 from kernelvet.cudart.runtime import lacking, real_runtime, serve
 from kernelvet.cudart.session import session
 from kernelvet.library import current
+from kernelvet.model.errors import CannotCheck
 from kernelvet.model.launch import Launch, refuse_launch
 from kernelvet.model.module import Function, Module
 
 _MAX_DYNAMIC_SHARED_BYTES = 8  # cudaFuncAttributeMaxDynamicSharedMemorySize
-_REFUSALS = (1, 9, 400, 701, 720)  # any other error of a launch is left over from a kernel
+# Any other error of a launch is left over from an earlier kernel, and is the back end's to report.
+_REFUSALS = (1, 9, 400, 701, 720)
+_CANNOT_RUN = (35, 100, 200, 209, 218, 222)  # the driver, or the code, is not for this GPU
 _WORD = ctypes.c_uint64
 _LAUNCH = (_WORD, Dim3, Dim3, _WORD, _WORD, _WORD)
 
@@ -83,11 +86,14 @@ def _function(kernel: int) -> Function:
     return Module().function(entry, (), name=elf.split_signature(entry)[0])
 
 
+def _error_name(code: int) -> str:
+    return str(_real("cudaGetErrorName", ctypes.c_int, result=ctypes.c_char_p)(code).decode())
+
+
 def _refusal(config: LaunchConfig, code: int) -> str:
-    error = _real("cudaGetErrorName", ctypes.c_int, result=ctypes.c_char_p)(code).decode()
     return (
         f"CUDA refused grid {config.grid.sizes} and block {config.block.sizes}, with "
-        f"{config.shared_bytes} bytes of dynamic shared memory, with {error}"
+        f"{config.shared_bytes} bytes of dynamic shared memory, with {_error_name(code)}"
     )
 
 
@@ -97,6 +103,8 @@ def _watch(call: str, kernel: int, config: LaunchConfig, code: int) -> int:
         reason = f"{function.name}: {_refusal(config, code)}"
         now.note(reason)
         now.launch_refused(reason, is_error_returned=not call.startswith("__"))
+    elif code in _CANNOT_RUN:
+        raise CannotCheck(f"{function.name} cannot run on this GPU: {_error_name(code)}")
     elif not code:
         now.work_accepted()
         _count(Launch(function, config.grid.sizes, config.block.sizes, config.shared_bytes))

@@ -80,7 +80,9 @@ class Library:
         with call_site(name, arguments) as site:
             bound = bind(name, self._code.find(name, site), site.arguments, site.pass_stream)
             with site.session.calling(self._stream_of(name, site, bound.stream), site.operands):
-                if site.place.is_gpu:
+                if site.is_dry:  # it may reach for the memory, so a crash is not blamed
+                    site.session.leave_last_words(TooLarge(f"{name} was given no memory"))
+                elif site.place.is_gpu:
                     gpu.begin_call(name, sees_launches=self._code.is_from_sources)
                 result = calling.call(bound.overload.address, bound.signature, bound.packed)
                 if result:

@@ -11,8 +11,6 @@ from kernelvet.cudart.binary import elf, nvcc
 from kernelvet.cudart.binary.exports import Exports, Overload, last_identifier
 from kernelvet.model.errors import CannotCheck, CompileError
 
-_NEEDS_A_GPU = re.compile(r"lib(cuda|cublas\w*|cudnn\w*|cufft|curand|cusolver|cusparse|nccl)\.so")
-
 
 def load_built(built: nvcc.Built, is_emulated: bool) -> Exports:
     registration.debug_ptx.update(built.debug_ptx)
@@ -131,7 +129,7 @@ def _refuse_other_runtimes(path: Path, content: bytes, needed: Sequence[str]) ->
     for library in needed:
         if library.startswith("libcudart.") and library != runtime.SONAME:
             raise CannotCheck(f"{path.name} needs {library}, not {runtime.SONAME}. {remedy}")
-        if _NEEDS_A_GPU.match(library):
+        if re.match(rf"lib{nvcc.NEEDS_A_GPU}\.so", library):
             raise CannotCheck(
                 f"{path.name} needs {library}, which cannot run on the emulator. Give kv.Library "
                 "its sources, so that only a call into that library is refused"

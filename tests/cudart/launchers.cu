@@ -187,5 +187,6 @@ void keeps_a_workspace(const float* x, float* out, int64_t n, bool) {
 }
 
 void grid_y_too_tall(const float* x, float* out, int64_t n, bool is_right) {
+  cudaMemset(out, 0, n * sizeof(float));
   scale<<<is_right ? dim3(blocks(n)) : dim3(1, blocks(n)), THREADS>>>(x, out, n, 2);
 }

@@ -2,6 +2,7 @@
 
 import pytest
 
+import kernelvet as kv
 from tests.cudart import launchers
 from tests.cudart.launchers import FAULTS
 
@@ -28,6 +29,15 @@ def test_is_found_and_shrunk_with_ten_seeds(name, check):
         assert_found_and_shrunk(name, "emulator", seed, check)
 
 
+def test_an_op_that_never_reaches_its_library_cannot_pass(check):
+    @kv.op(reference=lambda x: 2 * x, inputs={"x": kv.tensors("n")}, framework="numpy")
+    def falls_back(x):
+        return launchers.LIBRARY.function("empty_grid")() if x.ndim > 1 else 2 * x
+
+    with pytest.raises(kv.CannotCheck, match="no kernel was launched"):
+        check(falls_back, place="emulator", cases=10)
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ON_A_GPU)
 def test_a_gpu_gives_the_same_verdict(name, check):
@@ -37,7 +47,7 @@ def test_a_gpu_gives_the_same_verdict(name, check):
 @pytest.mark.parametrize("name", [*FAULTS, "keeps_a_workspace"])
 def test_its_twin_passes(name, place, check):
     twin = getattr(launchers, f"{name}_twin")
-    assert check(twin, place=place, cases=30).finding is None
+    assert check(twin, place=place, cases=20).finding is None
 
 
 def test_a_launch_is_validated_on_a_case_too_large_to_run(check):

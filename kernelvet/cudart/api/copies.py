@@ -61,6 +61,8 @@ def copy_rows_async(
         kind in (_DEVICE_TO_HOST, _DEVICE_TO_DEVICE) and not source_type
     ):
         raise CudaError("InvalidValue", "a pointer that should be to the device is to the host")
+    if target_type == heap.MemoryType.DEVICE and not session().machine:
+        return  # a dry run, which has no memory
     targets = _rows(target, target_pitch, width, height)
     sources = _rows(source, source_pitch, width, height)
     is_async = "Async" in thread().call
@@ -144,7 +146,7 @@ def _in_symbol(symbol: int, size: int, offset: int) -> int:
 def set_rows_async(
     target: int, pitch: int, value: Int, width: int, height: int, stream: int
 ) -> None:
-    if not width * height:
+    if not width * height or not session().machine:
         return
     if not _type_of(target) or (pitch < width and height > 1):
         raise CudaError("InvalidValue", "the pointer is not to the device, or the pitch too small")

@@ -20,7 +20,7 @@ class DebugInfo:
     """Parsed only as far as it is used: a file that includes CUB holds a great deal."""
 
     def __init__(self, content: bytes) -> None:
-        self._dwarf = elf.parse(content).get_dwarf_info()
+        self._dwarf = elf.parse(content).get_dwarf_info(relocate_dwarf_sections=False)
 
     def functions(self) -> dict[int, int]:
         """Where each function is described, by its address."""

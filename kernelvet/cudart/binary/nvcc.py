@@ -19,7 +19,8 @@ from kernelvet.model.errors import CompileError
 T = TypeVar("T")
 
 HOST_SUFFIXES = (".cpp", ".cc", ".cxx")
-SOURCE_SUFFIXES = (".cu", ".cuh", *HOST_SUFFIXES)
+_HEADER_SUFFIXES = (".cuh", ".h", ".hpp")  # each is built as a .cu file that includes it
+SOURCE_SUFFIXES = (".cu", *HOST_SUFFIXES, *_HEADER_SUFFIXES)
 
 # Each copy of a library keeps its own static data, and each function stays in one piece.
 _HOST_FLAGS = ("-g", "-Xcompiler=-fPIC,-fno-gnu-unique,-fno-reorder-blocks-and-partition")
@@ -27,11 +28,12 @@ _LINK_FLAGS = ("-shared", "-cudart=none", "-Xlinker=-Bsymbolic")
 _ENVIRONMENT = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH")
 # Options that the place decides. The emulator needs PTX, and NVIDIA's libraries need a GPU.
 _EVERYWHERE = r"--?(arch|code|gencode|gpu-architecture|gpu-code|generate-code|cudart)=.*|-lcudart.*"
-_ON_THE_EMULATOR = r"--?(rdc|relocatable-device-code)=.*|-l(cu[a-z]+(Lt)?|nccl|nvidia-ml)"
+NEEDS_A_GPU = r"(cuda|cu(blas|dnn|fft|rand|solver|sparse)\w*|nccl|nvidia-ml)"
+_ON_THE_EMULATOR = rf"--?(rdc|relocatable-device-code)=.*|-l{NEEDS_A_GPU}"
 _FOLDER_OPTION = re.compile(r"(-I=?|-isystem=|--include-path=)(.+?)/?")
 _TAKES_A_VALUE = re.compile(
     r"--?(arch|code|gencode|gpu-architecture|gpu-code|generate-code|cudart|rdc|"
-    r"relocatable-device-code|I|include-path|isystem)"
+    r"relocatable-device-code|I|include-path|isystem|x)"
 )
 
 
@@ -48,7 +50,9 @@ class Recipe:
     def flags(self) -> list[str]:
         dropped = f"{_EVERYWHERE}|{_ON_THE_EMULATOR}" if self.is_emulated else _EVERYWHERE
         kept = [option for option in _joined(self.options) if not re.fullmatch(dropped, option)]
-        return [f"-arch=sm_{self.capability}", *kept]  # PTX, and machine code for its registers
+        # As in sm_90a, with the features of that architecture alone.
+        is_specific = any(f"_{self.capability}a" in option for option in self.options)
+        return [f"-arch=sm_{self.capability}{'a' * is_specific}", *kept]  # PTX and machine code
 
 
 @dataclass(frozen=True)
@@ -93,20 +97,16 @@ def _settings(recipe: Recipe) -> tuple[object, ...]:
 def _compile(
     recipe: Recipe, source: Path, names: Mapping[int, str]
 ) -> tuple[bytes, list[tuple[str, str]]]:
-    command = [tools.nvcc(), *recipe.flags()]
+    command, is_header = [tools.nvcc(), *recipe.flags()], source.suffix in _HEADER_SUFFIXES
     anchors = "".join(
         f'extern "C" {{ void* {anchor(n)} = (void*)&{name}; }}\n' for n, name in names.items()
     )
 
     def compile_(folder: Path) -> tuple[bytes, list[tuple[str, str]]]:
         main, product, ptx = source, folder / "built.o", folder / "debug.ptx"
-        if names or source.suffix == ".cuh":
-            main = folder / (
-                source.name.removesuffix("h") if source.suffix == ".cuh" else source.name
-            )
-            main.write_text(
-                f'#include "{source}"\n#line 1 "the name that was asked for"\n{anchors}'
-            )
+        if names or is_header:
+            main = folder / (f"{source.stem}.cu" if is_header else source.name)
+            main.write_text(f'#include "{source}"\n#line 1 "the name asked for"\n{anchors}')
         listing = ("-MD", "-MF", str(folder / "inputs"))
         flags = ("-c", "-lineinfo", *_HOST_FLAGS, *listing, str(main), "-o", str(product))
         tools.run([*command, *flags], f"compile {source}")
@@ -133,8 +133,8 @@ def _link(recipe: Recipe, objects: Sequence[bytes], folder: Path) -> tuple[bytes
         file.write_bytes(content)
     product, table_file = folder / "built.so", folder / "table.so"
     listing = f"-Xlinker=--dependency-file={folder / 'inputs'}"
-    command = [tools.nvcc(), *_LINK_FLAGS, "-Xcompiler=-fPIC", *map(str, files), *recipe.flags()]
-    command += ["-o", str(product), listing]
+    command = [tools.nvcc(), *_LINK_FLAGS, "-Xcompiler=-fPIC", listing, "-o", str(product)]
+    command += [*map(str, files), *(flag for flag in recipe.flags() if not flag.startswith("-x="))]
     if recipe.is_emulated:
         command.append("--no-device-link")
     task = f"link {', '.join(source.name for source in recipe.sources)}"
