@@ -14,25 +14,22 @@ QUICK = (
 
 
 @pytest.mark.parametrize("name", QUICK.split())
-def test_a_right_kernel_is_not_blamed(name, worker, tmp_path):
-    op = right_arithmetic.OPS[name]
-    result = kv.check(op, place="emulator", cases=60, seed=0, out=tmp_path, worker=worker)
-    assert result.finding is None
+def test_a_right_kernel_is_not_blamed(name, check):
+    assert check(right_arithmetic.OPS[name], place="emulator", cases=60).finding is None
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", right_arithmetic.OPS)
-def test_a_right_kernel_is_not_blamed_in_ten_thousand_cases(name, worker, tmp_path):
-    result = kv.check(right_arithmetic.OPS[name], cases=10_000, seed=1, out=tmp_path, worker=worker)
+def test_a_right_kernel_is_not_blamed_in_ten_thousand_cases(name, check):
+    result = check(right_arithmetic.OPS[name], cases=10_000, seed=1)
     assert result.finding is None
     assert result.cases == 10_000
 
 
 @pytest.mark.parametrize("cases", [25, pytest.param(3000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", right_formulas.OPS)
-def test_a_right_formula_is_not_blamed(name, cases, worker, tmp_path):
-    op = right_formulas.OPS[name]
-    assert kv.check(op, cases=cases, seed=0, out=tmp_path, worker=worker).finding is None
+def test_a_right_formula_is_not_blamed(name, cases, check):
+    assert check(right_formulas.OPS[name], cases=cases).finding is None
 
 
 @pytest.mark.parametrize(
