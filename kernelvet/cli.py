@@ -52,6 +52,13 @@ def main() -> None:
     """
 
 
+def _see_a_gpu() -> None:
+    """For the rest of the command: a reference may use the device that its file chose."""
+    from kernelvet.harness.stand_in import Showing, showing_gpu
+
+    click.get_current_context().with_resource(showing_gpu(Showing.IF_NO_GPU))
+
+
 _PLACES = "auto|emulator|cuda:N|cpu"
 _timeout = click.option(
     "--timeout",
@@ -92,6 +99,7 @@ def check(names: tuple[str, ...], lcov: Path | None, **options: Any) -> None:
         from kernelvet.isolation import targets
 
         parse_place(options["place"])
+        _see_a_gpu()
         found = targets.find_all(names)
         status, results = _report(
             (target.name, partial(_check_with_progress, target, worker=worker, **options))
@@ -114,6 +122,7 @@ def replay(paths: tuple[Path, ...], **options: Any) -> None:
     with Worker() as worker:
         from kernelvet.search.replay import replay
 
+        _see_a_gpu()
         status, _ = _report(
             (file.name, partial(replay, file, worker=worker, **options)) for file in files
         )

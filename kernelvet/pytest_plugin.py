@@ -71,10 +71,10 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
     report = yield
     if not isinstance(collector, pytest.Module):
         return report
-    if report.failed and "triton" in sys.modules:
-        from kernelvet.harness.triton.collecting import collect_without_gpu
+    if report.failed and "torch" in sys.modules:
+        from kernelvet.harness.stand_in.collecting import collect_with_gpu
 
-        return collect_without_gpu(collector, report)
+        return collect_with_gpu(collector, report)
     if report.passed and "kernelvet.model.op" in sys.modules:
         from kernelvet.model.op import ops_in
 

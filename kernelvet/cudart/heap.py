@@ -37,11 +37,12 @@ class Allocation:
     address: int
     data: Array
     machines: set[Machine] = field(default_factory=set)  # those that may have it mapped
+    itemsize: int = 1  # of the elements that a report counts in
 
     def map(self, machine: Machine, *, initialised: bool) -> None:
         self.machines.add(machine)
         machine.map(self.data.ctypes.data, self.data.size, at=self.address)
-        geometry = self.address, self.data.shape, (1,), 1
+        geometry = self.address, (self.data.size // self.itemsize,), (1,), self.itemsize
         machine.declare(self.name, *geometry, writable=True, initialised=initialised)
 
 
@@ -55,21 +56,27 @@ def is_device_address(address: int) -> bool:
     return address >= _HOST_ADDRESSES
 
 
-def allocate(name: str, size: int, type_: MemoryType, machine: Machine | None) -> Allocation:
+def allocate(name: str, size: int, type_: MemoryType, *, poisoned: bool) -> Allocation:
     if type_ != MemoryType.DEVICE:
         data = reserve(size + mmap.PAGESIZE)[:size]  # so that no other allocation adjoins it
-    elif not _unused:
-        raise LimitReached(f"the emulator holds up to {HEAP_BUFFERS} allocations at once")
     else:
         data = np.empty(size, np.uint8) if size <= _MOST_POISONED else reserve(size)
-    data[: _MOST_POISONED if machine else 0] = POISON
-    if type_ != MemoryType.DEVICE:
-        return register(name, data, type_)
-    allocation = Allocation(name, type_, heap_address(_unused.popleft()), data)
-    _on_device[allocation.address] = allocation
-    if machine:
-        allocation.map(machine, initialised=False)
-    return allocation
+    if poisoned:
+        fill_new(data)
+    return adopt(name, data) if type_ == MemoryType.DEVICE else register(name, data, type_)
+
+
+def fill_new(data: Array, poison: int = POISON) -> None:
+    data[:_MOST_POISONED] = poison
+
+
+def adopt(name: str, data: Array, itemsize: int = 1) -> Allocation:
+    """Gives bytes an address on the device."""
+    if not _unused:
+        raise LimitReached(f"the emulator holds up to {HEAP_BUFFERS} allocations at once")
+    address = heap_address(_unused.popleft())
+    _on_device[address] = Allocation(name, MemoryType.DEVICE, address, data, itemsize=itemsize)
+    return _on_device[address]
 
 
 def register(name: str, data: Array, type_: MemoryType) -> Allocation:

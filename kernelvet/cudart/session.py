@@ -71,10 +71,16 @@ class Session:
         return machine
 
     def allocate(self, name: str, size: int, type_: heap.MemoryType) -> heap.Allocation:
-        allocation = heap.allocate(name, size, type_, self.machine)
-        if allocation.machines:
-            self._mapped.add(allocation)
+        allocation = heap.allocate(name, size, type_, poisoned=self.machine is not None)
+        if type_ == heap.MemoryType.DEVICE:
+            self.map_new(allocation)
         return allocation
+
+    def map_new(self, allocation: heap.Allocation) -> None:
+        """As uninitialised. Any other allocation is mapped when a kernel first touches it."""
+        if self.machine:
+            self._mapped.add(allocation)
+            allocation.map(self.machine, initialised=False)
 
     def free(self, allocation: heap.Allocation) -> None:
         if self.machine:

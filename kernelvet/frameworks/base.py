@@ -78,6 +78,14 @@ class Framework(ABC):
     def over(self, place: Place, address: int, nbytes: int) -> Any:
         """An array of bytes on memory that stays ours."""
 
+    def on_device(self, memory: Any, address: int) -> Any:
+        """That array as the op should see it. `address` is where kernels find it."""
+        return memory
+
+    def device_address(self, array: Any) -> int | None:
+        """Where kernels find the array, if the library knows. Otherwise `locate` is asked."""
+        return None
+
     @abstractmethod
     def view(self, memory: Any, dtype: DType, layout: Layout) -> Any:
         """An operand on an array from `over`."""

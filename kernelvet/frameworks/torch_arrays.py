@@ -35,7 +35,7 @@ class _PoisonEmpty(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        is_new = getattr(func, "__wrapped__", func) in _ALLOCATORS and "out" not in (kwargs or {})
+        is_new = func in _ALLOCATORS and "out" not in (kwargs or {})
         if is_new and type(result) is torch.Tensor and result.layout == torch.strided:
             with our_own("poison a new tensor"):
                 result.untyped_storage().fill_(self._poison)
@@ -100,7 +100,7 @@ class TorchArrays(ArrayLibrary, Framework):
         return stream
 
     def runs_on(self, place: Place) -> bool:
-        return place.kind != "cuda" or torch.version.cuda is not None
+        return place.kind != "cuda" or torch.backends.cuda.is_built()
 
     def over(self, place: Place, address: int, nbytes: int) -> Any:
         if place.kind != "cuda":
@@ -116,14 +116,16 @@ class TorchArrays(ArrayLibrary, Framework):
     def to_numpy(self, array: Any) -> Array:
         if not isinstance(array, torch.Tensor):
             return np.asarray(array)
-        array = array.detach().resolve_conj().resolve_neg().cpu()
-        if array.dtype == torch.bfloat16:
-            return np.array(array.view(torch.int16).numpy(), order="C").view(as_dtype("bfloat16"))
-        return np.array(array.numpy(), order="C")
+        return self.values_of(array.detach().resolve_conj().resolve_neg().cpu())
+
+    def values_of(self, on_cpu: Any) -> Array:
+        if on_cpu.dtype == torch.bfloat16:
+            return self.values_of(on_cpu.view(torch.int16)).view(as_dtype("bfloat16"))
+        return np.array(torch._C.TensorBase.numpy(on_cpu), order="C")
 
     def locate(self, array: Any) -> tuple[int, int, int]:
         storage = array.untyped_storage()
-        start = storage.data_ptr()  # under Triton, `array.data_ptr` itself leads here
+        start = storage.data_ptr()
         return start + array.storage_offset() * array.element_size(), start, storage.nbytes()
 
     @contextmanager

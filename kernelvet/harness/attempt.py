@@ -8,7 +8,6 @@ from hypothesis.errors import UnsatisfiedAssumption
 
 from kernelvet.backends.base import Backend
 from kernelvet.frameworks.base import our_own
-from kernelvet.harness import triton
 from kernelvet.harness.invoke import prepare
 from kernelvet.harness.tracebacks import exception_finding, rejection_reason
 from kernelvet.harness.workspace import GuardedWorkspace
@@ -60,6 +59,8 @@ class Attempt:
         current.case = workspace
         try:
             self.returned = function()
+            if workspace.failure:
+                raise workspace.failure
         except KernelFault as fault:
             self.fault = fault.finding
             # An invalid launch never reaches the workspace. One that did not compile is no launch.
@@ -98,7 +99,6 @@ class Attempt:
         elif isinstance(error, _NO_FAULT_OF_THE_KERNEL):
             raise CannotCheck(exception_finding(error).located)
         else:
-            triton.refuse_if_unnoticed(op, error, workspace)
             wanted = f", where its reference raised {expectation.refusal}"
             self.fault = exception_finding(error, wanted if expectation.refusal else "")
 

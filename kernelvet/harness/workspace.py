@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from kernelvet.backends.base import Backend
-from kernelvet.frameworks import framework_named
 from kernelvet.frameworks.base import our_own
 from kernelvet.harness.guarded import GUARD, GuardedBuffer
+from kernelvet.harness.stand_in import framework_on
 from kernelvet.library import current
 from kernelvet.model.case import Operand
 from kernelvet.model.dtypes import ALL_DTYPES, WIDEST_ELEMENT, Array, DType, as_dtype
 from kernelvet.model.errors import CannotCheck, TooLarge
-from kernelvet.model.finding import Finding, KernelFault
+from kernelvet.model.finding import Finding, KernelFault, Kind
 from kernelvet.model.job import Activity, Job
 from kernelvet.model.launch import Launch
 from kernelvet.model.layout import Layout
@@ -35,10 +35,12 @@ class GuardedWorkspace:
     def __init__(self, op: Op, backend: Backend, job: Job) -> None:
         call, values = job.call, job.expectation.values
         self.backend = backend
-        self.framework = framework_named(op.framework) if op.framework else None
+        self.framework = framework_on(backend.place, op.framework) if op.framework else None
         self.activity = Activity()
         self.launched: dict[str, Launch] = {}  # the last of each kernel
         self.too_large = False  # once a launch was left out, or cut short
+        # A launch's fault, or gap. On a GPU no `except` could catch it and fall back to other code.
+        self.failure: Exception | None = None
         self.settings: list[str] = []  # what we chose on the op's behalf, to be told with a finding
         self._most_launches = job.work_limit / _WORK_OF_A_LAUNCH
         self._arrays: dict[GuardedBuffer, Any] = {}
@@ -76,12 +78,15 @@ class GuardedWorkspace:
         assert isinstance(buffer, GuardedBuffer)
         if buffer not in self._arrays:  # one for each buffer, so that the library sees aliases
             nbytes = (buffer.nbytes // WIDEST_ELEMENT + 1) * WIDEST_ELEMENT
-            self._arrays[buffer] = self.framework.over(tensor.place, buffer.native_start, nbytes)
+            memory = self.framework.over(tensor.place, buffer.native_start, nbytes)
+            self._arrays[buffer] = self.framework.on_device(memory, buffer.memory.address + GUARD)
         return self.framework.view(self._arrays[buffer], tensor.dtype, buffer.views[name].layout)
 
     def address_of(self, array: Any) -> int:
         """The pointer that a kernel gets for a library's array, on our memory or on its own."""
         assert self.framework is not None
+        if (address := self.framework.device_address(array)) is not None:
+            return address
         with our_own(f"pass a {type(array).__name__} to a kernel"):
             address, start, nbytes = self.framework.locate(array)
         for buffer in self._buffers:
@@ -129,7 +134,11 @@ class GuardedWorkspace:
             self.backend.launch(launch, arguments)
         except TooLarge:
             self.too_large = True
-        except (KernelFault, CannotCheck, MemoryError):
+        except (KernelFault, CannotCheck) as error:
+            if not (isinstance(error, KernelFault) and error.finding.kind == Kind.INVALID_LAUNCH):
+                self.failure = self.failure or error
+            raise
+        except MemoryError:
             raise
         except Exception as error:  # the back end's own failure is no finding
             reason = f"{self.backend.place} could not launch {launch.name}"

@@ -1,7 +1,8 @@
 """The fork server: `python -m kernelvet.isolation.server <socket descriptor>`.
 
 It imports ops' files and never calls an op. So a fork of it is as good as a new process, and takes
-milliseconds where importing PyTorch takes seconds.
+milliseconds where importing PyTorch takes seconds. One server is for the emulator, which it shows
+to those files as their GPU, or else for all other places.
 """
 
 import ctypes
@@ -13,11 +14,12 @@ import signal
 import socket
 import sys
 import warnings
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NoReturn
 
 from kernelvet.emulator.native import runtime
 from kernelvet.harness import triton
+from kernelvet.harness.stand_in import Showing, showing_gpu
 from kernelvet.isolation import child, targets
 from kernelvet.isolation.channel import Channel
 from kernelvet.isolation.protocol import Fork, Reap
@@ -28,12 +30,15 @@ _PR_SET_PDEATHSIG = 1
 
 
 def _serve(channel: Channel) -> NoReturn:
+    lasting = ExitStack()
     while True:
         request = channel.receive()
         if isinstance(request, Reap):
             channel.send(os.waitstatus_to_exitcode(os.waitpid(request.pid, 0)[1]))
             continue
         descriptors = channel.receive_descriptors()
+        when = Showing.ALWAYS if request.place.is_emulator else Showing.NEVER
+        lasting.enter_context(showing_gpu(when))  # each of its requests agrees with the first
         try:
             _import_what_is_needed(request)
         except CannotCheck as error:

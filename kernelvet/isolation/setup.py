@@ -12,7 +12,8 @@ import pickle
 import sys
 import zlib
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from enum import Enum
 from pathlib import Path, PurePath
 from types import FunctionType, MethodType, SimpleNamespace
@@ -49,10 +50,17 @@ class Setup:
     def is_needed(self) -> bool:
         return bool(self._pickled)
 
-    def give_to(self, process: Process) -> None:
+    def give_to(self, process: Process, start_other: Callable[[], Process | None]) -> None:
+        """`start_other` imports the file with the emulator as its GPU if `process` did not, or the
+        reverse. A value that either import gives, such as `HAS_GPU`, is not the caller's doing."""
         if self._pickled is None:
             process.send(CompareSetup(self._fingerprints))
             changed = process.receive()
+            with suppress(CannotCheck):  # the file cannot be imported in that way
+                if changed and (other := start_other()):
+                    with closing(other):
+                        other.send(CompareSetup({n: self._fingerprints[n] for n in changed}))
+                        changed = other.receive()
             self._pickled = _pickled(self._values, changed) if changed else b""
         if self._pickled:
             process.send(ApplySetup(self._pickled))
@@ -113,8 +121,22 @@ def apply(content: bytes) -> Op | None:
         ) from None
     op: Op | None = values.pop(_THE_OP, None)
     for (file, name), value in values.items():
-        setattr(import_file(Path(file)), name, value)
+        module = import_file(Path(file))
+        _keep_devices(vars(module).get(name), value)
+        setattr(module, name, value)
     return op
+
+
+def _keep_devices(imported: Any, sent: Any, depth: int = 0) -> None:
+    """Moves PyTorch's tensors to where this process's own import put theirs."""
+    torch = sys.modules.get("torch")
+    if not torch or type(imported) is not type(sent) or imported is sent or depth > _MOST_DEPTH:
+        return
+    if isinstance(sent, torch.Tensor):
+        sent.data = sent.data.to(imported.device)
+    else:
+        for pair in zip(_parts(imported), _parts(sent), strict=False):
+            _keep_devices(pair[0], pair[1], depth + 1)
 
 
 def _fingerprint(value: Any, depth: int = 0) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-from kernelvet.harness import triton
+from kernelvet.harness.stand_in import Showing, showing_gpu
 from kernelvet.model.errors import CannotCheck, Skipped, is_skip
 from kernelvet.model.mentions import is_users_file
 from kernelvet.model.op import Op, ops_in
@@ -105,7 +105,7 @@ def import_file(file: Path) -> ModuleType:
         if not file.is_file() or file.suffix != ".py":
             raise CannotCheck(f"no such Python file: {file}")
         try:
-            _imported[file] = _already_imported(file) or _execute_anywhere(file)
+            _imported[file] = _already_imported(file) or _execute(file)
         except (CannotCheck, KeyboardInterrupt):
             raise
         except BaseException as error:
@@ -127,15 +127,7 @@ def _already_imported(file: Path) -> ModuleType | None:
     return None
 
 
-def _execute_anywhere(file: Path) -> ModuleType:
-    try:
-        return _execute(file)
-    except Exception:
-        if not triton.may_have_needed_a_gpu():
-            raise
-    return triton.import_without_gpu(lambda: _execute(file))
-
-
+@showing_gpu(Showing.IF_NO_GPU)
 def _execute(file: Path) -> ModuleType:
     """As pytest does by default: the folder above its top package goes on the import path."""
     root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]

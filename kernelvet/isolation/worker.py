@@ -164,8 +164,9 @@ class Worker:
     """Starts new processes for ops. Sharing one between checks saves importing their files anew."""
 
     def __init__(self) -> None:
-        self._server: _Server | None = _Server()  # now, so that it starts while the parent imports
-        self._servers = [self._server]
+        self._servers = [_Server()]  # now, so that it starts while the parent imports
+        # By whether it is for the emulator, which None has yet to be told.
+        self._idle: dict[bool | None, _Server] = {None: self._servers[0]}
 
     def __enter__(self) -> Self:
         return self
@@ -174,12 +175,13 @@ class Worker:
         self.close()
 
     def close(self) -> None:
-        self._server = None
+        self._idle.clear()
         while self._servers:
             self._servers.pop().end()
 
     def start(self, target: Target, place: Place) -> Process:
-        server, self._server = self._server or self._new_server(), None  # until it has answered
+        idle = self._idle  # which a server leaves until it has answered
+        server = idle.pop(place.is_emulator, None) or idle.pop(None, None) or self._new_server()
         process = Process()
         try:
             server.channel.send(Fork(target, place, _environment(), os.getcwd(), _import_path()))
@@ -189,11 +191,13 @@ class Worker:
             said = "".join(f": {line}" for line in _tail(server.errors).splitlines()[-1:])
             answer = CannotCheck(f"the worker died while it imported the op{said}")
         else:
-            self._server = None if answer == server.process.pid else server
+            if answer != server.process.pid:
+                idle[place.is_emulator] = server
         if isinstance(answer, CannotCheck):
             process.close()
             raise answer
-        process.started(answer, (lambda: server.reap(answer)) if self._server else server.end)
+        is_fork = answer != server.process.pid
+        process.started(answer, (lambda: server.reap(answer)) if is_fork else server.end)
         return process
 
     def _new_server(self) -> _Server:

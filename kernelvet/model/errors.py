@@ -25,6 +25,10 @@ class NeedsKernels(CannotCheck):
     """An op on `cpu` launched a kernel. If the place was left to us, the emulator takes over."""
 
 
+class NeedsHost(CannotCheck):
+    """An op on the emulator's GPU may be CPU code. If the place was left to us, `cpu` is tried."""
+
+
 class Skipped(CannotCheck):
     """The op or its reference asked to be skipped, as by `pytest.importorskip`."""
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from kernelvet.frameworks import framework_named
 from kernelvet.generate.traits import MEDIUM, SMALL
-from kernelvet.harness.triton import uses_triton
+from kernelvet.harness import stand_in
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import Kind
@@ -38,7 +38,8 @@ class CrossCheck:
         self._obstacle: str | None = None
         self.coverage = Feedback()
         op = gpu.op
-        self._has_kernels = not op.framework or uses_triton(op)
+        self._has_kernels = not op.framework  # or else, once the GPU has launched one
+        self._has_stand_in = op.framework in stand_in.FRAMEWORKS
         if op.framework and not framework_named(op.framework).runs_on(EMULATOR):
             self._obstacle = f"{op.framework} has no arrays there"
 
@@ -61,7 +62,9 @@ class CrossCheck:
 
     def submit(self, jobs: Sequence[Job], with_coverage: bool = False) -> None:
         self._count, self._found, self.coverage = len(jobs), {}, Feedback()
-        if self._has_kernels and not self._obstacle and (chosen := self._chosen(jobs)):
+        is_idle = self._calls > _MOST_IDLE_CALLS and not self._tally.also_emulated
+        may_launch = self._has_kernels or (self._has_stand_in and not is_idle)
+        if may_launch and not self._obstacle and (chosen := self._chosen(jobs)):
             try:
                 self._emulate(chosen, jobs, with_coverage)
             except CannotCheck as error:

@@ -52,6 +52,7 @@ class Search:
         self._evidence = Evidence(
             runner.op, self.tally, runner.place == CPU and not runner.may_emulate
         )
+        runner.may_be_cpu_code &= not self.tally.kernels  # those that its code names
         self._crosscheck = CrossCheck(runner, self.tally) if runner.place.is_gpu else None
         self._executor = self._crosscheck or runner
         self._pipeline = Pipeline(self._executor, filter(self._is_wanted, calls(self._plan)))

@@ -3,17 +3,19 @@
 import math
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from kernelvet.backends.base import DeviceLost
 from kernelvet.backends.devices import parse_place
 from kernelvet.frameworks import framework_named
+from kernelvet.harness import stand_in
 from kernelvet.isolation.deaths import verdict_of_death
 from kernelvet.isolation.protocol import CompilePtx, RunJobs
 from kernelvet.isolation.setup import Setup
 from kernelvet.isolation.worker import Died, Process, Worker
-from kernelvet.model.errors import CannotCheck, NeedsKernels
+from kernelvet.model.errors import CannotCheck, NeedsHost, NeedsKernels
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import Kind
 from kernelvet.model.job import Job, RunOptions, Verdict
@@ -21,6 +23,12 @@ from kernelvet.model.module import Source
 from kernelvet.model.op import Op
 from kernelvet.model.place import CPU, EMULATOR, Place
 from kernelvet.model.target import Target
+from kernelvet.search.cpu_code import is_cpu_code
+
+
+def _where_it_ran(verdict: Verdict) -> Verdict:
+    """On the emulator's GPU too, a library's own operators are its CPU code."""
+    return verdict if verdict.finding or verdict.activity.launches else replace(verdict, place=CPU)
 
 
 @dataclass
@@ -34,6 +42,7 @@ class Runner:
     options: RunOptions
     setup: Setup | None  # None runs the op as its file declares it
     may_emulate: bool = False  # move from `cpu` to the emulator once the op launches a kernel
+    may_be_cpu_code: bool = False  # until it launches a kernel; see cpu_code.py
     deadline: float = math.inf  # past which `collect` raises OutOfTime
     is_quiet: bool = False  # drop what the op writes to standard error
     coverage: Feedback = field(init=False, default_factory=Feedback)  # of the last jobs, if asked
@@ -45,14 +54,15 @@ class Runner:
         cls, place: str | Place, worker: Worker, target: Target, op: Op, options: RunOptions
     ) -> Self:
         """`auto` is the GPU if there is one, else a library's own CPU code, else the emulator."""
-        chosen = parse_place(str(place))
+        chosen, may_be_cpu_code = parse_place(str(place)), False
         if op.framework:
             framework = framework_named(op.framework)
             if place == "auto" and not (chosen.is_gpu and framework.runs_on(chosen)):
-                chosen = CPU
+                may_be_cpu_code = op.framework in stand_in.FRAMEWORKS
+                chosen = EMULATOR if may_be_cpu_code else CPU
             if not framework.runs_on(chosen):
                 raise CannotCheck(f"{op.framework}, as installed here, has no arrays on {chosen}")
-        return cls(worker, target, op, chosen, options, Setup(op), place == "auto")
+        return cls(worker, target, op, chosen, options, Setup(op), place == "auto", may_be_cpu_code)
 
     def __enter__(self) -> Self:
         return self
@@ -73,10 +83,18 @@ class Runner:
             self._process = self.worker.start(self.target, self.place)
             try:
                 if self.setup:
-                    self.setup.give_to(self._process)
+                    self.setup.give_to(self._process, self._start_with_other_gpu)
             except Died:
                 raise CannotCheck("the worker died before any case ran") from None
         return self._process
+
+    def _start_with_other_gpu(self) -> Process | None:
+        """A process that imports the op's file as this one may have, if the runner's does not."""
+        if self.op.framework not in stand_in.FRAMEWORKS or self.place.is_gpu:
+            return None
+        if self.place.is_emulator:
+            return None if stand_in.is_shown() else self.worker.start(self.target, CPU)
+        return self.worker.start(self.target, EMULATOR)
 
     def submit(self, jobs: Sequence[Job], with_coverage: bool = False) -> None:
         """Starts the jobs. The caller is free until `collect`."""
@@ -85,6 +103,34 @@ class Runner:
 
     def collect(self) -> list[Verdict]:
         """A verdict for each job, though it may stop at one that failed."""
+        if not self.may_be_cpu_code:
+            return self._collect()
+        request = self._pending
+        assert request is not None
+        try:
+            verdicts = self._collect()
+        except NeedsHost:
+            if not self._moves_to_cpu(request.jobs[0], None):
+                raise
+        else:
+            self.may_be_cpu_code = not any(verdict.activity.launches for verdict in verdicts)
+            failed = next((n for n, verdict in enumerate(verdicts) if verdict.finding), None)
+            if failed is None or not self._moves_to_cpu(request.jobs[failed], verdicts[failed]):
+                return list(map(_where_it_ran, verdicts))
+        self.submit(request.jobs, request.with_coverage)
+        return self._collect()
+
+    def _moves_to_cpu(self, job: Job, emulated: Verdict | None) -> bool:
+        """It is asked once, at the first failure."""
+        may_move, self.may_be_cpu_code = self.may_be_cpu_code, False
+        if may_move:
+            with suppress(CannotCheck), replace(self, place=CPU, may_emulate=False) as on_cpu:
+                if is_cpu_code(emulated.finding if emulated else None, on_cpu.run(job)):
+                    self.close()
+                    self.place = CPU
+        return self.place == CPU
+
+    def _collect(self) -> list[Verdict]:
         process, request, self.coverage = self._process, self._pending, Feedback()
         assert process is not None
         assert request is not None

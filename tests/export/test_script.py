@@ -20,7 +20,7 @@ WITHOUT_KERNELVET = (
     "runpy.run_path(sys.argv[1], run_name='__main__')"
 )
 ON_A_STAND_IN_GPU = (
-    "from kernelvet.harness.triton.stand_in import stand_in_gpu\nwith stand_in_gpu(): "
+    "from kernelvet.harness.stand_in import *\nimport triton\nwith showing_gpu(Showing.ALWAYS): "
     + WITHOUT_KERNELVET
 )
 

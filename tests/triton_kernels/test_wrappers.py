@@ -6,7 +6,7 @@ import kernelvet as kv
 from kernelvet.model.job import Status
 from kernelvet.model.target import Target
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
 pytest.importorskip("triton")
 
 WRAPPERS = Path(__file__).with_name("wrappers.py").resolve()
@@ -79,37 +79,3 @@ def test_compiling_is_not_a_hang(check):
 
 def test_a_fault_of_the_general_form_alone_is_not_blamed(check):
     assert check("right_only_when_specialised", cases=100).finding is None
-
-
-def test_the_stand_in_is_gone_afterwards(check, project):
-    check("square", cases=2)
-    plain = project.write(
-        "plain.py",
-        """
-        import kernelvet as kv
-
-        @kv.op(reference=lambda x: x, inputs={"x": kv.tensors("n")}, framework="torch")
-        def on_cpu(x):
-            assert x.is_cpu
-            return x.clone()
-        """,
-    )
-    assert check("on_cpu", "cpu", plain).finding is None
-    assert not torch.empty(1).is_cuda
-
-
-def test_a_kernel_imported_late_is_not_blamed(check, project):
-    project.write("imported_late.py", "import triton\ndef run(x):\n    assert x.is_cuda")
-    late = project.write(
-        "late.py",
-        """
-        import kernelvet as kv
-
-        @kv.op(reference=lambda x: x, inputs={"x": kv.tensors("n")}, framework="torch")
-        def late(x):
-            from imported_late import run
-            return run(x)
-        """,
-    )
-    with pytest.raises(kv.CannotCheck, match="`import triton` at the top"):
-        check("late", "cpu", late)

@@ -6,7 +6,7 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.errors import OutOfResources, PTXASError
 
-from kernelvet.harness.triton.patching import patched
+from kernelvet.harness.patching import patched
 from kernelvet.harness.workspace import GuardedWorkspace
 from kernelvet.model.case import Call
 from kernelvet.model.errors import TooLarge

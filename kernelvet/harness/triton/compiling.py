@@ -14,7 +14,7 @@ from triton.runtime.jit import JITFunction
 
 from kernelvet.backends import watchdog
 from kernelvet.compiler.cache import TRITON, cache_folder
-from kernelvet.harness.triton.patching import patched
+from kernelvet.harness.patching import patched
 from kernelvet.model.errors import CompileError, TooLarge
 
 # A block that grows with the case soon takes minutes to compile. A thread has 255 registers.

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from kernelvet.library import current
+from kernelvet.cudart.session import session
+from kernelvet.harness.stand_in import tensors
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.launch import Launch, checked_geometry
 from kernelvet.model.module import Function, Module, Parameter
@@ -56,12 +57,17 @@ class EmulatedLauncher:
             self._function = module.function(metadata.name, [*map(_parameter, kinds)])
         if (launch := as_launch(metadata, (x, y, z), self._function)) is None:
             return
-        if current.case is None:
-            raise CannotCheck(f"with no GPU, {metadata.name} can run only inside an op")
         nbytes = launch.blocks * metadata.global_scratch_size
-        scratch = torch.empty(nbytes, dtype=torch.uint8) if nbytes else None
+        scratch = torch.empty(nbytes, dtype=torch.uint8, device=tensors.GPU) if nbytes else None
         typed += [(_SCRATCH, scratch), (_SCRATCH, None)]
-        current.case.launch(launch, [_argument(kind, value) for kind, value in typed])
+        now = session()
+        assert now.machine  # which from now on finds the heap's allocations
+        try:
+            now.workspace.launch(launch, [_argument(n, *pair) for n, pair in enumerate(typed)])
+        except ValueError:
+            if count := getattr(now.workspace, "count", None):
+                count(launch)  # the op is no CPU code, though its kernel did not run
+            raise
 
 
 def _with_true_lines(ptx: str) -> str:
@@ -104,8 +110,12 @@ def _parameter(kind: str) -> Parameter:
     return Parameter(_KINDS[letters], size, size)
 
 
-def _argument(kind: str, value: Any) -> Any:
+def _argument(position: int, kind: str, value: Any) -> Any:
     if kind.startswith("*"):
+        if isinstance(value, torch.Tensor) and not tensors.is_reachable(value):
+            raise ValueError(  # in Triton's own words
+                f"Pointer argument (at {position}) cannot be accessed from Triton (cpu tensor?)"
+            )
         return value.data_ptr() if hasattr(value, "data_ptr") else value
     if (parameter := _parameter(kind)).kind == "f":
         with np.errstate(over="ignore"):  # to infinity, as in Triton's own launcher

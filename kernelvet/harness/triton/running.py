@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import torch
 from triton import knobs
 from triton.compiler import CompiledKernel
 from triton.compiler.errors import CompilationError
@@ -16,11 +15,10 @@ from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
 
 from kernelvet.backends import watchdog
+from kernelvet.harness.patching import patched
 from kernelvet.harness.triton.autotuning import run_with_chosen_config
 from kernelvet.harness.triton.compiling import compile_kernel
 from kernelvet.harness.triton.launcher import as_launch, function_on_gpu
-from kernelvet.harness.triton.patching import patched
-from kernelvet.harness.triton.stand_in import stand_in_gpu
 from kernelvet.harness.triton.variants import Variants
 from kernelvet.harness.workspace import GuardedWorkspace
 from kernelvet.model.errors import CannotCheck, NeedsKernels
@@ -30,7 +28,6 @@ from kernelvet.model.job import Job
 _run_kernel = JITFunction.run
 _load = CompiledKernel._init_handles
 _gpu_launcher = CompiledKernel.run.fget
-_is_cuda = torch.Tensor.is_cuda.__get__
 _variants: dict[int, Variants] = {}  # by id: equal sources in two files hash alike
 
 
@@ -45,12 +42,7 @@ def running(job: Job, workspace: GuardedWorkspace) -> Iterator[None]:
         enter = stack.enter_context
         enter(patched(JITFunction, run=_method(call.run), _do_compile=_method(call.compile)))
         enter(patched(Autotuner, run=_method(tuned)))
-        if call.emulated:
-            enter(stand_in_gpu())
-            # Not while importing, where it would stop pytest from skipping the user's GPU tests.
-            enter(patched(torch.cuda, is_available=lambda: True))
-            enter(patched(torch.Tensor, data_ptr=_method(call.address_of)))
-        else:
+        if not call.emulated:
             launcher = property(call.counting_launcher)
             enter(patched(CompiledKernel, run=launcher, _init_handles=_load_off_the_clock))
         try:
@@ -82,13 +74,6 @@ class _Launches:
         self._job = job
         self.emulated = not workspace.backend.place.is_gpu
         self.refusals: dict[Exception, Uncompiled] = {}
-
-    def address_of(self, tensor: Any) -> int:
-        """In place of `data_ptr`, so that a table of pointers holds what a kernel can follow."""
-        with torch._C.DisableTorchFunction():  # a mode would ask the stand-in
-            if _is_cuda(tensor):
-                raise CannotCheck("the emulator cannot use the op's own tensor on a real GPU")
-            return self._workspace.address_of(tensor) if tensor.numel() else 0
 
     def run(self, kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
         place = self._workspace.backend.place

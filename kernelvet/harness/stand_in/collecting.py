@@ -1,4 +1,8 @@
-"""A second try for a test module that asked about its GPU as pytest imported it."""
+"""Collecting a module of ops that cannot be imported with no GPU.
+
+pytest's own process sees the machine as it is, so that other tests skip as they would without
+kernelvet. No verdict depends on that: the process that calls an op imports its file again.
+"""
 
 import linecache
 import sys
@@ -7,21 +11,22 @@ from typing import Any
 
 import pytest
 
-from kernelvet.harness.triton import import_without_gpu, may_have_needed_a_gpu
+from kernelvet.harness.stand_in import Showing, showing_gpu
 
 _RETRIED = pytest.StashKey[bool]()
 
 
-def collect_without_gpu(module: pytest.Module, failed: Any) -> Any:
+def collect_with_gpu(module: pytest.Module, failed: Any) -> Any:
     """The report of another try; or `failed`, for a module that has nothing to do with us."""
     error = failed.call.excinfo.value if hasattr(failed, "call") else None
-    if _RETRIED in module.stash or not (error and may_have_needed_a_gpu() and _names_us(error)):
+    if _RETRIED in module.stash or not (error and _names_us(error)):
         return failed
     module.stash[_RETRIED] = True
     for name, imported in list(sys.modules.items()):  # pytest's importlib mode keeps half a module
         if getattr(imported, "__dict__", {}).get("__file__") == str(module.path):
             del sys.modules[name]
-    return import_without_gpu(lambda: module.ihook.pytest_make_collect_report(collector=module))
+    with showing_gpu(Showing.IF_NO_GPU):
+        return module.ihook.pytest_make_collect_report(collector=module)
 
 
 def _names_us(error: BaseException) -> bool:

@@ -1,0 +1,88 @@
+"""`framework="torch"` on the emulator, where the op's tensors are on a GPU."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from kernelvet.cudart.session import session
+from kernelvet.frameworks import torch_arrays
+from kernelvet.frameworks.torch_arrays import TorchArrays
+from kernelvet.harness.patching import patched
+from kernelvet.harness.stand_in import cpu_build, operators, tensors
+from kernelvet.harness.stand_in.tensors import Mark, Side
+from kernelvet.model.dtypes import Array, DType
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.finding import Finding, KernelFault, Kind
+from kernelvet.model.layout import Layout
+from kernelvet.model.place import CPU, Place
+from kernelvet.model.tensor import Tensor
+
+
+class EmulatedTorchArrays(TorchArrays):
+    """Kernelvet's own steps need no dispatch mode, and are quicker without it."""
+
+    def describe(self, array: Any) -> Tensor:
+        """For an array function, it is host memory, on which kernels are emulated."""
+        if tensors.side_of(array) == Side.HOST:
+            return super().describe(array)
+        with torch._C._DisableTorchDispatch():
+            pointer = torch._C.TensorBase.data_ptr(tensors.twin_of(array))
+        return replace(super().describe(array), ptr=pointer, place=CPU)
+
+    def fingerprint(self, array: Any) -> None:
+        return None
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, like: Any) -> Any:
+        tensors.note_written(array := super().empty(shape, dtype, like))
+        return array
+
+    def mark_written(self, array: Any) -> None:
+        super().mark_written(array)
+        tensors.note_written(array)
+
+    def on_device(self, memory: Any, address: int) -> Any:
+        return tensors.marked(memory, Mark(Side.DEVICE, "an operand", address=address))
+
+    def view(self, memory: Any, dtype: DType, layout: Layout) -> Any:
+        with torch._C._DisableTorchDispatch():
+            return super().view(memory, dtype, layout)
+
+    def device_address(self, array: Any) -> int:
+        if not tensors.is_reachable(array):
+            reason = "a kernel was given a tensor that is on the CPU, which a GPU cannot reach"
+            raise KernelFault(Finding(Kind.INVALID_LAUNCH, reason))
+        return tensors.address_of(array)
+
+    def to_numpy(self, array: Any) -> Array:
+        if type(array) is not torch.Tensor:
+            return super().to_numpy(array)
+        with torch._C._DisableTorchDispatch():
+            twin = tensors.twin_of(array).detach().resolve_conj().resolve_neg()
+            return self.values_of(twin)
+
+    @contextmanager
+    def running(self, place: Place, stream: int, poison: int) -> Iterator[None]:
+        now = session()
+        assert now.machine  # which from now on finds the heap's allocations
+        try:
+            with patched(operators, poison=poison):
+                yield
+        except (CannotCheck, KernelFault):
+            raise
+        except Exception as error:
+            if not tensors.are_real and (gap := cpu_build.as_gap(error)):
+                raise gap from None
+            raise
+        finally:
+            now.raise_failure()
+
+
+ADAPTER = EmulatedTorchArrays()
+
+
+def for_array_functions() -> AbstractContextManager[None]:
+    names = "describe", "empty", "fingerprint", "mark_written"
+    return patched(torch_arrays.ADAPTER, **{name: getattr(ADAPTER, name) for name in names})
