@@ -17,7 +17,6 @@ from kernelvet.export.literals import MOST_LISTED, Code, comment, dtype_literal,
 from kernelvet.export.namespace import Namespace
 from kernelvet.export.recording import LauncherFailed, Recording
 from kernelvet.harness.invoke import arguments_of, bind
-from kernelvet.harness.triton import uses_triton
 from kernelvet.isolation import targets
 from kernelvet.library.kernel import Kernel
 from kernelvet.model.case import INCOMING, Operand
@@ -95,7 +94,7 @@ class _Script:
             library=library,
             on_gpu=on_gpu,
             version=op.framework and import_module(library).__version__,
-            uses_triton=uses_triton(op),
+            uses_triton=op.framework == "torch" and "triton" in sys.modules,
             results=[Expected(op, last, n, stored.element, namespace) for n in positions],
             clobbered=list(filter(op.may_destroy, last.call.tensors)),
         )
