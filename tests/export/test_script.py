@@ -20,8 +20,8 @@ WITHOUT_KERNELVET = (
     "runpy.run_path(sys.argv[1], run_name='__main__')"
 )
 ON_A_STAND_IN_GPU = (
-    "from kernelvet.harness.stand_in import *\nimport triton\nwith showing_gpu(Showing.ALWAYS): "
-    + WITHOUT_KERNELVET
+    "from kernelvet.harness.stand_in import Showing, showing_gpu\n"
+    "with showing_gpu(Showing.ALWAYS): import triton; " + WITHOUT_KERNELVET
 )
 
 
@@ -103,10 +103,10 @@ def test_a_triton_script_fails_until_the_kernel_is_mended(export, run):
     pytest.importorskip("triton")
     faulty = import_module("tests.triton_kernels.declared").add_no_stride
     script = export(faulty, "emulator")
-    interpret = partial(run, runner=("-c", ON_A_STAND_IN_GPU), TRITON_INTERPRET="1")
-    assert "elements are wrong" in interpret(script).stderr
+    emulate = partial(run, runner=("-c", ON_A_STAND_IN_GPU))
+    assert "elements are wrong" in emulate(script).stderr
     mended = script.replace("NO_STRIDE = tl.constexpr(2)", "NO_STRIDE = tl.constexpr(-1)")
-    assert interpret(mended).stdout == "The fault did not show.\n"
+    assert emulate(mended).stdout == "The fault did not show.\n"
 
 
 @pytest.mark.slow
@@ -120,9 +120,9 @@ def test_a_triton_script_fails_until_the_kernel_is_mended(export, run):
 def test_a_script_pins_the_autotuner(name, pin, other_pin, export, run):
     pytest.importorskip("triton")
     script = export(getattr(import_module("tests.export.autotuned_ops"), name), "emulator")
-    interpret = partial(run, runner=("-c", ON_A_STAND_IN_GPU), TRITON_INTERPRET="1")
-    assert "16 of 16 elements are wrong" in interpret(script).stderr
-    assert interpret(script.replace(pin, other_pin)).stdout == "The fault did not show.\n"
+    emulate = partial(run, runner=("-c", ON_A_STAND_IN_GPU))
+    assert "16 of 16 elements are wrong" in emulate(script).stderr
+    assert emulate(script.replace(pin, other_pin)).stdout == "The fault did not show.\n"
 
 
 def test_a_kernels_script_holds_its_headers_and_relocates_its_pointers(export):

@@ -23,11 +23,11 @@ def test_verdict(name, kind, where, expect):
 
 
 def test_the_report_names_the_layouts_that_torch_lacks(expect):
-    assert any("negative strides" in note for note in expect(torch_ops.double, None).notes)
+    assert any("negative strides" in note for note in expect(torch_ops.double, None).tally.notes)
 
 
 def test_a_kernel_takes_torch_tensors(place, expect):
-    assert expect(torch_ops.double_in_a_kernel, None, place).launches >= 60
+    assert expect(torch_ops.double_in_a_kernel, None, place).tally.launches >= 60
 
 
 def test_a_kernel_is_checked_on_torch_tensors(expect):
