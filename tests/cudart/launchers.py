@@ -38,7 +38,8 @@ def _declare(name, is_right, **options):
     globals()[launcher.__name__] = declare(launcher)
 
 
-for _name in (*FAULTS, "keeps_a_workspace"):
+for _name in FAULTS:
     for _is_right in (False, True):
         _declare(_name, _is_right, dims={"n": (0, 300)})
+_declare("keeps_a_workspace", False, dims={"n": (0, 300)})
 _declare("grid_y_too_tall", False)

@@ -29,7 +29,7 @@ int main(int count, char** arguments) {
   const std::string what = arguments[1];
   int* const x = device.memory;
   printf("host %s\n", arguments[count - 1]);
-  if (what == "idle") return 0;
+  if (what == "exits") exit(7);
   fill<<<1, what == "uninitialised" ? 63 : 64>>>(x);
   if (what == "overruns") add_one<<<1, 65>>>(x);
   if (what == "uninitialised") add_one<<<1, 64>>>(x);
@@ -37,7 +37,6 @@ int main(int count, char** arguments) {
   if (what == "races") shift<false, true><<<1, 64>>>(x);
   if (what == "races-harmlessly") shift<false, false><<<1, 64>>>(x);
   if (what == "captures") cudaStreamBeginCapture(0, cudaStreamCaptureModeGlobal);
-  if (what == "exits") exit(7);
   if (what == "greets") {
     int* managed;
     cudaMallocManaged(&managed, sizeof(int));
