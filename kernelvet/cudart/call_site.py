@@ -29,6 +29,7 @@ class CallSite:
     stream: int  # the caller's, on a GPU
     arguments: Sequence[object]
     operands: Mapping[str, Tensor]
+    has_arrays: bool  # else it may be a call that sets the library up
 
     @property
     def is_dry(self) -> bool:
@@ -60,34 +61,40 @@ def _mapped(value: Any, function: Callable[[Any], Any]) -> Any:
 def call_site(name: str, arguments: Sequence[object]) -> Iterator[CallSite]:
     leaves: list[Any] = []
     _mapped(arguments, leaves.append)
-    tensors = {id(leaf): leaf for leaf in leaves if isinstance(leaf, Tensor)}
-    arrays = [leaf for leaf in leaves if id(leaf) not in tensors and library_of(leaf)]
-    workspace: Any = next((t.workspace for t in tensors.values() if t.workspace), current.case)
-    # Beside tensors or another library's arrays, a numpy array is host memory.
-    devices = [array for array in arrays if not isinstance(array, np.ndarray)]
     with ExitStack() as stack:
-        if workspace is None and arrays:
-            named = {f"array {n}": array for n, array in enumerate(devices or arrays)}
-            workspace, entered = enter(named)
-            stack.enter_context(workspace)
-            tensors |= {id(array): entered[key] for key, array in named.items()}
-        elif framework := getattr(workspace, "framework", None):
-            for array in devices or [array for array in arrays if library_of(array) is framework]:
-                tensor = library_for("an argument", array).describe(array)
-                tensors[id(array)] = replace(tensor, ptr=workspace.address_of(array))
+        workspace, tensors = _device_arrays(name, leaves, stack)
         place, stream = _place_and_stream(name, workspace, list(tensors.values()))
-        if place.is_gpu and hasattr(workspace, "backend"):
-            from kernelvet.model.contexts import (
-                on_device,
-            )  # late, as it loads the driver's bindings
+        if place.is_gpu:  # imported late, since it loads the driver's bindings
+            from kernelvet.model.contexts import on_device
 
             stack.enter_context(on_device(place.index))
-        names = {id(tensor): key for key, tensor in getattr(workspace, "tensors", {}).items()}
-        operands = {names.get(key, f"array {n}"): t for n, (key, t) in enumerate(tensors.items())}
+        # The case's own come first, by their names. They may also be passed as bare addresses.
+        operands = dict(getattr(workspace, "tensors", {}))
+        operands |= {f"array {n}": tensor for n, tensor in enumerate(tensors.values())}
         converted = _mapped(arguments, lambda leaf: tensors.get(id(leaf), leaf))
-        yield CallSite(
-            stack.enter_context(working_in(workspace)), place, stream, converted, operands
-        )
+        session = stack.enter_context(working_in(workspace))
+        yield CallSite(session, place, stream, converted, operands, has_arrays=bool(tensors))
+
+
+def _device_arrays(name: str, leaves: list[Any], stack: ExitStack) -> tuple[Any, dict[int, Tensor]]:
+    """Their workspace, and a Tensor for each by `id`. Beside others, numpy's are host memory."""
+    tensors = {id(leaf): leaf for leaf in leaves if isinstance(leaf, Tensor)}
+    arrays = [leaf for leaf in leaves if id(leaf) not in tensors and library_of(leaf)]
+    devices = [array for array in arrays if not isinstance(array, np.ndarray)]
+    owners: list[Any] = [tensor.workspace for tensor in tensors.values() if tensor.workspace]
+    if any(owner is not current.case and not isinstance(owner, CallWorkspace) for owner in owners):
+        raise CannotCheck(f"{name} was given a tensor from an earlier call, whose memory is gone")
+    workspace: Any = owners[0] if owners else current.case
+    if workspace is None and arrays:
+        named = {f"array {n}": array for n, array in enumerate(devices or arrays)}
+        workspace, entered = enter(named)
+        stack.enter_context(workspace)
+        tensors |= {id(array): entered[key] for key, array in named.items()}
+    elif framework := getattr(workspace, "framework", None):
+        for array in devices or [array for array in arrays if library_of(array) is framework]:
+            tensor = library_for("an argument", array).describe(array)
+            tensors[id(array)] = replace(tensor, ptr=workspace.address_of(array))
+    return workspace, tensors
 
 
 def _place_and_stream(name: str, workspace: Any, tensors: Sequence[Tensor]) -> tuple[Place, int]:

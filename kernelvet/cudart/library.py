@@ -110,7 +110,7 @@ class Library:
         with call_site(name, args) as site:
             if site.is_dry:
                 return
-            bound = bind(name, self._code.find(name, site), site.arguments, lambda: 0)
+            bound = bind(name, self._code.find(name, site), site.arguments, None)
             if self._code.ptx:
                 function = self._code.ptx.function(bound.overload.symbol)
             elif site.place.is_gpu:
@@ -143,7 +143,7 @@ class _Code:
     def find(self, name: str, site: CallSite) -> list[Overload]:
         # A dry run launches nothing, so it must not be the call that fills a static cache.
         key = "dry" if site.is_dry else site.place
-        self._has_set_up |= not site.operands
+        self._has_set_up |= not site.has_arrays
         if site.is_dry and (self._has_set_up or not self.is_from_sources):
             raise TooLarge(f"{name} may need state that a dry run lacks")
         if (key, name) not in self._found:

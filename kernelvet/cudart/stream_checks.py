@@ -58,7 +58,7 @@ class StreamChecks:
     def _buffers_used_by(self, work: Work, pointers: Sequence[int]) -> list[tuple[str, int, int]]:
         """The name and the range of each operand or allocation that a pointer leads into."""
         allocations = dict.fromkeys(filter(None, map(heap.find, pointers)))
-        buffers = [(a.name, a.address, a.address + a.data.size) for a in allocations]
+        buffers = []
         for name, tensor in self._operands.items():
             low, high = tensor.addresses()
             if self._called and any(low <= pointer < high for pointer in pointers):
@@ -66,5 +66,5 @@ class StreamChecks:
                     earlier = f"the caller's earlier work on {self._called.stream.name}"
                     raise wrong_stream(f"{work} uses {name}, and does not wait for {earlier}")
                 self._latest[work.stream] = work
-                buffers.insert(0, (name, low, high))
-        return buffers
+                buffers.append((name, low, high))
+        return buffers + [(a.name, a.address, a.address + a.data.size) for a in allocations]

@@ -49,10 +49,6 @@ __global__ void solve_kernel(Problem problem) {
 
 void solve(const Problem& problem) { solve_kernel<<<1, problem.extents[0]>>>(problem); }
 
-struct Math {
-  static int negate(int value) { return -value; }
-};
-
 }  // namespace ns
 
 static double spills(int8_t a, float b, uint16_t c, double d, int e, int64_t f, bool g, Mixed h,

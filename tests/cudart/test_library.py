@@ -77,6 +77,18 @@ def test_arguments_and_results_take_their_declared_types(name, arguments, result
     assert LIBRARY.function(name)(*arguments) == result
 
 
+def test_a_function_writes_a_host_array_in_a_check(check):
+    vectors = kv.tensors("n", dtypes=("float16",), layouts="contiguous")
+
+    @kv.op(reference=lambda x: 6 * x, inputs={"x": vectors}, out="contiguous", dims={"n": (1, 9)})
+    def scales_by_a_sum(x, out):
+        total = np.zeros(1, np.int64)
+        LIBRARY.function("host_sum")([1, 2, 3], 3, total)
+        LIBRARY.function("ns::launch_scale<half>")(x.ptr, out.ptr, total[0], x.size)
+
+    assert check(scales_by_a_sum, cases=10).finding is None
+
+
 def test_functions_share_their_files_static_variables():
     first = LIBRARY.function("calls")()
     assert kv.Library(LIBRARY.sources).function("calls")() == first + 1
@@ -90,7 +102,6 @@ def test_a_cpp_exception_is_a_runtime_error():
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [
-        ("add", (1,), "add takes 2 arguments, and got 1"),
         ("add", (1, 2**31), "add takes int32 as b, and got 2147483648"),
         ("ns::solve", ({"extents": [1, 2, 3, 4]},), r"int\[3\] as problem.extents"),
     ],
@@ -103,6 +114,7 @@ def test_an_argument_that_does_not_fit_is_a_fault(name, arguments, message):
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [
+        ("add", (1,), r"add takes 2 arguments \(a, b\), and got 1"),
         ("ns::solve", ({"gain": 1},), "no field 'gain', but only tag, x, out"),
         ("ns::solve", ({"mode": "MIN"},), "no enumerator 'MIN', but only SUM, MAX"),
         ("ns::solve", ({"x": X.astype(np.float64)},), "pointer to float32 as problem.x"),

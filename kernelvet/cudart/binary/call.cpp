@@ -29,6 +29,9 @@ struct Frame {
 extern "C" bool kernelvet_call(Frame* frame) {
   const u64* i = frame->integers;
   const double* r = frame->reals;
+  const struct Flush {  // a worker ends without flushing
+    ~Flush() { fflush(stdout); }
+  } flush;
   try {
     frame->result = frame->function(i[0], i[1], i[2], i[3], i[4], i[5], r[0], r[1], r[2], r[3],
                                     r[4], r[5], r[6], r[7], frame->stack);

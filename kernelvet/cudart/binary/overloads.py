@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from kernelvet.model.finding import KernelFault
 from kernelvet.model.tensor import Tensor
 
 _POINTER = CppType("a pointer", "P", 8, 8)
+_StreamMaker: TypeAlias = Callable[[], int] | None
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,9 @@ class Bound:
 
 
 def bind(
-    name: str, overloads: Sequence[Overload], values: Sequence[object], stream: Callable[[], int]
+    name: str, overloads: Sequence[Overload], values: Sequence[object], stream: _StreamMaker
 ) -> Bound:
-    """`stream` gives the value for cudaStream_t parameters, if the caller leaves them out."""
+    """`stream` fills cudaStream_t parameters that are left out. It is None for a kernel."""
     if len(overloads) == 1:
         return _bind(name, overloads[0], values, stream)
     fitting = []
@@ -53,12 +55,16 @@ def bind(
     raise CannotCheck(f"the arguments fit {count} of {name}. Name one with its parameters:{listed}")
 
 
-def _bind(
-    name: str, overload: Overload, values: Sequence[object], stream: Callable[[], int]
-) -> Bound:
+def _bind(name: str, overload: Overload, values: Sequence[object], stream: _StreamMaker) -> Bound:
     signature = overload.signature or _guessed(name, overload, values)
     parameters = signature.parameters
-    if len(parameters) > len(values) == sum(not p.type.is_stream for p in parameters):
+    if stream and len(values) != len(parameters):
+        if len(values) != sum(not p.type.is_stream for p in parameters):
+            listed = ", ".join(parameter.name or parameter.type.name for parameter in parameters)
+            raise CannotCheck(
+                f"{name} takes {len(parameters)} arguments ({listed}), and got {len(values)}. "
+                "Pass those that have default values too"
+            )
         rest = iter(values)
         values = [stream() if p.type.is_stream else next(rest) for p in parameters]
     memory = Arguments(name)
