@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from kernelvet.model.dtypes import ALL_DTYPES, Array
+from kernelvet.model.errors import TooLarge
 from kernelvet.model.feedback import Feedback, Hazard, Trial
 from kernelvet.model.finding import Finding
 from kernelvet.model.launch import Launch
@@ -37,6 +38,7 @@ class Backend(ABC):
     stream = 0  # the CUDA stream that the code under test must use
     strict = False  # whether to report every race by the letter of the memory model
     work_limit = math.inf  # once `work` passes it, `launch` raises TooLarge
+    partial = False  # whether the call is a partial run, which only the emulator is given
 
     def __init__(self, place: Place) -> None:
         self.place = place
@@ -59,6 +61,10 @@ class Backend(ABC):
     @abstractmethod
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
         """Starts a kernel, or raises KernelFault."""
+
+    def allocate_unbacked(self, nbytes: int) -> Memory:
+        """For a partial run: zeros that only a kernel may touch, and that cost nothing before."""
+        raise TooLarge(f"{self.place} cannot hold a tensor that has no memory")
 
     def begin(self, build: str, trial: Trial) -> None:  # noqa: B027
         """Starts afresh. All earlier memory may be released."""

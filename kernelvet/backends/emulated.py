@@ -1,6 +1,7 @@
 """The `emulator` place: host memory, and kernels run by the checking PTX emulator."""
 
 import ctypes
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -15,12 +16,15 @@ from kernelvet.compiler.cubin import register_count
 from kernelvet.compiler.parameters import ArgumentPacker
 from kernelvet.compiler.source_module import SourceModule
 from kernelvet.emulator import Machine, Program, Variables
+from kernelvet.emulator.partial import run_in_part
 from kernelvet.model.architecture import MAX_THREADS, max_threads
 from kernelvet.model.feedback import Feedback, Hazard, Trial
 from kernelvet.model.launch import Launch, check_resources
 from kernelvet.model.module import Assignment, Function, Module, Source
 from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
+
+_LEAST_WRAPPING_BYTES = 2**31
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,16 +60,18 @@ class LoadedModules:
     def __init__(self, mutants: Mapping[Source, Source]) -> None:
         self.mutants = mutants
         self.modules: defaultdict[Module, EmulatedModule] = defaultdict(EmulatedModule)
-        self._functions: dict[tuple[Function, bool], EmulatedFunction] = {}
+        self._functions: dict[tuple[Function, bool, bool], EmulatedFunction] = {}
 
-    def function(self, function: Function, debug: bool = False) -> EmulatedFunction:
-        key = function, debug and function.module.has_debug_build
+    def function(
+        self, function: Function, debug: bool = False, exact: bool = False
+    ) -> EmulatedFunction:
+        key = function, debug and function.module.has_debug_build, exact
         if key not in self._functions:
             with compiling(function.name):
                 self._functions[key] = self._load(*key)
         return self._functions[key]
 
-    def _load(self, function: Function, debug: bool) -> EmulatedFunction:
+    def _load(self, function: Function, debug: bool, exact: bool) -> EmulatedFunction:
         module = function.module
         if function.source and (mutant := self.mutants.get(function.source)):
             module = SourceModule(
@@ -73,10 +79,12 @@ class LoadedModules:
             )
             function = module.function(mutant.name)
         elif self is not LOADED:
-            return LOADED.function(function, debug)
+            return LOADED.function(function, debug, exact)
         compiled = module.build(function, debug=debug)
         return EmulatedFunction(
-            Program(compiled.ptx, compiled.entry, stores_replicas=module.stores_replicas),
+            Program(
+                compiled.ptx, compiled.entry, stores_replicas=module.stores_replicas, exact=exact
+            ),
             ArgumentPacker(function.name, compiled.parameters),
             register_count(compiled.cubin, compiled.entry),
         )
@@ -121,6 +129,9 @@ class EmulatorBackend(HostBackend):
             self.machine.take_feedback()  # which lets go of the last mutants' code
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        if self.partial:
+            self._launch_in_part(launch, arguments)
+            return
         function, source = launch.function, launch.function.source
         if source:
             self._launched.add(source)
@@ -143,6 +154,20 @@ class EmulatorBackend(HostBackend):
                 variables=module.variables,
                 cooperative=launch.cooperative,
             )
+
+    def _launch_in_part(self, launch: Launch, arguments: Sequence[object]) -> None:
+        """Leaves registers and shared memory unchecked: the search may be on a larger GPU."""
+        if all(held.size < _LEAST_WRAPPING_BYTES for held in self._unbacked):
+            return
+        function = launch.function
+        loaded = self._loaded.function(function, exact=True)
+        packed = loaded.packer.apart(arguments)
+        variables = self._loaded.modules[function.module].variables
+        geometry = launch.grid, launch.block, packed, launch.shared_bytes
+        run = functools.partial(self.machine.launch, loaded.program, *geometry, variables=variables)
+        with watchdog.paused(), self._unbacked_opened():
+            self._apply(function.module, arguments)
+            run_in_part(self.machine, launch.grid, lambda number: run(only_block=number))
 
     def _apply(self, module: Module, arguments: Sequence[object]) -> None:
         loaded = self._loaded.modules[module]

@@ -7,6 +7,8 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from kernelvet.backends import memory_limit
+
 _armed = False
 
 # For a fault or a gap that cannot be raised through C++, which may die before Python has a say.
@@ -25,8 +27,11 @@ def arm(seconds: float) -> None:
 def paused() -> Iterator[None]:
     """For work that is ours, such as compiling and emulating: it is never the op's hang."""
     left = signal.setitimer(signal.ITIMER_REAL, 0)[0] if _armed else 0
+    was_limited = memory_limit.lift()
     try:
         yield
     finally:
+        if was_limited:
+            memory_limit.impose()
         if left:
             signal.setitimer(signal.ITIMER_REAL, left)

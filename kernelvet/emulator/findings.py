@@ -19,6 +19,10 @@ _WORDING = {
         Kind.MISALIGNED_ACCESS,
         "{verb} {0.size} bytes at {place}, whose address is not a multiple of {0.size}",
     ),
+    Event.INDEX_OVERFLOW: (
+        Kind.INDEX_OVERFLOW,
+        "missed {place} by {0.detail:,} bytes, as its 32-bit index wrapped round",
+    ),
     Event.STRAY_READ: (Kind.OUT_OF_BOUNDS_READ, "read {place}"),
     Event.STRAY_WRITE: (Kind.OUT_OF_BOUNDS_WRITE, "wrote {place}"),
     Event.READ_ONLY_WRITE: (Kind.INPUT_MODIFIED, "wrote {place}, which is an input"),
@@ -105,9 +109,8 @@ def explain_host_access(event: int, address: int, tensors: Tensors) -> Finding:
 
 def explain(report: Any, launch: LaunchRecord, tensors: Tensors, text: str = "") -> Finding:
     def name_thread(block: int, thread: int) -> str:
-        return (
-            f"block {_position(block - 1, launch.grid)}, thread {_position(thread, launch.block)}"
-        )
+        number = block - 1 if launch.only_block is None else launch.only_block  # it may pass 2^32
+        return f"block {_position(number, launch.grid)}, thread {_position(thread, launch.block)}"
 
     kind, wording = _WORDING[report.event]
     manifest = launch.manifest

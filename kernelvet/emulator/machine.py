@@ -73,23 +73,33 @@ class Machine(Buffers):
         *,
         variables: Variables | None = None,
         cooperative: bool = False,
+        only_block: int | None = None,
     ) -> None:
         """Run a kernel to its end. Raises KernelFault if it is certainly wrong.
 
-        Without `variables`, the program has its own, which last for this case.
+        Without `variables`, the program has its own, which last for this case. With
+        `only_block`, the block of that number runs alone, and the case counts as cut short.
         """
         self._cut_short, was_cut_short = True, self._cut_short
         if refusal := program.refusal(grid, block, arguments, shared_bytes):
             raise KernelFault(Finding(Kind.INVALID_LAUNCH, f"{program.entry} {refusal}"))
         if self.work_limit < math.inf:
-            self._check_work(program, math.prod(grid) * math.prod(block) * Constant.WORK_A_THREAD)
+            blocks = math.prod(grid) if only_block is None else 1
+            self._check_work(program, blocks * math.prod(block) * Constant.WORK_A_THREAD)
         symbols = 0
         symbols = 0
         if program.manifest.variables:
             variables = variables or self._fresh_variables.setdefault(program, Variables())
             symbols = variables.link(program)
         record = LaunchRecord(
-            program.name, program.manifest, grid, block, shared_bytes, cooperative, self.strict
+            program.name,
+            program.manifest,
+            grid,
+            block,
+            shared_bytes,
+            cooperative,
+            self.strict,
+            only_block,
         )
         self._launches.append(record)
         counters, trial = self._counters_for(program), self._trial
@@ -107,6 +117,7 @@ class Machine(Buffers):
             _EVERY_SITE if trial.site is None else _site_in(program, trial.site),
             trial.reverse,
             self.strict,
+            -1 if only_block is None else only_block,
         )
         packed = b"".join(arguments)  # the runtime reads this until the launch ends
         started = time.perf_counter()
@@ -117,7 +128,7 @@ class Machine(Buffers):
             started = time.perf_counter()
             event = self._runtime.resume(self._handle)
             program.note_time(time.perf_counter() - started)
-        self._cut_short = was_cut_short
+        self._cut_short = was_cut_short or only_block is not None
 
     def _prepare_cooperative(self, program: Program, launch: LaunchRecord) -> int:
         """Returns the driver's memory for a barrier across the grid: its size, and a counter."""
@@ -187,7 +198,7 @@ class Machine(Buffers):
             if finding.kind not in _TOLERABLE or not self.tolerates(finding):
                 raise KernelFault(finding)
         # Refused only after a first slice, because a grid that is far too large often faults there.
-        blocks = math.prod(launch.grid)
+        blocks = math.prod(launch.grid) if launch.only_block is None else 1
         if blocks > MAX_BLOCKS or blocks * math.prod(launch.block) > MAX_THREADS:
             raise LimitReached(
                 f"{program.entry} has {blocks} blocks of {math.prod(launch.block)} threads; the "

@@ -70,3 +70,4 @@ class LaunchRecord(NamedTuple):
     shared_bytes: int
     cooperative: bool
     strict: bool
+    only_block: int | None

@@ -36,12 +36,15 @@ class Program:
 
     `stores_replicas` is for a compiler that manages shared memory itself. Threads that store to one
     place there from one site then hold the same value but for rounding, and do not race.
+    An `exact` program is slower, and reports an index that overflows 32 bits.
     """
 
-    def __init__(self, ptx: str, entry: str, *, stores_replicas: bool = False) -> None:
+    def __init__(
+        self, ptx: str, entry: str, *, stores_replicas: bool = False, exact: bool = False
+    ) -> None:
         runtime()
         self.entry = entry
-        self._ptx = ptx
+        self._ptx, self._exact = ptx, exact
         self.name = hashlib.sha256(f"{entry}\n{ptx}".encode(errors="replace")).hexdigest()[:24]
         self._libraries: list[jit.Library] = []  # threads may still be running in an older one
         self.manifest, address = self._load(optimise=False)
@@ -111,10 +114,11 @@ class Program:
 
     def _load(self, optimise: bool) -> tuple[Manifest, int]:
         def build() -> bytes:
-            text, manifest = translate_kernel(self._ptx, self.entry)
+            text, manifest = translate_kernel(self._ptx, self.entry, self._exact)
             return json.dumps(vars(manifest)).encode() + b"\n" + jit.compile_object(text, optimise)
 
-        stored = cached(("emulator kernel", self.name, optimise, jit.fingerprint()), build)
+        key = "emulator kernel", self.name, self._exact, optimise, jit.fingerprint()
+        stored = cached(key, build)
         description, _, code = stored.partition(b"\n")
         self._libraries.append(jit.Library(code))
         return Manifest(**json.loads(description)), self._libraries[-1].address(ENTRY_SYMBOL)

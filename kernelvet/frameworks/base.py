@@ -1,10 +1,10 @@
 """What kernelvet needs of an array library."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
 
 PHASE_MASK = 0xFF  # no launcher looks for a coarser alignment
+
+# From a count of elements and their size, to an array of bytes that has no memory behind it.
+AllocateUnbacked: TypeAlias = Callable[[int, int], Any]
 
 
 class ArrayLibrary(ABC):
@@ -99,6 +102,10 @@ class Framework(ABC):
 
     def running(self, place: Place, stream: int, poison: int) -> AbstractContextManager[object]:
         """Makes `stream` current, and poisons what the op allocates for itself."""
+        return nullcontext()
+
+    def running_in_part(self, allocate: AllocateUnbacked) -> AbstractContextManager[object]:
+        """Inside `running`, for a partial run: gives the op's huge allocations no memory."""
         return nullcontext()
 
     def watch(self, array: Any) -> None:

@@ -1,11 +1,20 @@
 """numpy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from kernelvet.frameworks.base import ArrayLibrary, Framework, element_strides, host_bytes
+from kernelvet.frameworks.base import (
+    AllocateUnbacked,
+    ArrayLibrary,
+    Framework,
+    element_strides,
+    host_bytes,
+)
+from kernelvet.model.case import MOST_BACKED_ELEMENTS
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import CPU, Place
@@ -48,6 +57,24 @@ class NumpyArrays(ArrayLibrary, Framework):
     def locate(self, array: Array) -> tuple[int, int, int]:
         low, high = byte_bounds(array.base if isinstance(array.base, np.ndarray) else array)
         return array.ctypes.data, low, high - low
+
+    @contextmanager
+    def running_in_part(self, allocate: AllocateUnbacked) -> Iterator[None]:
+        usual = {name: getattr(np, name) for name in ("empty", "zeros", "empty_like", "zeros_like")}
+
+        def new(shape: Any, dtype: Any = float, order: Any = "C", **more: Any) -> Any:
+            if (count := int(np.prod(shape))) <= MOST_BACKED_ELEMENTS:
+                return usual["zeros"](shape, dtype, order, **more)
+            return np.ndarray(shape, dtype, allocate(count, np.dtype(dtype).itemsize), order=order)
+
+        def like(array: Any, dtype: Any = None, *, shape: Any = None, **_: Any) -> Any:
+            return new(np.shape(array) if shape is None else shape, dtype or array.dtype)
+
+        vars(np).update(empty=new, zeros=new, empty_like=like, zeros_like=like)
+        try:
+            yield
+        finally:
+            vars(np).update(usual)
 
 
 ADAPTER = NumpyArrays()

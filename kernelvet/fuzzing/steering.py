@@ -39,7 +39,7 @@ def _other_layouts(stream: CaseStream, drawn: Drawn) -> Iterator[Drawn]:
     views = list(call.views())
     size = call.size
     aliased = len({view.buffer for view in views}) < len(views)
-    if job.dry or job.expectation.refusal or aliased or call.is_empty:
+    if job.expectation.refusal or aliased or call.is_empty:
         return
     # Where elements share memory, their values depend on the layout.
     spaces = {

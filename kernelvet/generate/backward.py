@@ -40,7 +40,7 @@ def backward_call(
             dtype = inputs[names[0]].dtype
         values: dict[str, Any] = {INCOMING: _INCOMING_VALUES}
         if _takes(op, RESULT):
-            values[RESULT] = result
+            values[RESULT] = result if forward.values else (0, 0)  # a partial run has no values
         for stem in values:
             name = numbered(stem, position, len(forward.results))
             own = replace(spec, dtypes=(dtype,), values=values[stem])

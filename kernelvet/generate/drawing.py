@@ -13,6 +13,7 @@ from kernelvet.frameworks import framework_named
 from kernelvet.generate.aliasing import alias_output
 from kernelvet.generate.backward import backward_call, goes_backward
 from kernelvet.generate.operands import DEFAULT_DTYPE, OperandBuilder, Slot
+from kernelvet.generate.partial import for_a_partial_run, partial_job
 from kernelvet.generate.unused import with_garbage_where_unused
 from kernelvet.model import tagged
 from kernelvet.model.case import MAX_BUFFER_BYTES, Call, Operand, numbered
@@ -20,7 +21,7 @@ from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Expectation, Job
 from kernelvet.model.op import Op
 from kernelvet.model.spec import ELLIPSIS, TensorSpec
-from kernelvet.oracle.expectation import describe_error, expect, expect_shapes
+from kernelvet.oracle.expectation import describe_error, expect
 from kernelvet.oracle.gradient import expect_gradients
 from kernelvet.strategies.choices import Bias, Choices, Group, Groups, RecordedChoices
 from kernelvet.strategies.engine import Draw, Draws
@@ -42,7 +43,6 @@ class Recipe:
 
     groups: Groups
     draws: Draws = ()  # from the op's own strategies
-    dry: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,12 +90,12 @@ class CaseMaker:
         choices: RecordedChoices,
         draw: Draw,
         most_elements: float = math.inf,
-        dry: bool = False,
         admit: Callable[[Sequence[Operand]], None] | None = None,
+        partially: Callable[[Mapping[str, Any]], Expectation] | None = None,
     ) -> Drawn:
-        """With `dry`, a job that has shapes and no values: only its launches are validated.
+        """`admit` may reject the input tensors before the reference runs on them.
 
-        `admit` may reject the input tensors before the reference runs on them.
+        With `partially`, which gives the results' shapes in the reference's stead, a partial run.
         """
         op = self.op
         with driven_by(choices):
@@ -107,14 +107,17 @@ class CaseMaker:
             raise OverBudget
         if admit:
             admit([view for view in inputs.values() if isinstance(view, Operand)])
-        if not dry:
+        if partially:
+            expectation = partially(inputs)
+            inputs = {name: for_a_partial_run(x, specs[name]) for name, x in inputs.items()}
+        else:
             inputs = with_garbage_where_unused(op, choices, specs, inputs)
-        expectation = (expect_shapes if dry else expect)(op, inputs)
+            expectation = expect(op, inputs)
         if any(result.size > max(most_elements, 4 * largest) for result in expectation.results):
             raise OverBudget
-        if not dry and goes_backward(builder, inputs, expectation):
+        if goes_backward(builder, inputs, expectation):
             case = backward_call(builder, specs, inputs, expectation)
-            expectation = expect_gradients(op, case)
+            expectation = Expectation({}) if partially else expect_gradients(op, case)
         else:
             outputs = _outputs(builder, inputs, expectation, extents)
             case = Call(*alias_output(builder, inputs, outputs), 0)
@@ -125,11 +128,8 @@ class CaseMaker:
             case = replace(case, config=tuner["config"], trial_runs=bool(tuner["trial runs"]))
         if not case.fits_index(self.index_bits) or max(case.buffers, default=0) > MAX_BUFFER_BYTES:
             reject()
-        if dry:
-            job = Job(case, Expectation({}, is_tuple=expectation.is_tuple), dry=True)
-        else:
-            job = job_for(case, expectation)
-        return Drawn(job, Recipe(choices.used, dry=dry), builder.slots, extents.named)
+        job = partial_job(case, expectation.is_tuple) if partially else job_for(case, expectation)
+        return Drawn(job, Recipe(choices.used), builder.slots, extents.named)
 
     def _specs(self, choices: Choices, draw: Draw) -> tuple[Mapping[str, Any], Extents]:
         """Each input as a TensorSpec or a plain value, and the extents of the names in them."""

@@ -19,7 +19,7 @@ from kernelvet.model.job import Status
 _CYCLE = (TINY, SMALL, TINY, MEDIUM, SMALL, TINY, SMALL, MEDIUM, TINY, LARGE)
 _WARM_UP = 20  # tiny cases first: most faults show on them, and they shrink soonest
 _BEFORE_RARE_KINDS, _BEFORE_HUGE_CASES = 60, 90
-_EARLY_DRY_EVERY, _DRY_EVERY, _HUGE_EVERY, _FOLLOWED_EVERY = 10, 200, 1000, 40
+_HUGE_EVERY, _FOLLOWED_EVERY = 1000, 40
 _HUGE_SEASON = 3000
 _GIVE_UP_AFTER = 1000  # draws in a row that gave nothing new
 _TRIES = 40  # for one trait
@@ -82,9 +82,9 @@ class Plan:
         for _ in itertools.count() if count is None else range(count):
             if self._misses >= _GIVE_UP_AFTER:
                 return
-            budget, dry = self._size_of(number := self._number)
+            budget = self._size_of(number := self._number)
             self._number += 1
-            drawn = stream.draw(budget, dry=True, lopsided=True) if dry else stream.draw(budget)
+            drawn = stream.draw(budget)
             if drawn is None or not stream.is_new(drawn.job.call):
                 self._misses += 1
                 continue
@@ -94,22 +94,18 @@ class Plan:
                 if budget == TINY
                 else self.rationed(drawn, number)
             )
-            yield drawn if dry else self._noted(drawn, drawn.job.work_limit)
+            yield self._noted(drawn, drawn.job.work_limit)
             if number % _FOLLOWED_EVERY == 1:
                 yield from (self.rationed(each, 0) for each in follow_ups(stream, drawn, 1))
 
-    def _size_of(self, number: int) -> tuple[int, bool]:
-        """The budget of this draw, and whether it is a dry run."""
+    def _size_of(self, number: int) -> int:
+        """The budget of this draw."""
         if number < _WARM_UP:
-            return TINY, False
+            return TINY
         # A huge case costs as much as a thousand others, so a long search thins them out.
-        if number % (10 * _HUGE_SEASON) < _HUGE_SEASON:
-            if number % _HUGE_EVERY == _HUGE_EVERY - 1:
-                return HUGE_ON_A_GPU if self.stream.on_gpu and number % 2000 > 1000 else HUGE, False
-            dry_every = _DRY_EVERY if self.is_drawn else _EARLY_DRY_EVERY
-            if number % dry_every == 5 and not self.stream.op.framework:
-                return HUGE, True
-        return _CYCLE[number % len(_CYCLE)], False
+        if number % (10 * _HUGE_SEASON) < _HUGE_SEASON and number % _HUGE_EVERY == _HUGE_EVERY - 1:
+            return HUGE_ON_A_GPU if self.stream.on_gpu and number % 2000 > 1000 else HUGE
+        return _CYCLE[number % len(_CYCLE)]
 
     def _noted(self, drawn: Drawn, work_limit: float, *more: str) -> Drawn:
         found = traits.operand_traits(drawn.job.call.views())

@@ -1,7 +1,7 @@
 """A seeded source of calls: fresh ones, and others made from the recipes of earlier ones."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from random import Random
 from typing import Any
@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from kernelvet.generate.drawing import CaseMaker, Drawn, OverBudget, Recipe
 from kernelvet.generate.traits import HUGE, LARGE
 from kernelvet.model.case import Call, Operand
+from kernelvet.model.job import Expectation
 from kernelvet.model.op import Op
 from kernelvet.strategies import engine
 from kernelvet.strategies.choices import Bias, Groups, RecordedChoices
@@ -55,13 +56,13 @@ class CaseStream:
         self,
         budget: int,
         kept: Groups | None = None,
-        dry: bool = False,
         admit: Callable[[Sequence[Operand]], None] | None = None,
+        partially: Callable[[Mapping[str, Any]], Expectation] | None = None,
         **leaning: Any,
     ) -> Drawn | None:
         """A call of about `budget` elements, with the `kept` groups of choices as they are.
 
-        `admit` may reject its inputs before the reference runs, and `leaning` overrides its bias.
+        `admit` and `partially` are as for `CaseMaker.make`, and `leaning` overrides its bias.
         """
 
         def make(draw: engine.Draw) -> Drawn:
@@ -69,7 +70,7 @@ class CaseStream:
             choices = RecordedChoices(replace(bias, **leaning) if leaning else bias, kept)
             try:
                 most_elements = max(min(4 * budget, budget + HUGE), LARGE)
-                return self.maker.make(choices, draw, most_elements, dry, admit)
+                return self.maker.make(choices, draw, most_elements, admit, partially)
             except OverBudget:
                 self.dropped["over budget"] += 1
                 raise
@@ -85,9 +86,7 @@ class CaseStream:
         """With a budget, the groups that the recipe lacks are proposed afresh. Else they are 0."""
         bias = None if budget is None else self.bias(self.random, budget)
         choices = RecordedChoices(bias, recipe.groups)
-        made = engine.replay(
-            lambda draw: self.maker.make(choices, draw, HUGE, recipe.dry), recipe.draws
-        )
+        made = engine.replay(lambda draw: self.maker.make(choices, draw, HUGE), recipe.draws)
         return made and made.with_draws(recipe.draws)
 
 

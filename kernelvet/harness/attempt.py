@@ -1,11 +1,13 @@
 """One call of the op's function, and how it ended."""
 
 from bdb import BdbQuit
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from hypothesis.errors import UnsatisfiedAssumption
 
+from kernelvet.backends import memory_limit
 from kernelvet.backends.base import Backend
 from kernelvet.frameworks.base import our_own
 from kernelvet.harness.invoke import prepare
@@ -58,7 +60,8 @@ class Attempt:
         function = prepare(self.op, self.job, workspace)
         current.case = workspace
         try:
-            self.returned = function()
+            with memory_limit.imposed() if self.job.call.partial else nullcontext():
+                self.returned = function()
             if workspace.failure:
                 raise workspace.failure
         except KernelFault as fault:
@@ -111,12 +114,23 @@ class Attempt:
         """Takes the results, and frees the memory."""
         if (workspace := self.workspace) is None:
             return
-        if not self.fault and self.status in (Status.PASSED, Status.REFUSED):
+        if self.job.call.partial:
+            self._settle_partial_run()
+        elif not self.fault and self.status in (Status.PASSED, Status.REFUSED):
             self.got, self.fault = workspace.collect()
             if self.status == Status.PASSED and workspace.framework:
                 with our_own("read the op's result"):
                     self.got += tuple(map(workspace.framework.to_numpy, self._returned_results()))
         workspace.release()
+
+    def _settle_partial_run(self) -> None:
+        """Any other fault may come of the memory that it lacked, or the blocks that never ran."""
+        if self.fault and self.fault.kind in (Kind.INVALID_LAUNCH, Kind.INDEX_OVERFLOW):
+            return
+        if self.fault or self.status == Status.NO_MEMORY:
+            self.fault, self.status = None, Status.TOO_LARGE
+        elif self.status == Status.PASSED:
+            self.status = Status.PARTIAL
 
     def _returned_results(self) -> list[Any]:
         """Those that are in no output operand. An op may return its in-place results as well."""

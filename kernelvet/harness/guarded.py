@@ -17,18 +17,24 @@ _DENSE_BYTES_PER_ELEMENT = 512
 
 
 class GuardedBuffer:
+    """An `unbacked` one, for a partial run, has neither values nor poison."""
+
     def __init__(
         self,
         backend: Backend,
         views: Mapping[str, Operand],
         values: Mapping[str, Array],
         poison: int,
+        unbacked: bool = False,
     ) -> None:
         self.views = views
         self._place = backend.place
         self.nbytes = max(view.stop_byte for view in views.values())
         self._pages = None
         page_count = -(-(self.nbytes + 2 * GUARD) // PAGE)
+        if unbacked:
+            self.memory = backend.allocate_unbacked(page_count * PAGE)
+            return
         if self.nbytes > _ALWAYS_DENSE_BYTES and self._is_sparse():
             used = np.concatenate([_bytes_at(view).ravel() // PAGE for view in views.values()])
             used = np.unique(used)

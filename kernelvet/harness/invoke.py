@@ -38,9 +38,11 @@ def prepare(op: Op, job: Job, workspace: GuardedWorkspace) -> Callable[[], Any]:
     def call_in_library() -> Any:
         with ExitStack() as stack:
             with our_own(f"set {op.framework} up"):
-                poison = job.call.output_poison
+                poison = 0 if job.call.partial else job.call.output_poison
                 stack.enter_context(framework.running(backend.place, backend.stream, poison))
                 stack.enter_context(triton.supporting(op, job, workspace))
+                if job.call.partial:
+                    stack.enter_context(framework.running_in_part(workspace.allocate_unbacked))
             return call()
 
     return call_in_library

@@ -8,7 +8,6 @@ from dataclasses import replace
 from kernelvet.backends import watchdog
 from kernelvet.backends.base import SIDE_STREAM, Backend
 from kernelvet.harness.attempt import Attempt
-from kernelvet.harness.dry_run import dry_run
 from kernelvet.harness.hazards import blame
 from kernelvet.model.feedback import Hazard, Trial
 from kernelvet.model.finding import Finding, Kind
@@ -47,10 +46,6 @@ class Judge:
 
     def verdicts(self, jobs: Sequence[Job]) -> Iterator[Verdict]:
         for batch in self._batches(jobs):
-            if batch[0].dry:
-                watchdog.arm(self._timeout)
-                yield dry_run(self._op, self._backend.place, batch[0])
-                continue
             for job, verdict in zip(batch, self._together(batch), strict=True):
                 verdict = self._settled(job, verdict, is_alone=len(batch) == 1)
                 if verdict.finding and self._is_waived(verdict.finding):
@@ -68,13 +63,9 @@ class Judge:
         """Jobs that can share one synchronisation."""
         batch: list[Job] = []
         for job in jobs:
-            if job.dry and batch:
-                yield batch
-                batch = []
             batch.append(job)
             if (
                 len(batch) == self._backend.cases_per_sync
-                or job.dry
                 or job.once
                 or job.call.size > _BATCHED_ELEMENTS
             ):
@@ -150,6 +141,7 @@ class Judge:
         backend = self._backend
         is_rerun = build != self._builds[0] or trial != Trial()
         backend.work_limit = jobs[0].work_limit * (_DEBUG_SLOWDOWN if is_rerun else 1)
+        backend.partial = jobs[0].call.partial
         backend.begin(build, trial)
         attempts = [Attempt.laid_out(self._op, job, backend) for job in jobs]
         backend.operands_ready()
@@ -175,7 +167,7 @@ class Judge:
         finding = comparison.finding
         if finding is not None:
             hazards = [h for h in hazards if h.finding.kind.precedence <= finding.kind.precedence]
-        if hazards and not job.once:
+        if hazards and not (job.once or job.call.partial):
 
             def rerun(trial: Trial) -> tuple[object, list[Hazard]]:
                 return self._run([job], build, trial)[0].outcome(), self._backend.hazards()

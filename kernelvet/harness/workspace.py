@@ -35,6 +35,7 @@ class GuardedWorkspace:
     def __init__(self, op: Op, backend: Backend, job: Job) -> None:
         call, values = job.call, job.expectation.values
         self.backend = backend
+        self._partial, self._index_bits = call.partial, op.index_bits
         self.framework = framework_on(backend.place, op.framework) if op.framework else None
         self.activity = Activity()
         self.launched: dict[str, Launch] = {}  # the last of each kernel
@@ -60,13 +61,14 @@ class GuardedWorkspace:
         self._operand_buffers = len(self._buffers)
 
     def _lay(self, views: Mapping[str, Operand], values: Mapping[str, Array], poison: int) -> None:
-        buffer = GuardedBuffer(self.backend, views, values, poison)
+        unbacked = self._partial and any(view.is_huge for view in views.values())
+        buffer = GuardedBuffer(self.backend, views, values, poison, unbacked)
         self._buffers.append(buffer)
         for name in views:
             tensor = self.tensors[name] = buffer.tensor(name, self)
             writable = name in self._writable
             # A library's own code may write an output unseen, before a kernel reads it.
-            initialised = name in values or self.framework is not None
+            initialised = name in values or unbacked or self.framework is not None
             self.backend.declare(name, tensor, writable=writable, initialised=initialised)
 
     def operand(self, name: str) -> Any:
@@ -145,13 +147,26 @@ class GuardedWorkspace:
             raise CannotCheck(f"{reason}: {describe_error(error)}") from error
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
+        self._check_count(math.prod(shape))
+        return self.tensors[self._scratch(shape, dtype, values)]
+
+    def allocate_unbacked(self, count: int, itemsize: int) -> Any:
+        """The framework's array of bytes, for a huge tensor that the op makes in a partial run."""
+        self._check_count(count)
+        return self.operand(self._scratch((count * itemsize,), as_dtype("uint8"), None))
+
+    def _check_count(self, count: int) -> None:
+        if self._partial and count >= 2 ** (self._index_bits - 1):
+            raise TooLarge(f"the op's own tensor needs more than index_bits={self._index_bits}")
+
+    def _scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> str:
         name = f"scratch{len(self._buffers) - self._operand_buffers}"
         self._writable.add(name)
         initial = {} if values is None else {name: np.asarray(values)}
         self._lay(
             {name: Operand(0, dtype, Layout.contiguous(shape))}, initial, self._scratch_poison
         )
-        return self.tensors[name]
+        return name
 
     def release(self) -> None:
         """Frees the memory now. Tensors refer back to this, so it would wait for the GC."""

@@ -12,6 +12,7 @@ from kernelvet.model.layout import Layout
 
 MAX_ELEMENTS = 2**33
 MAX_BUFFER_BYTES = 2**40
+MOST_BACKED_ELEMENTS = 2**18  # in a partial run, a larger tensor is zeros that cost no memory
 
 # The extra parameters of a backward function: the incoming gradient, and the forward pass's result.
 INCOMING = "grad_out"
@@ -34,6 +35,11 @@ class Operand:
     @property
     def stop_byte(self) -> int:
         return self.layout.stop * self.dtype.itemsize
+
+    @property
+    def is_huge(self) -> bool:
+        """Whether a partial run gives it no memory."""
+        return self.layout.size > MOST_BACKED_ELEMENTS
 
     def values(self) -> Array:
         """A new contiguous array. Of elements that share memory, the first sets the value."""
@@ -71,6 +77,7 @@ class Call:
     # Each Triton autotuner picks this config, modulo its count. None tries each in turn.
     config: int | None = 0
     trial_runs: bool = False  # whether the autotuner first tries configs out, as on a first call
+    partial: bool = False  # too large to run whole: a few blocks run, and no result is compared
 
     @property
     def tensors(self) -> dict[str, Operand]:

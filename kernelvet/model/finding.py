@@ -8,6 +8,7 @@ class Kind(StrEnum):
     """Kinds of finding. Where one run shows several, the earliest here is the cause."""
 
     INVALID_LAUNCH = "invalid-launch"
+    INDEX_OVERFLOW = "index-overflow"
     BARRIER_DIVERGENCE = "barrier-divergence"
     RACE = "race"
     MISALIGNED_ACCESS = "misaligned-access"

@@ -35,7 +35,6 @@ class Job:
     expectation: Expectation
     thorough: bool = False  # every build, and Triton's own specialisation, whatever they cost
     work_limit: float = math.inf  # of emulation, past which the call is given up as too large
-    dry: bool = False  # too large to be worth running: only validate its launches
     repeats: int = 1  # for a fault that shows only sometimes
     once: bool = False  # call the op exactly once: in no other build, and with no hazard's rerun
     may_specialise: bool = True  # whether Triton may compile another form of a kernel for it
@@ -64,7 +63,7 @@ class Status(StrEnum):
     WAIVED = "stopped by a known finding"
     TOO_LARGE = "too large to run"  # it would take too long to compile or to emulate
     NO_MEMORY = "too large for the memory"
-    DRY_RUN = "dry run"  # its launches were validated, and not run
+    PARTIAL = "run in part"  # its launches were valid, and the blocks that ran did not overflow
 
     @property
     def is_compared(self) -> bool:

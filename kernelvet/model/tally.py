@@ -72,6 +72,15 @@ class Tally:
         if traits:
             self.generated.update([SAMPLED, *traits])
 
+    def count_partial_run(self, verdict: Verdict, traits: Iterable[str]) -> None:
+        for waiver in verdict.waived:
+            self.note_waiver(waiver)
+        if verdict.status in (Status.PARTIAL, Status.FAILED):
+            self.uncounted[Status.PARTIAL] += 1
+            self.generated.update(traits)
+        else:
+            self.obstacles.update(f"{trait}|{verdict.status}" for trait in traits)
+
     def note_waiver(self, waiver: Waiver) -> None:
         if str(waiver) in self.allowed:  # or else it is for a fault that this search has reported
             self.allowed[str(waiver)] += 1
@@ -108,8 +117,8 @@ class Tally:
 
     def _shortfalls(self) -> Iterator[str]:
         if self.cases == self.empty:
-            others = {status: n for status, n in self.uncounted.items() if status != Status.DRY_RUN}
-            counts = [f"{n:,} {why}" for why, n in {"empty": self.empty, **others}.items() if n]
+            others = {"empty": self.empty, **self.uncounted}
+            counts = [f"{n:,} {why}" for why, n in others.items() if n]
             why = ", ".join([*counts, *self.rejections]) or "none was drawn"
             yield f"no valid case ran ({why})"
             return

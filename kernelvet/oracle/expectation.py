@@ -134,28 +134,6 @@ def _expect_on(op: Op, inputs: Mapping[str, Any], values: Mapping[str, Array]) -
     return Expectation(values, results, dtypes, isinstance(result, tuple))
 
 
-def expect_shapes(op: Op, inputs: Mapping[str, Any]) -> Expectation:
-    """The results' shapes and dtypes, from inputs that repeat one value and so cost no memory."""
-
-    def repeated(view: Operand) -> Array:
-        if isinstance(view.fill, np.ndarray):
-            return view.fill.copy()
-        assert view.fill is not None
-        return np.broadcast_to(view.fill.values((), view.dtype), view.layout.shape)
-
-    arguments = {
-        n: repeated(v) if isinstance(v, Operand) else own_copy(v) for n, v in inputs.items()
-    }
-    try:
-        result = _call(op, arguments)
-        results = as_arrays(result, copy=None)
-        return Expectation(
-            {}, results, tuple(as_dtype(r.dtype) for r in results), isinstance(result, tuple)
-        )
-    except Exception:  # it may write to its inputs; whatever else is wrong, a real case will show
-        raise UnsatisfiedAssumption from None
-
-
 def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 

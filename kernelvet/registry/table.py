@@ -1,18 +1,23 @@
 """The registry. It is read from the ops' own launchers, so it cannot drift from what they do."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pkgutil import resolve_name
 
+from kernelvet.backends.base import OPTIMISED
 from kernelvet.backends.devices import custom_backends
+from kernelvet.backends.host import HostBackend
 from kernelvet.generate.stream import CaseStream
 from kernelvet.generate.traits import LARGE, MEDIUM, SMALL, TINY
-from kernelvet.harness.dry_run import planned_kernels
+from kernelvet.harness.attempt import Attempt
 from kernelvet.model.dtypes import ALL_DTYPES, dtype_name
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.launch import Source
+from kernelvet.model.feedback import Trial
+from kernelvet.model.launch import Launch, Source
 from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
+from kernelvet.oracle.shapes import expect_shapes
 
 _SAMPLES = 600
 _BUDGETS = (TINY, SMALL, MEDIUM, TINY, SMALL, LARGE)
@@ -41,11 +46,24 @@ def _dtypes(device_type: str) -> tuple[str, ...]:
         raise CannotCheck(f"the back end {device_type!r} names {path}: {error}") from None
 
 
+class _Listing(HostBackend):
+    """A back end that notes each kernel, and runs none."""
+
+    sources: set[Source]
+
+    def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        self.sources.add(launch.source)
+
+
 def _kernels(op: Op) -> dict[str, set[Source]]:
-    stream = CaseStream(op, seed=0)
+    stream, backend = CaseStream(op, seed=0), _Listing(EMULATOR)
     found: dict[str, set[Source]] = {}
     for number in range(_SAMPLES):
-        if drawn := stream.draw(_BUDGETS[number % len(_BUDGETS)], dry=True):
+        if drawn := stream.draw(
+            _BUDGETS[number % len(_BUDGETS)], partially=partial(expect_shapes, op)
+        ):
             dtype = dtype_name(next(drawn.job.call.views()).dtype)
-            found.setdefault(dtype, set()).update(planned_kernels(op, EMULATOR, drawn.job))
+            backend.sources = found.setdefault(dtype, set())
+            backend.begin(OPTIMISED, Trial())
+            Attempt.laid_out(op, drawn.job, backend).call()
     return found

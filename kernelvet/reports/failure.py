@@ -83,10 +83,12 @@ def _operands(job: Job, got: tuple[Array, ...]) -> Iterator[str]:
 
     for name, value in {**call.inputs, **call.tensors}.items():
         if isinstance(value, Operand):
-            yield tensor(name, value) + ("" if job.dry else _values("", expectation.values[name]))
+            yield tensor(name, value) + (
+                _values("", expectation.values[name]) if name in expectation.values else ""
+            )
         else:
             yield f"{name:{width}}  {_brief(value)}"
-    if job.dry:
+    if call.partial:
         yield from (tensor(name, view) for name, view in call.named_outputs().items())
     for position, result in enumerate(expectation.results):
         name = numbered("out", position, len(expectation.results))

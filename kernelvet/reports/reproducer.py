@@ -119,7 +119,8 @@ def _call(call: Call) -> dict[str, Any]:
         "poison": call.poison,
         "config": call.config,
     }
-    return stored | ({"trial_runs": True} if call.trial_runs else {})
+    flags = {"trial_runs": call.trial_runs, "partial": call.partial}
+    return stored | {name: True for name, is_set in flags.items() if is_set}
 
 
 def _view(view: Operand) -> dict[str, Any]:

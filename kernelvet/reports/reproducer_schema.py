@@ -109,6 +109,7 @@ class StoredCall:
     poison: int = field(validator=_integer(0, 255))
     config: int | None = field(default=None, validator=optional(_integer(0, 2**62)))
     trial_runs: bool = field(default=False, validator=instance_of(bool))
+    partial: bool = field(default=False, validator=instance_of(bool))
 
     def call(self) -> Call:
         inputs = {
@@ -120,7 +121,16 @@ class StoredCall:
             for stem in (INCOMING, RESULT)
         ]
         outputs = tuple(self._view("out", view) for view in self.outputs)
-        call = Call(inputs, outputs, self.poison, incoming, results, self.config, self.trial_runs)
+        call = Call(
+            inputs,
+            outputs,
+            self.poison,
+            incoming,
+            results,
+            self.config,
+            self.trial_runs,
+            self.partial,
+        )
         for name, view in call.tensors.items():
             if view.fill is None:
                 raise ValueError(f"{name} has neither `values` nor a `fill`")
@@ -172,6 +182,8 @@ def _is_view(stored: Any) -> bool:
 def _check_memory(call: Call) -> None:
     needed = 0
     for view in call.views():
+        if call.partial and view.is_huge and view.layout.is_nested():
+            continue
         size = view.layout.size
         image = min(view.stop_byte, _SPARSE_BYTES_PER_ELEMENT * size)
         needed += 2 * image + size * (_HOST_BYTES_PER_ELEMENT + 3 * view.dtype.itemsize)

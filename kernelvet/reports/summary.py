@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kernelvet.model.architecture import SM_80
-from kernelvet.model.job import Status
 from kernelvet.model.place import CPU, EMULATOR
 from kernelvet.model.result import Result
 from kernelvet.model.tally import Tally
@@ -41,7 +40,7 @@ def describe_counts(tally: Tally) -> str:
     parts.append(_plural(tally.launches, "launch", "launches"))
     if tally.empty:
         parts.append(f"{tally.empty:,} empty")
-    parts += [f"{n:,} more {why}" for why, n in tally.uncounted.items() if why != Status.DRY_RUN]
+    parts += [f"{n:,} more {why}" for why, n in tally.uncounted.items()]
     return ", ".join([*parts, f"{tally.seconds:.1f} s"])
 
 

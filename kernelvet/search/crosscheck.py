@@ -85,7 +85,7 @@ class CrossCheck:
 
     def _chosen(self, jobs: Sequence[Job]) -> list[int]:
         """Each far-flung call too: no guard band covers it, so a wrapped offset is fatal."""
-        calls = {n: job.call for n, job in enumerate(jobs) if not (job.dry or job.call.is_empty)}
+        calls = {n: job.call for n, job in enumerate(jobs) if not job.call.is_empty}
         if self._calls < _FIRST_CALLS and self._work < _FIRST_WORK:
             sample = [n for n, call in calls.items() if call.size <= MEDIUM]
         else:

@@ -22,6 +22,9 @@ _NO_TRIAL_RUNS = (
     "the autotuner makes no trial runs (is `restore_value` or `reset_to_zero` missing?)"
 )
 _MOST_OTHER_CONFIGS = 3
+NEEDS_64_BITS = (
+    "This needs more than 32-bit indices. If the kernel need not, declare index_bits=32."
+)
 
 
 def cures(runner: Runner, failure: Failure, is_isolated: bool) -> tuple[str, ...]:
@@ -67,7 +70,7 @@ def remarks(runner: Runner, failure: Failure) -> Iterator[str]:
             at = emulated.finding.lines[0]
             yield f"On the emulator, {emulated.finding.message} ({Path(at.file).name}:{at.line})."
     if not failure.case.fits_index(32):
-        yield "This needs more than 32-bit indices. If the kernel need not, declare index_bits=32."
+        yield NEEDS_64_BITS
     if finding.kind in (Kind.WRONG_VALUE, Kind.UNWRITTEN_OUTPUT) and not runner.op.out[0].dtypes:
         for name, view in call.named_outputs().items():
             if _is_wider_than_the_inputs(view.dtype, call):

@@ -23,7 +23,7 @@ class KnownFaults:
         self._keep_going = keep_going
         self._signatures: list[Signature] = []
         self._sightings: Counter[str] = Counter()
-        self._is_within_32_bits = False
+        self.is_within_32_bits = False
         self._lost_contexts = 0
 
     def add(self, failure: Failure) -> bool:
@@ -36,14 +36,14 @@ class KnownFaults:
                 self.waivers += tuple(
                     Waiver(finding.kind, at.file, at.line) for at in finding.lines[:1]
                 )
-        elif failure.case.fits_index(32) or self._is_within_32_bits:
+        elif failure.case.fits_index(32) or self.is_within_32_bits:
             self.is_enough = True
         else:
-            self._is_within_32_bits = True
+            self.is_within_32_bits = True
         return is_new
 
     def admits(self, call: Call) -> bool:
-        return not self._is_within_32_bits or call.fits_index(32)
+        return not self.is_within_32_bits or call.fits_index(32)
 
     def accepts(self, failure: Failure) -> bool:
         """Whether this failure could be a new fault."""

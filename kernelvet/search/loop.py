@@ -26,6 +26,7 @@ from kernelvet.search.events import Event, Found, Judged, Replayed, Triaged
 from kernelvet.search.evidence import Evidence
 from kernelvet.search.history import History
 from kernelvet.search.known import KnownFaults
+from kernelvet.search.partial_runs import PartialRuns
 from kernelvet.search.pipeline import Pipeline
 from kernelvet.search.replay import replay_on
 from kernelvet.search.runner import Runner
@@ -131,6 +132,8 @@ class Search:
             if self._openings or not self.tally.cases:
                 return
         yield from self._open_new_processes(budget)
+        if self.tally.launches and budget.cases > self.tally.cases:
+            yield from self._run_in_part(budget)
 
     def _open_new_processes(self, budget: Budget) -> Iterator[Event]:
         """A cache is keyed by its first call, which only a new process can choose."""
@@ -147,9 +150,17 @@ class Search:
         self._openings += 1
         self._planned = self._planned or self._pipeline.drawn
 
+    def _run_in_part(self, budget: Budget) -> Iterator[Event]:
+        runner = replace(self.runner, deadline=budget.deadline)
+        with PartialRuns(runner, self.stream, self.tally, self.known) as runs:
+            for found, shrink in runs.failures():
+                yield Found(found)
+                failure = shrink()
+                yield Triaged(found, failure if self._learn(failure) else None)
+
     def _is_wanted(self, drawn: Drawn) -> bool:
         call = drawn.job.call
-        if call.size >= self._too_slow and not drawn.job.dry:
+        if call.size >= self._too_slow:
             self.tally.count(call, Verdict(Status.TOO_LARGE), drawn.traits)
             return False
         return self.known.admits(call)
@@ -182,7 +193,7 @@ class Search:
         call = drawn.job.call
         self.tally.count(call, verdict, drawn.traits)
         history.add(drawn, verdict)
-        self._work += verdict.work + (0 if drawn.job.dry else _HOST_WORK_AN_ELEMENT * call.size)
+        self._work += verdict.work + _HOST_WORK_AN_ELEMENT * call.size
         self._uncounted = 0 if verdict.status.is_compared else self._uncounted + 1
         if verdict.status.is_compared:
             self._plan.reached |= drawn.traits

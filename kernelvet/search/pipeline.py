@@ -50,7 +50,7 @@ class Pipeline:
         return list(zip(batch, verdicts, strict=False))
 
     def _top_up(self, most: float, deadline: float) -> None:
-        elements = sum(drawn.job.call.size for drawn in self._waiting if not drawn.job.dry)
+        elements = sum(drawn.job.call.size for drawn in self._waiting)
         try:
             with alarm() as interrupt_in:
                 while len(self._waiting) < min(most, self._size) and elements < _BATCH_ELEMENTS:
@@ -58,7 +58,7 @@ class Pipeline:
                     if (drawn := next(self._calls, None)) is None:
                         return
                     self._waiting.append(drawn)
-                    elements += 0 if drawn.job.dry else drawn.job.call.size
+                    elements += drawn.job.call.size
         except CannotCheck as error:
             self._undrawable = error
         except OutOfTime as error:

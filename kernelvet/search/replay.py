@@ -12,13 +12,16 @@ from hypothesis.errors import UnsatisfiedAssumption
 from kernelvet.backends.devices import gpu_count
 from kernelvet.generate.constraints import violations
 from kernelvet.generate.drawing import job_for
+from kernelvet.generate.partial import partial_job
+from kernelvet.generate.partial_plan import tiny_call
+from kernelvet.generate.stream import CaseStream
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.case import Call
 from kernelvet.model.errors import CannotCheck, RuledOut
 from kernelvet.model.job import Job, RunOptions, Status
 from kernelvet.model.op import Op
-from kernelvet.model.place import Place
+from kernelvet.model.place import EMULATOR, Place
 from kernelvet.model.result import Failure, Result
 from kernelvet.model.settings import DEFAULT_TIMEOUT
 from kernelvet.model.tally import Tally
@@ -61,12 +64,13 @@ def replay_on(runner: Runner, stored: Reproducer, file: Path, tally: Tally) -> F
     jobs = [replace(job, once=True) for job in earlier]
     jobs.append(replace(last, thorough=True, repeats=stored.repeats))
     strict = stored.strict or runner.options.strict
+    runner = replace(runner, place=EMULATOR) if last.call.partial else runner
     with runner.with_options(strict=strict) as fresh:
         verdicts = fresh.run_anew(jobs)
     verdict, ran = verdicts[-1], tuple(jobs[: len(verdicts)])
     if verdict.status in (Status.REJECTED, Status.WAIVED):
         raise RuledOut(f"this case is now {verdict.status}, as its op declares. Delete the file")
-    if not (verdict.status.is_compared or verdict.status == Status.REFUSED):
+    if not (verdict.status.is_compared or verdict.status in (Status.REFUSED, Status.PARTIAL)):
         raise CannotCheck(f"this case is now {verdict.status} on {fresh.place}")
     tally.count(ran[-1].call, verdict)
     if verdict.finding is None:
@@ -93,6 +97,11 @@ def stored_target(stored: Reproducer, file: Path) -> Target:
     )
 
 
+def _returns_a_tuple(op: Op) -> bool:
+    tiny = tiny_call(CaseStream(op, seed=0))
+    return bool(tiny and tiny.job.expectation.is_tuple)
+
+
 def stored_job(op: Op, call: Call) -> Job:
     if call.is_backward and op.backward is None:
         raise CannotCheck("the case is of a gradient, and the op now declares no backward=")
@@ -100,6 +109,8 @@ def stored_job(op: Op, call: Call) -> Job:
         raise RuledOut(f"the op's declaration rules this case out: {broken}. Delete the file")
     try:
         inspect.signature(op.function).bind(**call.inputs, **({"out": 0} if op.takes_out else {}))
+        if call.partial:
+            return partial_job(call, _returns_a_tuple(op) and not call.is_backward)
         with inside_a_test():
             expectation = (
                 expect_gradients(op, call) if call.is_backward else expect(op, call.inputs)

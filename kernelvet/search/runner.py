@@ -18,7 +18,7 @@ from kernelvet.isolation.worker import Died, Process, Worker
 from kernelvet.model.errors import CannotCheck, NeedsHost, NeedsKernels
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import Kind
-from kernelvet.model.job import Job, RunOptions, Verdict
+from kernelvet.model.job import Job, RunOptions, Status, Verdict
 from kernelvet.model.module import Source
 from kernelvet.model.op import Op
 from kernelvet.model.place import CPU, EMULATOR, Place
@@ -186,6 +186,8 @@ class Runner:
     def _after(self, death: Died | DeviceLost, jobs: Sequence[Job]) -> list[Verdict]:
         """Any job that had no verdict yet may be the cause, so each runs again by itself."""
         died = verdict_of_death(death, self.place, self.options.timeout)
+        if len(jobs) == 1 and jobs[0].call.partial:  # host code reached for memory that it lacks
+            return [Verdict(Status.TOO_LARGE, None, self.place)]
         if len(jobs) == 1:
             return [died]
         verdicts = self.run_anew(jobs)

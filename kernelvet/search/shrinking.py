@@ -70,7 +70,7 @@ class Shrinker:
                     groups[position].setdefault(name, {})[key] = number
             make = self._stream.maker.make
             return [
-                make(RecordedChoices(None, own), draw, max(start.job.call.size, 1), start.job.dry)
+                make(RecordedChoices(None, own), draw, max(start.job.call.size, 1))
                 for start, own in zip(starts, groups, strict=True)
             ]
 
@@ -103,7 +103,7 @@ class Shrinker:
                 if attempt % 4 < 2:
                     drawn = self._neighbour(best)
                 else:
-                    drawn = self._stream.draw(budget, kept if attempt % 2 else None, best.job.dry)
+                    drawn = self._stream.draw(budget, kept if attempt % 2 else None)
                 if (
                     drawn
                     and _elements(drawn) < _elements(best)
@@ -135,7 +135,7 @@ class Shrinker:
         size = best.job.call.size
         choices = RecordedChoices(Bias.draw(random, size), groups)
         make = self._stream.maker.make
-        drawn = engine.replay(lambda draw: make(choices, draw, size, best.job.dry), self._draws)
+        drawn = engine.replay(lambda draw: make(choices, draw, size), self._draws)
         return drawn and drawn.with_draws(self._draws)
 
 

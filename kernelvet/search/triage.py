@@ -122,7 +122,7 @@ class Triage:
         self._noted(
             *explain.precision(runner.op, [found, failure]), *explain.remarks(runner, failure)
         )
-        if failure.job.dry or (failure.finding.kind in FATAL and runner.place.is_gpu):
+        if failure.finding.kind in FATAL and runner.place.is_gpu:
             return
         self.failure = replace(self.failure, cures=explain.cures(runner, failure, is_isolated))
         if runner.setup and runner.setup.is_needed and not _fails_as_declared(runner, failure):

@@ -118,9 +118,7 @@ def invert_even_nothing(x, out):
     launch_inversion(x, out)
 
 
-@planted(
-    row="32-bit count", twin=invert, smallest=2**32 + 1, kinds="unwritten-output", place="cuda"
-)
+@planted(row="32-bit count", twin=invert, smallest=2**32 + 1, kinds="index-overflow")
 @inverts
 def invert_with_an_unsigned_index(x, out):
     if x.size:

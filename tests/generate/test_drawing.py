@@ -11,7 +11,7 @@ from tests.generate import declared_ops
 
 def drawn_cases(op, count=140):
     stream = CaseStream(op, seed=0)
-    return [drawn.job.call for drawn in itertools.islice(Plan(stream), count) if not drawn.job.dry]
+    return [drawn.job.call for drawn in itertools.islice(Plan(stream), count)]
 
 
 def test_a_function_may_bring_names_of_its_own_and_they_share_the_budget():

@@ -26,7 +26,7 @@ TRAITS = {
 
 def cases(op, count):
     stream = CaseStream(op, seed=0)
-    return [drawn.job.call for drawn in itertools.islice(Plan(stream), count) if not drawn.job.dry]
+    return [drawn.job.call for drawn in itertools.islice(Plan(stream), count)]
 
 
 def declared(inputs, reference=lambda x: x, **options):

@@ -102,6 +102,7 @@ enum Event : u64 {
   ASSERTION,
   STACK_OVERFLOW,
   BAD_CALL,
+  INDEX_OVERFLOW,
   GAP_READ,
   BLANK_READ,
   RACING_READ,
@@ -149,6 +150,7 @@ struct Launch {
   i64 poison_site;  // negative for all
   u64 reverse;
   u64 strict;
+  i64 only_block;  // negative for all
 };
 
 // The head of a machine.

@@ -96,6 +96,7 @@ COLD void turn_to_page(Machine* machine, Region* region, u64 key) {
       u64 memory = u64(allocate(machine, &machine->case_arena, sizeof(Page) + LINE));
       page = reinterpret_cast<Page*>((memory + LINE - 1) & -LINE);
     }
+    if (machine->launch.only_block >= 0) machine->fuel -= WORK_A_SCATTERED_PAGE;
     page->prepared = 0;
     insert(machine, &machine->case_arena, &region->pages, key, page);
   }

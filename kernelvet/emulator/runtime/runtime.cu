@@ -2,6 +2,7 @@
 #include "barriers.cuh"
 #include "buffers.cuh"
 #include "copies.cuh"
+#include "overflow.cuh"
 #include "shortcuts.cuh"
 
 constexpr u64 POOLED_THREADS = 4096;  // more than this are given back after a launch
@@ -66,6 +67,14 @@ EXPORT u64 kv_launch(Machine* machine, const Launch* launch, const u8* arguments
   machine->running = nullptr;
   machine->first_unstarted = machine->resident_blocks = 0;
   machine->end_unstarted = launch->nctaid[0] * launch->nctaid[1] * launch->nctaid[2];
+  if (launch->only_block >= 0) {
+    machine->first_unstarted = launch->only_block;
+    machine->end_unstarted = launch->only_block + 1;
+    // So that each page that is read is counted as work.
+    LOOP for (Region* region = machine->used_regions; region; region = region->next_used) {
+      region->safe_start = region->safe_end = 0;
+    }
+  }
   machine->block_threads = launch->ntid[0] * launch->ntid[1] * launch->ntid[2];
   start_on_boot_stack(machine, boot);
   return conclude(machine);

@@ -31,6 +31,7 @@ constexpr u64 SECTOR = 32;  // what the L1 cache fetches at once
 constexpr u64 PAGE = 4096;
 // Costly things count for more, so that a loop round one still ends in good time and memory.
 constexpr i64 WORK_A_PRINT = 16384, WORK_A_RELEASE = 256;
+constexpr i64 WORK_A_SCATTERED_PAGE = 1024;  // a lone block may touch a new one at every step
 constexpr u64 GOLDEN = 0x9e3779b97f4a7c15;
 
 struct Chunk {

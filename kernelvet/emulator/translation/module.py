@@ -14,6 +14,7 @@ from kernelvet.emulator.ptx.parser import parse
 from kernelvet.emulator.ptx.syntax import Function, Instruction
 from kernelvet.emulator.translation import instructions, llvm  # noqa: F401
 from kernelvet.emulator.translation.checked import CheckedFunction, Unit
+from kernelvet.emulator.translation.exact import ExactFunction
 from kernelvet.emulator.translation.function import FunctionTranslator, arity, signature
 from kernelvet.emulator.translation.sources import Place, Sources
 from kernelvet.emulator.translation.symbols import Symbols
@@ -36,14 +37,14 @@ def translate_runtime(ptx: str) -> str:
     return str(target)
 
 
-def translate_kernel(ptx: str, entry_name: str) -> tuple[str, Manifest]:
+def translate_kernel(ptx: str, entry_name: str, exact: bool = False) -> tuple[str, Manifest]:
     module = parse(ptx)
     entry = module.functions.get(entry_name)
     if not entry or not entry.is_entry or entry.body is None:
         known = ", ".join(f.name for f in module.functions.values() if f.is_entry) or "none"
         raise MalformedPtx(f"the PTX has no kernel {entry_name}; it has {known}")
     unit = Unit(module, ir.Module(), Symbols(module, entry), Sources(module))
-    reached = _translate_reachable(unit, entry)
+    reached = _translate_reachable(unit, entry, ExactFunction if exact else CheckedFunction)
     for sizes, dispatcher in unit.dispatchers.items():
         _define_dispatcher(unit, sizes, dispatcher)
 
@@ -92,13 +93,15 @@ def _pointer_targets(unit: Unit) -> list[Function]:
     ]
 
 
-def _translate_reachable(unit: Unit, entry: Function) -> dict[Function, CheckedFunction]:
+def _translate_reachable(
+    unit: Unit, entry: Function, translator: type[CheckedFunction]
+) -> dict[Function, CheckedFunction]:
     reached: dict[Function, CheckedFunction] = {}
     pending: list[tuple[Function, Place | None]] = [(entry, None)]
     while pending:
         function, called_from = pending.pop()
         if function not in reached:
-            reached[function] = CheckedFunction(unit, function, called_from)
+            reached[function] = translator(unit, function, called_from)
             reached[function].translate()
             pending += reversed(reached[function].callees.items())
         if not pending and unit.dispatchers:

@@ -1,0 +1,128 @@
+"""Calls too large to run whole, which show a launch past CUDA's limits or an index that wraps.
+
+They run on the emulator, and in a process of their own, since they leave the op's state half made.
+"""
+
+import bisect
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Self
+
+from kernelvet.generate.extrapolation import Dim
+from kernelvet.generate.partial import PARTIAL_WORK
+from kernelvet.generate.partial_plan import (
+    PAST_32_BITS,
+    PAST_GRID_LIMITS,
+    WITHIN_32_BITS,
+    PartialPlan,
+    Planned,
+    Size,
+)
+from kernelvet.generate.stream import CaseStream
+from kernelvet.model.errors import CannotCheck, OutOfTime
+from kernelvet.model.job import Job, Status, Verdict
+from kernelvet.model.place import EMULATOR
+from kernelvet.model.result import Failure
+from kernelvet.model.tally import Tally
+from kernelvet.search import explain
+from kernelvet.search.confirming import Recurrence
+from kernelvet.search.known import KnownFaults
+from kernelvet.search.runner import Runner
+
+_MOST_SECONDS = 3.0  # of the launcher's own, which may loop over a dim
+_MOST_CUT_SHORT = 3  # calls of one size, after which the others are left out
+_NOTE = "This is a partial run: only a few blocks ran, on tensors that were given no memory."
+
+
+class PartialRuns:
+    """One round of them. They add to the search's tally, but not to its count of cases."""
+
+    def __init__(
+        self, runner: Runner, stream: CaseStream, tally: Tally, known: KnownFaults
+    ) -> None:
+        options = replace(runner.options, timeout=min(runner.options.timeout, _MOST_SECONDS))
+        self._runner = replace(runner, place=EMULATOR, options=options, is_quiet=True)
+        self._stream, self._tally, self._known = stream, tally, known
+        self._runs = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._runner.close()
+
+    def failures(self) -> Iterator[tuple[Failure, Callable[[], Failure]]]:
+        """Each as it was found, with a function that shrinks it."""
+        plan = PartialPlan(self._stream)
+        known, generated = self._known, self._tally.generated
+        yield from self._of_size(plan, PAST_GRID_LIMITS)
+        for size in PAST_32_BITS:
+            if self._stream.op.index_bits > 32 and not known.is_within_32_bits:
+                yield from self._of_size(plan, size)
+        if known.is_within_32_bits or not generated[PAST_32_BITS[0].trait]:
+            yield from self._of_size(plan, WITHIN_32_BITS)
+
+    def _of_size(
+        self, plan: PartialPlan, size: Size
+    ) -> Iterator[tuple[Failure, Callable[[], Failure]]]:
+        work_limit, cut_short = PARTIAL_WORK, 0
+        for planned in plan.of_size(size):
+            if self._known.is_enough or cut_short == _MOST_CUT_SHORT:
+                return
+            if (drawn := planned.drawn()) is None:
+                self._tally.count_partial_run(Verdict(Status.TOO_LARGE), planned.traits)
+                continue
+            job = replace(drawn.job, work_limit=work_limit)
+            verdict = self._run(job)
+            work_limit = max(work_limit - 2 * verdict.work, PARTIAL_WORK // 10)
+            if verdict.finding and not self._is_for_its_size(planned):
+                verdict = Verdict(Status.TOO_LARGE)
+            cut_short += verdict.status == Status.TOO_LARGE
+            self._tally.count_partial_run(verdict, planned.traits)
+            found = self._failure(drawn.job, verdict)
+            if verdict.finding and self._known.is_worth_shrinking(found):
+                yield found, partial(self._shrunk, planned, found)
+                return
+
+    def _run(self, job: Job) -> Verdict:
+        self._runs += 1
+        try:
+            return self._runner.run(job)
+        except CannotCheck:  # such as a kernel that only the GPU can run
+            return Verdict(Status.TOO_LARGE)
+
+    def _failure(self, job: Job, verdict: Verdict) -> Failure:
+        runner = self._runner
+        return Failure(runner.target, (job,), verdict, runner.options.strict, self._tally.cases + 1)
+
+    def _is_for_its_size(self, planned: Planned) -> bool:
+        """Not for a shape that was guessed wrongly, nor for a result that was never computed."""
+        tiny = replace(planned, point=planned.call.start).drawn()
+        return bool(planned.drawn(be_sure=True) and tiny and not self._run(tiny.job).finding)
+
+    def _shrunk(self, planned: Planned, found: Failure) -> Failure:
+        """Each dim in turn is cut to the least with which the call fails in the same way."""
+        best, self._runs = found, 0
+
+        def fails(dim: Dim, n: int) -> bool:
+            nonlocal best, planned
+            shorter = replace(planned, point={**planned.point, dim: n})
+            if (drawn := shorter.drawn()) is None:
+                return False
+            finding = (verdict := self._run(drawn.job)).finding
+            if finding is None or finding.kind != found.finding.kind:
+                return False
+            best, planned = self._failure(drawn.job, verdict), shorter
+            return True
+
+        notes = [_NOTE]
+        with suppress(OutOfTime):
+            for dim, n in sorted(planned.point.items(), key=lambda item: item[1]):
+                if n > 1 and not fails(dim, 1):
+                    bisect.bisect_left(range(n), True, lo=2, key=partial(fails, dim))
+            if not self._runner.run_anew([replace(best.job, thorough=True)])[-1].finding:
+                notes.append(explain.recurrence(Recurrence.NEVER, 1))
+        notes += [] if best.case.fits_index(32) else [explain.NEEDS_64_BITS]
+        return replace(best, notes=tuple(notes), shrink_runs=self._runs)
