@@ -22,6 +22,7 @@ from kernelvet.generate.extrapolation import (
     long_dims,
 )
 from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.traits import MEDIUM
 from kernelvet.model.case import MAX_ELEMENTS, Operand
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Expectation
@@ -42,17 +43,21 @@ _LENGTHS = sorted({*range(1, 64), *(m << e for m in range(64, 128) for e in rang
 
 
 class GrowingCall:
-    """A tiny call's choices, made again with some dims longer."""
+    """A call's choices, made again with other extents. `expected` has its results' shapes."""
 
-    def __init__(self, stream: CaseStream, tiny: Drawn) -> None:
-        self._stream, self._draws = stream, tiny.recipe.draws
-        self._groups = {n: g for n, g in tiny.recipe.groups.items() if n.startswith(_KEPT_GROUPS)}
-        self._tiny = tiny.job.expectation
+    def __init__(self, stream: CaseStream, first: Drawn, expected: Expectation) -> None:
+        self._stream, self._draws = stream, first.recipe.draws
+        self._groups = {n: g for n, g in first.recipe.groups.items() if n.startswith(_KEPT_GROUPS)}
+        self._expected = expected
+        self._is_tiny = first.job.call.size <= MEDIUM
+        self.is_irregular = False  # once its shapes could not be extrapolated
         self._probed: dict[tuple[int, ...], Shapes | None] = {}
         self._listed: set[Dim] = set()
         self.start: dict[Dim, int] = {}
         self.ends: dict[Dim, int] = {}
-        self._find_dims(tiny.extents)
+        self._find_dims(first.extents)
+        results = [result.shape for result in expected.results]
+        self._probed[tuple(self.start.values())] = _shapes_of(first.job.call.inputs) + results
 
     def _find_dims(self, named: Collection[str]) -> None:
         dims = [("extents", name) for name in named]
@@ -68,10 +73,16 @@ class GrowingCall:
                 allowed = bounds.get(ELLIPSIS if ELLIPSIS in key else key, range(MAX_ELEMENTS))
                 end = min(len(allowed) - (allowed[0] == 0), MAX_ELEMENTS)
                 self._listed |= set() if isinstance(allowed, range) else {dim}
+            elif not self._is_tiny:
+                end = 0
             else:  # a strategy keeps its bounds to itself
-                one, other = (self._inputs({**self.start, dim: 2**n}) for n in (21, 22))
+                one, other = (self._inputs({**self.start, dim: 2**n}) for n in (16, 17))
                 end = 0 if one == other else MAX_ELEMENTS
             self.ends[dim] = max(end, self.start[dim])
+
+    @property
+    def smallest(self) -> Point:
+        return self.start if self._is_tiny else dict.fromkeys(self.start, 1)
 
     def is_long_at_its_end(self, dim: Dim) -> bool:
         return bool(long_dims({dim: self.ends[dim]}, self._listed))
@@ -80,16 +91,15 @@ class GrowingCall:
         return {**others, **{dim: min(length, self.ends[dim]) for dim in dims}}
 
     def point_past(self, elements: int, others: Point, dims: Collection[Dim]) -> tuple[Point, int]:
-        """Where the largest tensor is just over that size, or else largest; and its size.
-
-        If the results' shapes cannot be followed, the inputs alone count.
-        """
+        """Where the largest tensor is just over that size, or else largest; and its size."""
+        farthest = self._along(others, dims, MAX_ELEMENTS)
         model = self._extrapolation(self._along(others, dims, 2**20), *_NEAR)
+        if model is None:  # no call can be made there, but a pass must own up to its size
+            self.is_irregular = True
+            return farthest, largest(self._inputs(farthest) or [(MAX_ELEMENTS,)])
 
         def size(length: int) -> int:
-            point = self._along(others, dims, length)
-            shapes = model.shapes(point) if model else self._inputs(point)
-            return MAX_ELEMENTS if shapes is None else largest(shapes)
+            return largest(model.shapes(self._along(others, dims, length)))
 
         wanted = min(elements + elements // 64, size(_LENGTHS[-1]))
         length = _LENGTHS[bisect.bisect_left(_LENGTHS, wanted, key=size)]
@@ -100,22 +110,22 @@ class GrowingCall:
         model = self._extrapolation(point, *(_FAR if be_sure else _NEAR))
         if model is None or largest(shapes := model.shapes(point)) > MAX_ELEMENTS:
             return None
-        op, dtypes = self._stream.op, self._tiny.dtypes
+        op, dtypes = self._stream.op, self._expected.dtypes
 
         def expect(inputs: Mapping[str, Any]) -> Expectation:
             given = _shapes_of(inputs)
             assume(given == shapes[: len(given)] and len(shapes) == len(given) + len(dtypes))
             assume(largest(shapes) < 2 ** (op.index_bits - 1) and not refuses_shapes(op, inputs))
             results = tuple(np.broadcast_to(False, shape) for shape in shapes[len(given) :])
-            return Expectation({}, results, dtypes, self._tiny.is_tuple)
+            return Expectation({}, results, dtypes, self._expected.is_tuple)
 
         return self._make(point, expect, backward)
 
     def _extrapolation(self, target: Point, step: int, most: int) -> Extrapolation | None:
         """By the longest steps whose probes are small enough. Short ones tell which those are."""
-        long = long_dims(target, self._listed)
+        long = long_dims(target, self._listed) if self._is_tiny else []
         chosen = 1
-        while chosen < step:
+        while long and chosen < step:
             beyond = {**target, **{dim: min(3 * chosen, target[dim]) for dim in long}}
             sizes = self._probe(beyond) or self._inputs(beyond) or []
             if largest(sizes) * 4 ** len(long) > most:

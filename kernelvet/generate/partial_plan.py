@@ -1,17 +1,21 @@
 """Which calls a search runs in part: long in each dim and in all, up to each limit of 32 bits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from kernelvet.generate.drawing import Drawn
 from kernelvet.generate.extrapolation import MOST_LONG_DIMS, Dim, Point
 from kernelvet.generate.growing import GrowingCall
 from kernelvet.generate.stream import CaseStream
 from kernelvet.generate.traits import HUGE, TINY
+from kernelvet.model.job import Expectation
+from kernelvet.oracle.shapes import expect_shapes
 from kernelvet.strategies.choices import GRID_LIMIT
 
 _TINY_CALLS, _TRIES = 3, 40
 _MOST_SINGLE_DIMS = 5
+_LARGE_DRAWS = 8
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Planned:
 
     call: GrowingCall
     point: Point
-    traits: tuple[str, ...]
+    traits: tuple[str, ...] = ()
     backward: bool = False
 
     def drawn(self, be_sure: bool = False) -> Drawn | None:
@@ -59,9 +63,9 @@ class PartialPlan:
     """The ways in which a few tiny calls can grow."""
 
     def __init__(self, stream: CaseStream) -> None:
-        self._has_backward = stream.op.backward is not None
+        self._stream = stream
         tiny = (tiny_call(stream) for _ in range(_TINY_CALLS))
-        calls = [GrowingCall(stream, drawn) for drawn in tiny if drawn]
+        calls = [GrowingCall(stream, drawn, drawn.job.expectation) for drawn in tiny if drawn]
         calls.sort(key=lambda call: -len(call.start))
         singly: dict[Dim, GrowingCall] = {}
         self._ways: list[tuple[GrowingCall, list[Dim]]] = []
@@ -80,11 +84,29 @@ class PartialPlan:
         self._ways += [(singly[dim], [dim]) for dim in chosen]
 
     def of_size(self, size: Size) -> Iterator[Planned]:
+        op = self._stream.op
         for call, dims in self._ways:
             others = dict.fromkeys(call.start, 1) if size.is_lopsided else call.start
             point, elements = call.point_past(size.elements, others, dims)
             traits = (size.trait,) if size.trait and elements > size.elements else ()
             if elements > size.least:
                 yield Planned(call, point, traits)
-                if self._has_backward:
+                if op.backward is not None:
                     yield Planned(call, point, traits, backward=True)
+        is_regular = not any(call.is_irregular for call, _ in self._ways)
+        if size == PAST_GRID_LIMITS and not (is_regular and isinstance(op.inputs, Mapping)):
+            yield from filter(None, (self._drawn_large() for _ in range(_LARGE_DRAWS)))
+
+    def _drawn_large(self) -> Planned | None:
+        """The reference runs on it. A strategy may draw quite other calls when they are large."""
+        stream, expected = self._stream, []
+
+        def expect(inputs: Mapping[str, Any]) -> Expectation:
+            expected.append(expect_shapes(stream.op, inputs))
+            return expected[0]
+
+        drawn = stream.draw(HUGE, {"direction": {}}, partially=expect, lopsided=True, dense=True)
+        if drawn is None or drawn.job.call.size < GRID_LIMIT:
+            return None
+        call = GrowingCall(stream, drawn, expected[0])
+        return Planned(call, call.start)

@@ -99,8 +99,8 @@ class PartialRuns:
 
     def _is_for_its_size(self, planned: Planned) -> bool:
         """Not for a shape that was guessed wrongly, nor for a result that was never computed."""
-        tiny = replace(planned, point=planned.call.start).drawn()
-        return bool(planned.drawn(be_sure=True) and tiny and not self._run(tiny.job).finding)
+        tiny = replace(planned, point=planned.call.smallest).drawn()
+        return bool(planned.drawn(be_sure=True)) and not (tiny and self._run(tiny.job).finding)
 
     def _shrunk(self, planned: Planned, found: Failure) -> Failure:
         """Each dim in turn is cut to the least with which the call fails in the same way."""
