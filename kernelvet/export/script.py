@@ -41,8 +41,8 @@ _TEMPLATE_NAMES = (
 def script_for(file: Path) -> str:
     with np.errstate(all="ignore"), inside_a_test():
         stored = reproducer.load(file)
-    if any(call.partial for call in stored.case.calls):
-        raise CannotCheck("a script cannot hold a case that was only run in part")
+        if any(call.partial for call in stored.case.calls):
+            raise CannotCheck("a script cannot hold a case that was only run in part")
         op = targets.load(stored_target(stored, file))
         jobs = [stored_job(op, call) for call in stored.case.calls]
         if op.framework:

@@ -4,11 +4,13 @@ They run on the emulator, and in a process of their own, since they leave the op
 """
 
 import bisect
+import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Self, TypeVar
 
 from kernelvet.generate.extrapolation import Dim
 from kernelvet.generate.partial import PARTIAL_WORK
@@ -20,16 +22,19 @@ from kernelvet.generate.partial_plan import (
     Planned,
     Size,
 )
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CaseStream, call_key
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.job import Job, Status, Verdict
 from kernelvet.model.place import EMULATOR
 from kernelvet.model.result import Failure
 from kernelvet.model.tally import Tally
 from kernelvet.search import explain
+from kernelvet.search.budget import alarm
 from kernelvet.search.confirming import Recurrence
 from kernelvet.search.known import KnownFaults
 from kernelvet.search.runner import Runner
+
+T = TypeVar("T")
 
 _MOST_SECONDS = 3.0  # of the launcher's own, which may loop over a dim
 _MOST_CUT_SHORT = 3  # calls of one size, after which the others are left out
@@ -55,7 +60,7 @@ class PartialRuns:
 
     def failures(self) -> Iterator[tuple[Failure, Callable[[], Failure]]]:
         """Each as it was found, with a function that shrinks it."""
-        plan = PartialPlan(self._stream)
+        plan = self._in_time(lambda: PartialPlan(self._stream))
         known, generated = self._known, self._tally.generated
         yield from self._of_size(plan, PAST_GRID_LIMITS)
         for size in PAST_32_BITS:
@@ -68,7 +73,7 @@ class PartialRuns:
         self, plan: PartialPlan, size: Size
     ) -> Iterator[tuple[Failure, Callable[[], Failure]]]:
         work_limit, cut_short = PARTIAL_WORK, 0
-        for planned in plan.of_size(size):
+        for planned in self._in_time(lambda: list(plan.of_size(size))):
             if self._known.is_enough or cut_short == _MOST_CUT_SHORT:
                 return
             if (drawn := planned.drawn()) is None:
@@ -77,7 +82,7 @@ class PartialRuns:
             job = replace(drawn.job, work_limit=work_limit)
             verdict = self._run(job)
             work_limit = max(work_limit - 2 * verdict.work, PARTIAL_WORK // 10)
-            if verdict.finding and not self._is_for_its_size(planned):
+            if verdict.finding and not self._is_for_its_size(planned, job):
                 verdict = Verdict(Status.TOO_LARGE)
             cut_short += verdict.status == Status.TOO_LARGE
             self._tally.count_partial_run(verdict, planned.traits)
@@ -85,6 +90,13 @@ class PartialRuns:
             if verdict.finding and self._known.is_worth_shrinking(found):
                 yield found, partial(self._shrunk, planned, found)
                 return
+
+    def _in_time(self, draw: Callable[[], T]) -> T:
+        """For a step that calls the reference, which may be slow."""
+        with alarm() as interrupt_in:
+            if self._runner.deadline < math.inf:
+                interrupt_in(self._runner.deadline - time.monotonic())
+            return draw()
 
     def _run(self, job: Job) -> Verdict:
         self._runs += 1
@@ -97,10 +109,13 @@ class PartialRuns:
         runner = self._runner
         return Failure(runner.target, (job,), verdict, runner.options.strict, self._tally.cases + 1)
 
-    def _is_for_its_size(self, planned: Planned) -> bool:
+    def _is_for_its_size(self, planned: Planned, job: Job) -> bool:
         """Not for a shape that was guessed wrongly, nor for a result that was never computed."""
+        sure = planned.drawn(be_sure=True)
+        if sure is None or call_key(sure.job.call) != call_key(job.call):
+            return False
         tiny = replace(planned, point=planned.call.smallest).drawn()
-        return bool(planned.drawn(be_sure=True)) and not (tiny and self._run(tiny.job).finding)
+        return not (tiny and self._run(tiny.job).finding)
 
     def _shrunk(self, planned: Planned, found: Failure) -> Failure:
         """Each dim in turn is cut to the least with which the call fails in the same way."""

@@ -45,11 +45,6 @@ class Planted:
     row: str | None
     twin: kv.Op | None  # the same op without the fault
 
-    @property
-    def needs_fuzz(self):
-        """Only `kernelvet fuzz`, on a GPU, draws a case this large."""
-        return self.smallest > 2**30
-
 
 _catalogue = {}
 

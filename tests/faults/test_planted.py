@@ -9,11 +9,11 @@ CATALOGUE = catalogue()
 
 def marks(fault):
     # Each step of shrinking these takes most of a second.
-    is_slow = fault.smallest > 2**16 or "hang" in fault.kinds
+    is_slow = 2**16 < fault.smallest < 2**31 or "hang" in fault.kinds
     return [pytest.mark.gpu] * (fault.place == "cuda") + [pytest.mark.slow] * is_slow
 
 
-FAULTS = [pytest.param(f, id=n, marks=marks(f)) for n, f in CATALOGUE.items() if not f.needs_fuzz]
+FAULTS = [pytest.param(f, id=n, marks=marks(f)) for n, f in CATALOGUE.items()]
 TWINS = [
     pytest.param(twin, place, id=twin.__name__, marks=[pytest.mark.gpu] * (place == "cuda"))
     for twin, place in dict.fromkeys((f.twin, f.place) for f in CATALOGUE.values() if f.twin)
