@@ -9,15 +9,7 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
-from kernelvet.frameworks.base import (
-    PHASE_MASK,
-    AllocateUnbacked,
-    ArrayLibrary,
-    Framework,
-    host_bytes,
-    our_own,
-)
-from kernelvet.frameworks.torch_unbacked import UnbackedTensors
+from kernelvet.frameworks.base import PHASE_MASK, ArrayLibrary, Framework, host_bytes, our_own
 from kernelvet.model.dtypes import ALL_DTYPES, Array, DType, as_dtype
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import CPU, Place, gpu_place
@@ -143,9 +135,6 @@ class TorchArrays(ArrayLibrary, Framework):
                 stack.enter_context(torch.cuda.stream(torch.cuda.ExternalStream(stream)))
             stack.enter_context(_PoisonEmpty(poison))
             yield
-
-    def running_in_part(self, allocate: AllocateUnbacked) -> UnbackedTensors:
-        return UnbackedTensors(allocate)
 
     def watch(self, array: Any) -> None:
         array.requires_grad_()

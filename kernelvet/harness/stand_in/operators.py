@@ -15,9 +15,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from kernelvet.cudart import heap
 from kernelvet.cudart.session import session
-from kernelvet.frameworks.base import host_bytes
+from kernelvet.frameworks.base import AllocateUnbacked, host_bytes
 from kernelvet.harness.patching import patched
-from kernelvet.harness.stand_in import tensors
+from kernelvet.harness.stand_in import tensors, unbacked
 from kernelvet.harness.stand_in.tensors import CPU, Side, side_of
 from kernelvet.model.errors import CannotCheck, NeedsHost
 
@@ -31,6 +31,7 @@ _MIXING = ("index", "_index", "_unsafe_index", "copy", "_foreach_copy", "_ctc_lo
 _WIDENING = {"_softmax": 2, "_log_softmax": 2}
 
 poison = heap.POISON  # what `empty` holds
+allocate_unbacked: AllocateUnbacked | None = None  # in a partial run
 _before_the_op: frozenset[str] = frozenset()  # the kernels that PyTorch itself wrote in Python
 
 
@@ -109,6 +110,10 @@ class OnTheEmulator(TorchDispatchMode):  # type: ignore[misc]
             if is_on_gpu and operator.name == "set_" and side_of(result) == Side.HOST:
                 tensors.placed(result, Side.DEVICE, "a storage")  # as `deepcopy` makes
             return result
+        if allocate_unbacked:
+            result = unbacked.result_if_huge(op, args, kwargs, given, allocate_unbacked)
+            if result is not None:
+                return result
         side = _side_of_result(operator, kwargs, given, sides)
         if side == Side.HOST and not is_on_gpu:
             return op(*args, **kwargs)

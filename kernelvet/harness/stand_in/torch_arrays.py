@@ -9,6 +9,7 @@ import torch
 
 from kernelvet.cudart.session import session
 from kernelvet.frameworks import torch_arrays
+from kernelvet.frameworks.base import AllocateUnbacked
 from kernelvet.frameworks.torch_arrays import TorchArrays
 from kernelvet.harness.patching import patched
 from kernelvet.harness.stand_in import cpu_build, operators, tensors
@@ -78,6 +79,9 @@ class EmulatedTorchArrays(TorchArrays):
             raise
         finally:
             now.raise_failure()
+
+    def running_in_part(self, allocate: AllocateUnbacked) -> AbstractContextManager[object]:
+        return patched(operators, allocate_unbacked=allocate)
 
 
 ADAPTER = EmulatedTorchArrays()
