@@ -1,37 +1,58 @@
-"""Ends a worker process that is stuck in the code under test.
+"""A countdown on the code under test, which the parent process reads from shared memory.
 
-The alarm's default action needs no Python, so it works inside native code and a blocked driver.
+Nothing in the child need be running for a hang to be seen, and the op cannot cancel it.
 """
 
-import signal
+import mmap
+import os
+import struct
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from kernelvet.backends import memory_limit
 
-_armed = False
+_STATE = struct.Struct("dd")  # when the countdown ends, and its whole length; or zeros
 
 # For a fault or a gap that cannot be raised through C++, which may die before Python has a say.
 # The worker replaces it by a function that tells its parent. None withdraws the last one.
 last_words: Callable[[Exception | None], None] = lambda error: None  # noqa: E731
 
 
+class Countdown:
+    """In the file of a descriptor that two processes hold; or with none, in this one alone."""
+
+    def __init__(self, descriptor: int = -1) -> None:
+        if descriptor >= 0:
+            os.ftruncate(descriptor, _STATE.size)
+        self._memory = mmap.mmap(descriptor, _STATE.size)
+
+    def set(self, left: float, length: float) -> None:
+        self._memory[:] = _STATE.pack(time.monotonic() + left, length)
+
+    def read(self) -> tuple[float, float]:
+        """The seconds that are left, and those that it began with. Both are 0 if it is stopped."""
+        end, length = _STATE.unpack(self._memory)
+        return (end - time.monotonic(), length) if length else (0, 0)
+
+
+countdown = Countdown()
+
+
 def arm(seconds: float) -> None:
     """Starts the countdown again, or with 0 stops it."""
-    global _armed
-    _armed = seconds > 0
-    signal.setitimer(signal.ITIMER_REAL, seconds)
+    countdown.set(seconds, seconds)
 
 
 @contextmanager
 def paused() -> Iterator[None]:
     """For work that is ours, such as compiling and emulating: it is never the op's hang."""
-    left = signal.setitimer(signal.ITIMER_REAL, 0)[0] if _armed else 0
+    left, length = countdown.read()
+    arm(0)
     was_limited = memory_limit.lift()
     try:
         yield
     finally:
         if was_limited:
             memory_limit.impose()
-        if left:
-            signal.setitimer(signal.ITIMER_REAL, left)
+        countdown.set(left, length)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kernelvet.fuzzing import corpus, messages
 from kernelvet.fuzzing.messages import Assignment, Message
-from kernelvet.fuzzing.records import Fault
+from kernelvet.fuzzing.records import FailureRecord
 from kernelvet.fuzzing.steering import steered_calls
 from kernelvet.generate import past_32_bits
 from kernelvet.generate.drawing import Drawn
@@ -30,7 +30,7 @@ from kernelvet.search.runner import Runner
 
 _MOST_ENTRIES = 2000
 _SECONDS_BETWEEN_TALLIES = 1
-_GRACE_SECONDS = 10  # past the run's end, for the calls in progress
+_GRACE_SECONDS = 5  # past the run's end and a timeout, for the calls in progress
 _HUGE_SHARE = 0.3  # of the time
 
 
@@ -63,7 +63,7 @@ class Campaign:
             self._follow(search.replay(saved))
             while not search.is_over:
                 soon = min(pause, time.monotonic() + 5)
-                deadline = max(end_of_run, pause) + _GRACE_SECONDS
+                deadline = max(end_of_run, pause) + search.runner.options.timeout + _GRACE_SECONDS
                 self._follow(search.events(Budget(math.inf, math.inf, soon, deadline)))
                 if time.monotonic() > pause:
                     break
@@ -122,7 +122,9 @@ class Campaign:
             return
         self._reached |= unclaimed
         # Rare, so the call that did it is found by running the batch again, one by one.
-        with replace(self._search.runner, place=EMULATOR, is_quiet=True) as runner:
+        with replace(
+            self._search.runner, place=EMULATOR, is_quiet=True, deadline=math.inf
+        ) as runner:
             for drawn, _ in passed:
                 if unclaimed and drawn.job.call.size <= DEBUG_ELEMENTS:
                     runner.run(drawn.job, with_coverage=True)
@@ -141,7 +143,7 @@ class Campaign:
         self, failure: Failure, file: str, text: str | None = None, replaces: str | None = None
     ) -> None:
         report = describe_failure(replace(failure, reproducer=self._folder / file))
-        fault = Fault(
+        fault = FailureRecord(
             **asdict(failure.signature),
             op=self._name,
             size=failure.case.size,

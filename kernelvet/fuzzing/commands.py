@@ -1,6 +1,5 @@
 """`kernelvet fuzz` and `kernelvet merge`. Each returns its exit status."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +10,14 @@ from kernelvet.fuzzing.messages import Assignment
 from kernelvet.fuzzing.terminal import Progress, summary
 from kernelvet.isolation import targets
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, INTERRUPTED, PASSED, seed_or_fresh
+from kernelvet.model.settings import (
+    COULD_NOT_CHECK,
+    FOUND,
+    INTERRUPTED,
+    PASSED,
+    parse_processes,
+    seed_or_fresh,
+)
 from kernelvet.model.target import Target
 
 _LEAST_SECONDS_FOR_HUGE_CASES = 30
@@ -87,11 +93,8 @@ def _repeated(spec: str) -> list[str]:
 def _local_count(local: str | None, remote: Sequence[str]) -> int:
     if local is None:
         return 0 if remote else 1
-    if local == "auto":  # a worker is two processes: one draws cases, and one runs them
-        return max(1, len(os.sched_getaffinity(0)) * 3 // 4)
-    if not local.isdecimal() or not (int(local) or remote):
-        raise CannotCheck(f"-n {local} is not `auto` or a positive number")
-    return int(local)
+    # A worker keeps two processes busy: one draws cases, and one runs them.
+    return parse_processes(local, share_of_cores=0.75, least=0 if remote else 1)
 
 
 def _conclude(folder: Folder, progress: Progress) -> int:

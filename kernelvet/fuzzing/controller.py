@@ -10,7 +10,7 @@ import execnet
 from kernelvet.fuzzing import messages
 from kernelvet.fuzzing.folder import Folder
 from kernelvet.fuzzing.messages import Assignment
-from kernelvet.fuzzing.records import Fault
+from kernelvet.fuzzing.records import FailureRecord
 from kernelvet.fuzzing.terminal import Progress
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.tally import Tally
@@ -89,7 +89,7 @@ class Controller:
             case messages.FaultReport(None, _, replaces):
                 folder.remove_if_spare(replaces)
             case messages.FaultReport(dict(fields), reproducer, replaces):
-                if folder.add_fault(fault := Fault(**fields), reproducer, replaces):
+                if folder.add_fault(fault := FailureRecord(**fields), reproducer, replaces):
                     self._progress.say(f"\n{fault.report}\n")
                 self._write_reports()
         folder.results.seconds = self._elapsed()

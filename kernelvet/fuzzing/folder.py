@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from kernelvet.fuzzing import corpus
-from kernelvet.fuzzing.records import Fault, Results
+from kernelvet.fuzzing.records import FailureRecord, Results
 from kernelvet.fuzzing.reports import html_page, junit_xml
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.files import write_atomically
@@ -58,7 +58,9 @@ class Folder:
             if not self._write(self.path / name, text):
                 self.unsaved[name] = text
 
-    def add_fault(self, fault: Fault, text: str | None, replaces: str | None = None) -> bool:
+    def add_fault(
+        self, fault: FailureRecord, text: str | None, replaces: str | None = None
+    ) -> bool:
         """Keeps one reproducer for each fault: an earlier run's, else the smallest. True if new."""
         if text is not None:
             self.add_reproducer(fault.file, text)
@@ -107,9 +109,9 @@ class Folder:
             self.add_reproducer(name, text)
         for fault in theirs.faults:
             moved = fault.report.replace(str(source / fault.file), str(self.path / fault.file))
-            self.add_fault(Fault(**{**vars(fault), "report": moved}), None)
+            self.add_fault(FailureRecord(**{**vars(fault), "report": moved}), None)
 
-    def _rank(self, fault: Fault) -> tuple[bool, bool, int]:
+    def _rank(self, fault: FailureRecord) -> tuple[bool, bool, int]:
         return fault.file in self._ours, fault.line is None, fault.size
 
     def _corpus_folder(self, op: str) -> Path:

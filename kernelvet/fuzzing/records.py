@@ -9,8 +9,8 @@ from kernelvet.model.tally import Tally
 
 
 @dataclass(frozen=True)
-class Fault(Signature):
-    """One distinct fault of an op, as a run reports it."""
+class FailureRecord(Signature):
+    """The failure that stands for one distinct fault of an op."""
 
     op: str
     size: int
@@ -25,10 +25,10 @@ class Results:
     seeds: list[int] = field(default_factory=list)
     seconds: float = 0.0
     tallies: dict[str, Tally] = field(default_factory=dict)  # by the op's path
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[FailureRecord] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)  # the text of each covered file
 
-    def faults_of(self, op: str) -> list[Fault]:
+    def faults_of(self, op: str) -> list[FailureRecord]:
         return [fault for fault in self.faults if fault.op == op]
 
     def problems_of(self, op: str) -> list[str]:
@@ -54,7 +54,7 @@ class Results:
             raise ValueError(
                 f"it has format {stored['format']!r}, and this kernelvet reads format 1"
             )
-        faults = [Fault(**fault) for fault in stored["faults"]]
+        faults = [FailureRecord(**fault) for fault in stored["faults"]]
         tallies = {op: Tally.from_json(tally) for op, tally in stored["tallies"].items()}
         return cls(
             list(stored["seeds"]),

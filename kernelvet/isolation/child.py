@@ -20,6 +20,7 @@ from kernelvet.harness.judge import Judge
 from kernelvet.isolation import heap, setup, targets
 from kernelvet.isolation.channel import Channel
 from kernelvet.isolation.protocol import (
+    STACK_SIGNAL,
     ApplySetup,
     CompareSetup,
     CompilePtx,
@@ -81,13 +82,14 @@ class _Child:
         yield verdicts
 
 
-def serve(start: Fork, connection: int, errors: int, stack: int) -> NoReturn:
+def serve(start: Fork, connection: int, errors: int, stack: int, countdown: int) -> NoReturn:
     """Answers requests until the parent hangs up, which raises EOFError."""
     os.dup2(errors, 2)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     faulthandler.enable(stack, all_threads=False)
-    faulthandler.register(signal.SIGALRM, stack, all_threads=False, chain=True)
+    faulthandler.register(STACK_SIGNAL, stack, all_threads=False, chain=True)
     channel, child = Channel(socket.socket(fileno=connection)), _Child(start)
+    watchdog.countdown = watchdog.Countdown(countdown)
     watchdog.last_words = lambda error: channel.send(LastWords(error))
     while True:
         request = channel.receive()

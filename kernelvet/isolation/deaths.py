@@ -34,7 +34,7 @@ def verdict_of_death(death: Died | DeviceLost, place: Place, timeout: float) -> 
 def _finding(death: Died, timeout: float) -> Finding:
     own = [(file, int(n)) for file, n in _FRAME.findall(death.stack) if is_users_file(file)]
     lines = tuple(SourceLine(file, n, linecache.getline(file, n).strip()) for file, n in own[:1])
-    if death.status == -signal.SIGALRM:
+    if death.has_timed_out:
         return Finding(Kind.HANG, f"the op had not finished after {timeout:g} s", lines)
     said = "".join(f": {line.strip()}" for line in death.errors.strip().splitlines()[-1:])
     if death.status > 0:

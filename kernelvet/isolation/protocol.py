@@ -1,5 +1,6 @@
 """What the parent says to the fork server and to its processes, and what they answer."""
 
+import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,12 +10,13 @@ from kernelvet.model.place import Place
 from kernelvet.model.target import Target
 
 CHILD_VARIABLE = "KERNELVET_WORKER"
+STACK_SIGNAL = signal.SIGUSR2  # has a process that hangs write its stack, and end
 
 
 @dataclass(frozen=True)
 class Fork:
-    """To the server, followed by three descriptors: a socket, standard error, and a file for the
-    stack of a crash. Answered by the id of a process that has imported the target's file."""
+    """To the server, followed by four descriptors: a socket, and files for standard error, the
+    stack of a crash and the watchdog. Answered by the id of a process that has the op's file."""
 
     target: Target
     place: Place

@@ -12,13 +12,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any, Self
 
+from kernelvet.backends.watchdog import Countdown
 from kernelvet.isolation.channel import Channel
-from kernelvet.isolation.protocol import CHILD_VARIABLE, Fork, LastWords, Reap
+from kernelvet.isolation.protocol import CHILD_VARIABLE, STACK_SIGNAL, Fork, LastWords, Reap
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.place import Place
 from kernelvet.model.target import Target
 
 _LAST_WORDS_BYTES = 4096
+_SUSPECT_SECONDS = 2
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Died(Exception):
     errors: str  # the end of its standard error
     stack: str  # as `faulthandler` wrote it
     cause: Exception | None  # that it named beforehand
+    has_timed_out: bool
 
 
 class Process:
@@ -37,14 +40,17 @@ class Process:
     def __init__(self) -> None:
         ours, self._theirs = socket.socketpair()
         self._channel = Channel(ours)
-        self._errors, self._stack = (tempfile.TemporaryFile("a+b") for _ in range(2))  # noqa: SIM115
+        self._files = [tempfile.TemporaryFile("a+b") for _ in range(3)]  # noqa: SIM115
+        self._errors, self._stack, shared = self._files
+        self._countdown = Countdown(shared.fileno())
+        self._has_timed_out = False
         self._relayed = 0
         self._last_words: Exception | None = None
         self._pid: int | None = None
         self._reap: Callable[[], int] = int
 
     def descriptors(self) -> list[int]:
-        return [self._theirs.fileno(), self._errors.fileno(), self._stack.fileno()]
+        return [self._theirs.fileno(), *(file.fileno() for file in self._files)]
 
     def started(self, pid: int, reap: Callable[[], int]) -> None:
         self._pid, self._reap = pid, reap
@@ -62,15 +68,26 @@ class Process:
         except (EOFError, ConnectionError):
             _wait_for_the_end_of(self._pid, seconds=5)
             errors, stack = _tail(self._errors), _tail(self._stack)
-            raise Died(self._end(), errors, stack, self._last_words) from None
+            raise Died(self._end(), errors, stack, self._last_words, self._has_timed_out) from None
         self._last_words = None
         if isinstance(answer, Exception):
             raise answer
         return answer
 
     def _next_message(self, deadline: float) -> Any:
-        while not self._channel.poll(min(0.5, max(deadline - time.monotonic(), 0))):
+        while not self._channel.poll(min(0.2, max(deadline - time.monotonic(), 0))):
+            left, length = self._countdown.read()
+            # Twice, since the child may have been writing it.
+            if left < 0 and self._countdown.read()[0] < 0 and self._pid:
+                self._has_timed_out = True
+                os.kill(self._pid, STACK_SIGNAL)
+                raise EOFError
             if time.monotonic() > deadline:
+                if length - left > _SUSPECT_SECONDS:
+                    raise CannotCheck(
+                        f"the time ran out when a call had run for {length - left:.0f} s, and it "
+                        "may never end. Give more time than the timeout"
+                    )
                 raise OutOfTime
             # A process that it forked may still hold the socket.
             if _has_ended(self._pid) and not self._channel.poll():
@@ -86,8 +103,10 @@ class Process:
 
     def close(self) -> None:
         self._end()
-        for resource in (self._channel, self._theirs, self._errors, self._stack):
-            resource.close()
+        self._channel.close()
+        self._theirs.close()
+        for file in self._files:
+            file.close()
 
     def _end(self) -> int:
         pid, self._pid = self._pid, None

@@ -1,7 +1,10 @@
 """Defaults and spellings that the command line and the pytest plugin share."""
 
+import os
 import random
 import re
+
+from kernelvet.model.errors import CannotCheck
 
 PASSED, FOUND, COULD_NOT_CHECK, INTERRUPTED = 0, 1, 2, 130  # exit statuses
 
@@ -24,3 +27,12 @@ def parse_duration(text: object) -> float:
     if _PART.sub("", spelled) or seconds <= 0:
         raise ValueError(f"{text!r} is not a duration, such as 30s, 10m or 8h")
     return seconds
+
+
+def parse_processes(text: str, share_of_cores: float = 1, least: int = 1) -> int:
+    """From `-n auto` or `-n N`."""
+    if text == "auto":
+        return max(1, int(len(os.sched_getaffinity(0)) * share_of_cores))
+    if not text.isdecimal() or int(text) < least:
+        raise CannotCheck(f"-n {text} is not `auto` or a positive number")
+    return int(text)

@@ -1,7 +1,6 @@
 """`kernelvet mutate`: its progress, its report and its exit status."""
 
 import itertools
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,16 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from kernelvet.isolation import targets
-from kernelvet.model.errors import CannotCheck
 from kernelvet.model.files import short_path
-from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, PASSED
+from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, PASSED, parse_processes
 from kernelvet.mutation.operators import Operator
+from kernelvet.mutation.outcomes import Fate, Outcome
 from kernelvet.mutation.run import CANNOT_MUTATE, Mutation, mutate
 from kernelvet.mutation.sources import Mutant
-from kernelvet.mutation.trial import Fate, Outcome
 
 
 def run(names: Sequence[str], processes: str, **options: Any) -> int:
-    if processes != "auto" and not (processes.isdecimal() and int(processes)):
-        raise CannotCheck(f"-n {processes} is not `auto` or a positive number")
-    count = len(os.sched_getaffinity(0)) if processes == "auto" else int(processes)
+    count = parse_processes(processes)
     found = targets.find_all(names)
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())

@@ -16,9 +16,9 @@ from kernelvet.model.place import EMULATOR
 from kernelvet.model.settings import DEFAULT_TIMEOUT, seed_or_fresh
 from kernelvet.model.target import Target
 from kernelvet.mutation.operators import Operator, edits
+from kernelvet.mutation.outcomes import Fate, MutantRunner, Outcome
 from kernelvet.mutation.sources import KernelFiles, Mutant
 from kernelvet.mutation.suite import Probe, probes
-from kernelvet.mutation.trial import Arena, Fate, Outcome
 from kernelvet.search.budget import Budget
 from kernelvet.search.runner import Runner
 from kernelvet.strategies.engine import interruptible
@@ -81,7 +81,7 @@ def mutate(
             raise CannotCheck(f"nothing to mutate in {', '.join(only) or 'the kernels that ran'}")
         picked = Random(chosen_seed).sample(mutants, min(sample or len(mutants), len(mutants)))
         outcomes = {}
-        for outcome in _in_parallel(Arena(kernels, suite, runners), picked, workers):
+        for outcome in _in_parallel(MutantRunner(kernels, suite, runners), picked, workers):
             outcomes[outcome.mutant] = outcome
             on_outcome(outcome, len(picked))
     ordered = [outcomes[mutant] for mutant in mutants if mutant in outcomes]
@@ -107,7 +107,7 @@ def _is_named(mutant: Mutant, places: Sequence[str]) -> bool:
 
 
 def _in_parallel(
-    arena: Arena, mutants: Sequence[Mutant], workers: Sequence[Worker]
+    mutant_runner: MutantRunner, mutants: Sequence[Mutant], workers: Sequence[Worker]
 ) -> Iterator[Outcome]:
     """The threads only wait: the workers' processes compile and emulate."""
     idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
@@ -117,7 +117,7 @@ def _in_parallel(
     def run(mutant: Mutant) -> Outcome:
         worker = idle.get()
         try:
-            return arena.outcome(mutant, worker)
+            return mutant_runner.outcome(mutant, worker)
         finally:
             idle.put(worker)
 
@@ -125,5 +125,5 @@ def _in_parallel(
         try:
             yield from pool.map(run, mutants)
         finally:
-            arena.stopping.set()
+            mutant_runner.stopping.set()
             pool.shutdown(cancel_futures=True)

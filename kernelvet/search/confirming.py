@@ -28,9 +28,16 @@ class Recurrence(Enum):
 
 @dataclass(frozen=True)
 class Confirmation:
+    """The calls that showed the failure again, of which the last fails, and its verdict."""
+
     recurrence: Recurrence
     calls: list[Drawn]
     verdict: Verdict
+
+
+def ends_in_a_finding(verdicts: list[Verdict]) -> bool:
+    """After calls that all ran to their end."""
+    return bool(verdicts[-1].finding) and not any(v.status.is_cut_short for v in verdicts[:-1])
 
 
 def confirm(
@@ -45,7 +52,7 @@ def confirm(
         """These calls up to the one that fails, if one does so each time."""
         for _ in range(times):
             verdicts = runner.run_anew([call.job for call in calls])
-            if not verdicts[-1].finding:
+            if not ends_in_a_finding(verdicts):
                 return None
         return Confirmation(Recurrence.IN_A_NEW_PROCESS, calls[: len(verdicts)], verdicts[-1])
 
@@ -74,6 +81,8 @@ def confirm(
     repeated = drawn.with_job(repeats=FLAKY_REPEATS)
     if sometimes := failing([repeated]):
         return Confirmation(Recurrence.SOMETIMES, [repeated], sometimes.verdict)
-    if history.has_cut_short and failing([*history.calls(stream, with_cut_short=True), drawn]):
-        return Confirmation(Recurrence.AFTER_AN_UNFINISHED_CALL, [drawn], verdict)
+    if history.has_cut_short:
+        jobs = [call.job for call in (*history.calls(stream, with_cut_short=True), drawn)]
+        if runner.run_anew(jobs)[-1].finding:
+            return Confirmation(Recurrence.AFTER_AN_UNFINISHED_CALL, [drawn], verdict)
     return Confirmation(Recurrence.NEVER, [repeated], verdict)

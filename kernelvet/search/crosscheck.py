@@ -3,10 +3,12 @@
 This module alone decides which calls are emulated, and which of the emulator's findings count.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from kernelvet.frameworks import framework_named
+from kernelvet.generate.drawing import Drawn
 from kernelvet.generate.traits import MEDIUM, SMALL
 from kernelvet.harness import stand_in
 from kernelvet.model.errors import CannotCheck
@@ -23,18 +25,22 @@ FATAL = (Kind.CRASH, Kind.HANG, Kind.MISALIGNED_ACCESS)
 _ERRATIC = (Kind.RACE, Kind.UNINITIALISED_READ, Kind.BARRIER_DIVERGENCE)
 # The GPU may allow a launch that sm_80 does not, and the code may insist on a later architecture.
 _FOR_THE_GPU_TO_SAY = (Kind.INVALID_LAUNCH, Kind.EXCEPTION, Kind.CRASH)
-_FIRST_CALLS, _FIRST_WORK = 500, 2 * 10**9  # after which one small call of each batch is emulated
-_MOST_IDLE_CALLS = 30
+_FIRST_CALLS = 25  # that are emulated before the GPU sees them, so that a gross fault spares it
+_SAMPLE = 200  # calls after those, which are emulated while the GPU goes on
+_MOST_IDLE_CALLS = 20
 
 
 class CrossCheck:
-    """Runs jobs as a GPU's Runner does, but some on the emulator first."""
+    """Runs jobs as a GPU's Runner does, and some on the emulator as well."""
 
     def __init__(self, gpu: Runner, tally: Tally) -> None:
         self._gpu, self._tally = gpu, tally
         self._emulator = _emulating(gpu)
         self._found: dict[int, Verdict] = {}
-        self._count = self._calls = self._work = 0
+        self._first: list[int] = []
+        self._sample: list[Drawn] = []
+        self._beside: Runner | None = None  # that runs the sample
+        self._count, self._calls, self._wanted = 0, 0, _SAMPLE
         self._obstacle: str | None = None
         self.coverage = Feedback()
         op = gpu.op
@@ -62,13 +68,13 @@ class CrossCheck:
 
     def submit(self, jobs: Sequence[Job], with_coverage: bool = False) -> None:
         self._count, self._found, self.coverage = len(jobs), {}, Feedback()
-        is_idle = self._calls > _MOST_IDLE_CALLS and not self._tally.also_emulated
-        may_launch = self._has_kernels or (self._has_stand_in and not is_idle)
-        if may_launch and not self._obstacle and (chosen := self._chosen(jobs)):
-            try:
-                self._emulate(chosen, jobs, with_coverage)
-            except CannotCheck as error:
-                self._obstacle = str(error).partition("\n")[0]
+        self._first = self._to_emulate_first(jobs) if self._is_worth_trying else []
+        if self._first:
+            with self._unless_beyond_it():
+                self._start(self._emulator, [jobs[n] for n in self._first])
+                verdicts = zip(self._first, self._emulator.collect(), strict=False)
+                self._found = {n: verdict for n, verdict in verdicts if self._counts(verdict)}
+                self.coverage = self._emulator.coverage
         if self._found and not self._gpu.options.keep_going:  # the same fault may stop the GPU
             jobs = jobs[: min(self._found)]
         self._gpu.submit([job for n, job in enumerate(jobs) if n not in self._found])
@@ -83,38 +89,79 @@ class CrossCheck:
             verdicts.append(verdict)
         return verdicts
 
-    def _chosen(self, jobs: Sequence[Job]) -> list[int]:
+    def sample(self, batch: Sequence[tuple[Drawn, Verdict]]) -> None:
+        """Takes from the batch just collected, and starts on the sample once it is full."""
+        if self._wanted > 0 and self._is_worth_trying:
+            passed = [d for n, (d, v) in enumerate(batch) if n not in self._first and not v.finding]
+            small = [d for d in passed if d.job.call.size <= MEDIUM and not d.job.call.is_empty]
+            self._sample += small[: self._wanted]
+            self._wanted -= len(small)
+            if self._wanted <= 0:
+                self._start_the_sample()
+
+    def finish(self) -> tuple[list[tuple[Drawn, Verdict]], Feedback] | None:
+        """The sample's failures and coverage, once."""
+        self._start_the_sample()
+        sample, runner = self._sample, self._beside
+        self._sample, self._beside = [], None
+        if runner:
+            with runner, self._unless_beyond_it():
+                runner.deadline = self._gpu.deadline
+                pairs = zip(sample, runner.collect(), strict=False)
+                return [pair for pair in pairs if self._counts(pair[1])], runner.coverage
+        return None
+
+    def abandon_sample(self) -> None:
+        if self._beside:
+            self._beside.close()
+
+    def _start_the_sample(self) -> None:
+        if self._sample and not self._beside and self._is_worth_trying:
+            self._beside = _emulating(self._gpu)
+            with self._unless_beyond_it():
+                self._start(self._beside, [drawn.job for drawn in self._sample])
+            self._beside = None if self._obstacle else self._beside
+
+    @property
+    def _is_worth_trying(self) -> bool:
+        is_idle = self._calls > _MOST_IDLE_CALLS and not self._tally.also_emulated
+        return not self._obstacle and (self._has_kernels or (self._has_stand_in and not is_idle))
+
+    def _to_emulate_first(self, jobs: Sequence[Job]) -> list[int]:
         """Each far-flung call too: no guard band covers it, so a wrapped offset is fatal."""
         calls = {n: job.call for n, job in enumerate(jobs) if not job.call.is_empty}
-        if self._calls < _FIRST_CALLS and self._work < _FIRST_WORK:
-            sample = [n for n, call in calls.items() if call.size <= MEDIUM]
-        else:
-            sample = [n for n, call in calls.items() if call.size <= SMALL][:1]
-        return sorted({*sample, *(n for n, call in calls.items() if call.is_far_flung)})
+        if self._calls < _FIRST_CALLS:
+            first = [n for n, call in calls.items() if call.size <= MEDIUM]
+        else:  # one of each batch, once the sample is in
+            first = [n for n, call in calls.items() if call.size <= SMALL][: self._calls > _SAMPLE]
+        return sorted({*first, *(n for n, call in calls.items() if call.is_far_flung)})
 
-    def _emulate(self, chosen: list[int], jobs: Sequence[Job], with_coverage: bool) -> None:
-        emulator = self._emulator
+    def _start(self, emulator: Runner, jobs: Sequence[Job]) -> None:
         emulator.deadline = self._gpu.deadline
         emulator.options = replace(self._gpu.options, keep_going=True)
-        emulator.submit([jobs[n] for n in chosen], with_coverage)
-        for n, verdict in zip(chosen, emulator.collect(), strict=False):
-            finding, has_launched = verdict.finding, verdict.activity.launches > 0
-            self._calls += 1
-            self._work += verdict.work
-            for waiver in verdict.waived:
-                self._tally.note_waiver(waiver)
-            if (
-                finding
-                and finding.lines
-                and has_launched
-                and finding.kind not in _FOR_THE_GPU_TO_SAY
-            ):
-                self._found[n] = verdict
-            elif not finding:
-                self._tally.also_emulated += has_launched and verdict.status.is_compared
-            elif self._calls > _MOST_IDLE_CALLS and not self._tally.also_emulated:
-                raise CannotCheck(finding.message)
-        self.coverage = emulator.coverage
+        emulator.submit(jobs, with_coverage=True)
+
+    @contextmanager
+    def _unless_beyond_it(self) -> Iterator[None]:
+        try:
+            yield
+        except CannotCheck as error:
+            self._obstacle = str(error).partition("\n")[0]
+
+    def _counts(self, verdict: Verdict) -> bool:
+        """Takes in one of the emulator's verdicts, and says whether it is a failure that counts."""
+        finding, has_launched = verdict.finding, verdict.activity.launches > 0
+        self._calls += 1
+        for waiver in verdict.waived:
+            self._tally.note_waiver(waiver)
+        if finding is None:
+            self._tally.also_emulated += has_launched and verdict.status.is_compared
+            return False
+        if finding.lines and has_launched and finding.kind not in _FOR_THE_GPU_TO_SAY:
+            return True
+        if self._calls > _MOST_IDLE_CALLS and not self._tally.also_emulated:
+            raise CannotCheck(finding.message)
+        return False
 
 
 def second_opinion(gpu: Runner, job: Job) -> Verdict | None:

@@ -1,9 +1,10 @@
 """The search. `check`, pytest, `fuzz` and `mutate` run this loop, and follow its events."""
 
+import itertools
 import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -20,7 +21,7 @@ from kernelvet.model.place import CPU, EMULATOR
 from kernelvet.model.result import Failure
 from kernelvet.model.tally import Tally
 from kernelvet.reports.reproducer import Reproducer
-from kernelvet.search.budget import LEAST_CASES, Budget
+from kernelvet.search.budget import DEFAULT_CASES, LEAST_CASES, Budget
 from kernelvet.search.crosscheck import CrossCheck
 from kernelvet.search.events import Event, Found, Judged, Replayed, Triaged
 from kernelvet.search.evidence import Evidence
@@ -34,6 +35,7 @@ from kernelvet.search.triage import Triage
 
 _MOST_UNCOUNTED_IN_A_ROW = 2000
 _OPENINGS_EVERY = 20_000  # cases
+_OPENINGS_AT_ONCE = 4
 _FIRST_WORKS = 16
 _HOST_WORK_AN_ELEMENT = 50  # of the reference and the comparison, in the emulator's units
 
@@ -71,6 +73,8 @@ class Search:
 
     def __exit__(self, *_: object) -> None:
         self.pause()
+        if self._crosscheck:
+            self._crosscheck.abandon_sample()
 
     def pause(self) -> None:
         """Ends its processes. The search can still go on, in new ones."""
@@ -103,6 +107,8 @@ class Search:
             with suppress(OutOfTime):
                 while not self.is_over and (left := self._cases_left(budget)) > 0:
                     yield from self._step(budget, left)
+            with suppress(OutOfTime):
+                yield from self._hear_the_emulator()
         except CannotCheck as error:
             self.error = error
             self.tally.errors[str(error)] = 1
@@ -125,8 +131,12 @@ class Search:
         is_due = self.tally.cases >= LEAST_CASES + self._openings * _OPENINGS_EVERY
         if not (is_due and self._plan.is_drawn):
             batch = self._pipeline.next_batch(left, budget.deadline)
+            if self._crosscheck:
+                self._crosscheck.sample(batch)
+            yield from self._judge(batch, self._executor.coverage, self._history)
+            if self.tally.cases >= DEFAULT_CASES:
+                yield from self._hear_the_emulator()
             if batch and self._uncounted < _MOST_UNCOUNTED_IN_A_ROW:
-                yield from self._judge(batch, self._executor.coverage, self._history)
                 return
             self._is_exhausted = True
             if self._openings or not self.tally.cases:
@@ -135,18 +145,36 @@ class Search:
         if self.tally.launches and budget.cases > self.tally.cases:
             yield from self._run_in_part(budget)
 
+    def _hear_the_emulator(self) -> Iterator[Event]:
+        if self._crosscheck and not self.known.is_enough and (heard := self._crosscheck.finish()):
+            yield from self._judge(*heard, self._history)
+
     def _open_new_processes(self, budget: Budget) -> Iterator[Event]:
         """A cache is keyed by its first call, which only a new process can choose."""
         home = (self._crosscheck and self._crosscheck.emulator) or self.runner
-        for calls in self._plan.openings():
-            if self.known.is_enough or (left := self._cases_left(budget)) <= 0:
+        openings = self._plan.openings()
+        while group := list(itertools.islice(openings, _OPENINGS_AT_ONCE)):
+            left, started = self._cases_left(budget), []
+            with ExitStack() as stack:
+                for opening in group:
+                    if calls := list(filter(self._is_wanted, opening))[
+                        : int(min(left, len(opening)))
+                    ]:
+                        runner = stack.enter_context(replace(home, deadline=budget.deadline))
+                        runner.submit([drawn.job for drawn in calls])
+                        started.append((calls, runner))
+                        left -= len(calls)
+                ended = [zip(calls, runner.collect(), strict=False) for calls, runner in started]
+            for pairs in ended:
+                # They count for the place of the search, whichever stood in for it.
+                here = [
+                    (d, v if v.finding else replace(v, place=self.runner.place)) for d, v in pairs
+                ]
+                yield from self._judge(here, Feedback(), History())
+                if self.known.is_enough:
+                    return
+            if left <= 0:
                 return
-            calls = list(filter(self._is_wanted, calls[: int(min(left, len(calls)))]))
-            with replace(home, deadline=budget.deadline) as runner:
-                verdicts = runner.run_anew([drawn.job for drawn in calls])
-            # They count for the place of the search, whichever stood in for it.
-            verdicts = [v if v.finding else replace(v, place=self.runner.place) for v in verdicts]
-            yield from self._judge(list(zip(calls, verdicts, strict=False)), Feedback(), History())
         self._openings += 1
         self._planned = self._planned or self._pipeline.drawn
 
@@ -203,9 +231,14 @@ class Search:
 
     def _triage(self, drawn: Drawn, found: Failure, history: History) -> Failure | None:
         self.pause()  # what failed may have left the process in any state
-        failure = Triage(self.stream, history, self.known.accepts, found).run(self.runner, drawn)
-        if failure is None and found.finding.kind == Kind.HANG:  # it was only slow
-            self._too_slow = min(self._too_slow, max(drawn.job.call.size // 2, 2))
+        triage = Triage(self.stream, history, self.known.accepts, found)
+        failure = triage.run(self.runner, drawn)
+        if triage.slow_size is not None:
+            self._too_slow = min(self._too_slow, max(triage.slow_size // 2, 2))
+        elif failure is None and found.finding.kind == Kind.HANG:  # as when a library compiles
+            self.tally.notes[
+                "A call passed the timeout once, and never again in a new process."
+            ] = 1
         return failure
 
     def _learn(self, failure: Failure) -> bool:

@@ -17,7 +17,6 @@ from kernelvet.isolation.setup import Setup
 from kernelvet.isolation.worker import Died, Process, Worker
 from kernelvet.model.errors import CannotCheck, NeedsHost, NeedsKernels
 from kernelvet.model.feedback import Feedback
-from kernelvet.model.finding import Kind
 from kernelvet.model.job import Job, RunOptions, Status, Verdict
 from kernelvet.model.module import Source
 from kernelvet.model.op import Op
@@ -191,8 +190,8 @@ class Runner:
         if len(jobs) == 1:
             return [died]
         verdicts = self.run_anew(jobs)
-        if not died.finding or died.finding.kind == Kind.HANG or not jobs or verdicts[-1].finding:
-            return verdicts  # such a hang is a library that compiles for the first time
+        if not died.finding or not jobs or verdicts[-1].finding:
+            return verdicts
         return [*verdicts[:-1], died]  # triage finds out which earlier calls it takes
 
     def with_options(self, **changes: object) -> "Runner":

@@ -11,7 +11,7 @@ from kernelvet.model.finding import Kind
 from kernelvet.model.job import Job, Verdict
 from kernelvet.model.result import Failure
 from kernelvet.search import explain
-from kernelvet.search.confirming import Confirmation, Recurrence, confirm
+from kernelvet.search.confirming import Confirmation, Recurrence, confirm, ends_in_a_finding
 from kernelvet.search.crosscheck import FATAL, is_better_shrunk_there, second_opinion
 from kernelvet.search.history import History
 from kernelvet.search.runner import Runner
@@ -31,6 +31,7 @@ class Triage:
     history: History
     accepts: Callable[[Failure], bool]
     failure: Failure
+    slow_size: int | None = None  # of a call that passed the timeout, and was only slow
 
     def run(self, runner: Runner, drawn: Drawn) -> Failure | None:
         """None if the op is not at fault: it was only slow, or kernelvet had upset its state."""
@@ -77,10 +78,13 @@ class Triage:
             self._shrink(hasty, confirmed, is_isolated, until)
             if not self._replays(runner):
                 if timed_out:
+                    self.slow_size = max(call.job.call.size for call in confirmed.calls)
                     return None
-                if not is_isolated and recurrence != Recurrence.SOMETIMES:
+                if recurrence == Recurrence.ALWAYS:
                     # The other candidates had left state behind, which the simplest one needed.
                     self._shrink(hasty, confirmed, is_isolated := True, until)
+                if not self._replays(runner):
+                    self._noted(explain.recurrence(Recurrence.NEVER, 1))
             self._explain(hasty, found, recurrence, is_isolated)
         return self.failure
 
@@ -93,13 +97,10 @@ class Triage:
         def failure_of(given: Sequence[Job]) -> Verdict | None:
             jobs = _as_confirmed(given, confirmed)
             verdicts = runner.run_anew(jobs) if is_isolated else [runner.run(jobs[0])]
-            verdict = verdicts[-1]
-            fails = len(verdicts) == len(jobs) and verdict.finding is not None
-            return (
-                verdict
-                if fails and self.accepts(replace(self.failure, jobs=jobs, verdict=verdict))
-                else None
-            )
+            if len(verdicts) < len(jobs) or not ends_in_a_finding(verdicts):
+                return None
+            simpler = replace(self.failure, jobs=jobs, verdict=verdicts[-1])
+            return simpler.verdict if self.accepts(simpler) else None
 
         shrinker = Shrinker(self.stream, failure_of, confirmed.calls, confirmed.verdict, until)
         shrinker.shrink()

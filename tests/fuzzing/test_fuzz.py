@@ -11,7 +11,7 @@ import pytest
 
 from kernelvet.fuzzing.corpus import parse
 from kernelvet.fuzzing.folder import Folder
-from kernelvet.fuzzing.records import Fault
+from kernelvet.fuzzing.records import FailureRecord
 from kernelvet.reports import reproducer
 from tests.project import ROOT, wait_until
 
@@ -180,7 +180,7 @@ def test_a_full_disk_loses_no_finding_and_leaves_no_broken_file(tmp_path, monkey
     before = {file.name: file.read_text() for file in tmp_path.iterdir()}
     with monkeypatch.context() as patch:
         patch.setattr(type(tmp_path), "write_bytes", write_half)
-        fault = Fault("race", None, "", "op", 1, "small.repro.json", "report")
+        fault = FailureRecord("race", None, "", "op", 1, "small.repro.json", "report")
         folder.add_fault(fault, "shrunk", replaces="large.repro.json")
         folder.write_reports()
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == before

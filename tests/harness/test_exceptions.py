@@ -66,3 +66,21 @@ def test_a_reference_that_takes_too_long_is_no_pass(check, monkeypatch):
     op = kv.op(reference=lambda x: time.sleep(60), inputs={"x": kv.tensors("n")}, framework="numpy")
     with pytest.raises(kv.CannotCheck, match="the reference took over"):
         check(op(lambda x: x))
+
+
+@pytest.mark.slow
+def test_a_hang_that_needs_earlier_calls_is_found_though_the_op_cancels_alarms(check):
+    calls = []
+
+    def stalls_at_its_sixth_call(x):
+        calls.append(signal.alarm(0))
+        time.sleep(600 * (len(calls) == 6))
+        return x.copy()
+
+    result = check(copies(stalls_at_its_sixth_call), timeout=0.3, seconds=3)
+    assert (result.finding.kind, len(result.case.calls)) == ("hang", 6)
+
+
+def test_a_call_that_is_still_stuck_when_the_time_is_up_is_no_pass(check):
+    with pytest.raises(kv.CannotCheck, match="it may never end"):
+        check(copies(lambda x: time.sleep(600 * (x.size > 100)) or x.copy()), seconds=3.5)

@@ -4,8 +4,8 @@ import pytest
 
 from kernelvet.model.target import Target
 from kernelvet.mutation.command import mutated_line
+from kernelvet.mutation.outcomes import Fate
 from kernelvet.mutation.run import mutate
-from kernelvet.mutation.trial import Fate
 from tests.mutation.built_in_survivors import EQUIVALENT, MISSED
 
 # Each folder of kernels, under the ops that use it. The other ops launch only strided_copy's.

@@ -8,8 +8,8 @@ from kernelvet.cli import main
 from kernelvet.model.target import Target
 from kernelvet.mutation.command import mutated_line
 from kernelvet.mutation.operators import Operator
+from kernelvet.mutation.outcomes import Fate
 from kernelvet.mutation.run import mutate
-from kernelvet.mutation.trial import Fate
 
 HERE = Path(__file__).parent
 OPS = HERE / "sums.py"

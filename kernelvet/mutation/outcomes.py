@@ -44,8 +44,8 @@ class _Decided(Exception):
 
 
 @dataclass
-class Arena:
-    """What the trials share. Each may run in a thread of its own."""
+class MutantRunner:
+    """Runs the probes on mutants, each of which may have a thread of its own."""
 
     kernels: Sequence[KernelFiles]
     probes: Sequence[Probe]
