@@ -114,11 +114,11 @@ def lacking(name: str) -> Callable[[], None]:
     def refuse() -> None:
         spelled = elf.demangle(name)
         if re.match(r"(__)?cuda[A-Z]", name):
-            reason = "which the emulator's CUDA runtime lacks. Check it on a GPU: --place cuda"
+            reason = "which the emulator's CUDA runtime lacks. It can be checked only on a GPU"
         elif re.match(r"(cu(blas|dnn|fft|rand|solver|sparse)?|nccl|nvml)[A-Z]", name):
             reason = (
-                "and NVIDIA's driver and libraries cannot run on the emulator. Check it on a GPU, "
-                "with --place cuda and the library among the options, as in -lcublas"
+                "and NVIDIA's driver and libraries cannot run on the emulator. On a GPU, name "
+                "the library in the options, as in -lcublas"
             )
         else:
             reason = "which nothing defines. Add its file to the sources, or its library to options"

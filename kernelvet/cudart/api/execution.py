@@ -97,7 +97,7 @@ def launch_with_attributes(address: int, stub: int, arguments: int) -> None:
         elif name not in _HINTS and not (name == "ClusterDimension" and _is_one(value.clusterDim)):
             raise CannotCheck(
                 f"the host code launches with {attribute.id.name}, which the emulator lacks. "
-                "Check it on a GPU: --place cuda"
+                "It can be checked only on a GPU"
             )
     _launch(stub, config, arguments, cooperative)
 
