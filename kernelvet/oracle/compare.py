@@ -72,7 +72,6 @@ def can_fail(op: Op, job: Job) -> bool:
     expectation = job.expectation
     if isinstance(op.compare, Close) and op.compare.rtol >= 1:  # an output of zeros would pass
         return False
-    has_input = any(array.any() for array in expectation.values.values()) or not expectation.values
     dtypes = [
         *(view.dtype for view in job.call.outputs),
         *expectation.dtypes[len(job.call.outputs) :],
@@ -80,6 +79,8 @@ def can_fail(op: Op, job: Job) -> bool:
     with np.errstate(all="ignore"):
         if job.call.is_backward:
             return any(np.isfinite(bound).any() for bound in expectation.bounds)
+        inputs = expectation.values.values()
+        has_input = any(array.any() for array in inputs) or not inputs
         for position, dtype in enumerate(dtypes[: len(expectation.results)]):
             right = expected_output(job, position).astype(dtype)
             # In proportion to the right values, since even an absurd rtol allows nothing at zero.

@@ -245,3 +245,9 @@ def test_an_element_at_a_pole_is_not_judged():
 )
 def test_a_comparison_can_fail_if_it_rejects_a_clearly_wrong_result(compare, x, expected):
     assert can_fail(*op_and_job(same, compare, x=floats(*x))) == expected
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_among_the_inputs_raises_no_warning():
+    x = np.array([0x7F800001, 1], np.uint32).view(np.float32)
+    assert can_fail(*op_and_job(same, "bits", x=x))
