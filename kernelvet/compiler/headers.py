@@ -7,6 +7,9 @@ from pathlib import Path
 
 OWN_FOLDER = Path(__file__).with_name("include")
 PRELUDE = "kernelvet_prelude.h"
+# The templates that nvcc's own headers bring into every file. They take a second to compile, so
+# only a file that needs them gets them.
+TEMPLATES = "kernelvet_templates.h"
 
 _C_HEADERS = ("assert", "float", "limits", "math", "stddef", "stdint", "stdio", "stdlib", "string")
 _CPP_HEADERS = ("array", "cmath", "limits", "tuple", "type_traits", "utility")
@@ -33,6 +36,9 @@ STAND_INS = {
     **dict.fromkeys(_HOST_HEADERS.split(), _LIBC),
     **{name: f"{_LIBC}#include <cuda/std/{name}>\n{_INTO_STD}" for name in _CPP_HEADERS},
     "algorithm": _LIBC + _ALGORITHMS + _INTO_STD,
+    TEMPLATES: "".join(
+        f"#include <{n}>\n" for n in ["algorithm", "limits", "type_traits", "utility"]
+    ),
     **WRAPPERS,
 }
 

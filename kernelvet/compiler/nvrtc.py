@@ -29,6 +29,8 @@ _HOST_CODE_HINT = (
     "kv.Library (docs/cpp-libraries.md). Or put host code, and the headers that only it needs, "
     "between `#ifndef __CUDACC_RTC__` and `#endif`."
 )
+_MISSING_FROM_STD = 'namespace "std" has no member'
+_WITH_TEMPLATES = f"--pre-include={headers.TEMPLATES}"
 _in_nvrtc = threading.Lock()  # a fork would inherit another thread's locks there, for ever held
 
 
@@ -130,7 +132,7 @@ def _toolchain() -> tuple[object, ...]:
 def _build(request: _Request) -> tuple[Output, set[str] | None]:
     from cuda.bindings import nvrtc
 
-    run = functools.partial(_run_without_marks, request)
+    run = functools.partial(_run_as_nvcc_would, request)
     with _in_nvrtc:
         if {"-G", "--device-debug"}.isdisjoint(request.options):
             return run()
@@ -142,8 +144,9 @@ def _build(request: _Request) -> tuple[Output, set[str] | None]:
             raise CompileError("NVRTC crashed on the -G build") from None
 
 
-def _run_without_marks(request: _Request) -> tuple[Output, set[str] | None]:
-    """Builds again, in an overlay, whenever NVRTC trips over another byte-order mark."""
+def _run_as_nvcc_would(request: _Request) -> tuple[Output, set[str] | None]:
+    """Builds again whenever NVRTC trips over what nvcc accepts: a standard template that the file
+    does not include, or another byte-order mark, which an overlay then hides."""
     main, folders = request.folder / request.file, headers.include_folders(request.options)
     marked: set[Path] = set()
     while True:
@@ -164,9 +167,12 @@ def _run_without_marks(request: _Request) -> tuple[Output, set[str] | None]:
             read = own | headers.STAND_INS.keys() & {inclusion.header for inclusion in included}
             output = replace(output, ptx=output.ptx.replace(str(root), ""), headers=sorted(read))
             return output, dependencies.watched_paths(included, main, request.text, folders)
-        if not (new := set(filter(overlay.has_mark, map(Path, own))) - marked):
+        if new := set(filter(overlay.has_mark, map(Path, own))) - marked:
+            marked |= new
+        elif _MISSING_FROM_STD in output and _WITH_TEMPLATES not in request.options:
+            request = replace(request, options=(*request.options, _WITH_TEMPLATES))
+        else:
             raise CompileError(_explain(output.replace(str(root), ""), request))
-        marked |= new
 
 
 def _run_nvrtc(request: _Request, trace: Path) -> Output | str:

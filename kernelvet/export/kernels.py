@@ -78,8 +78,8 @@ def _our_headers(compiled: Compiled) -> dict[str, str]:
     """Those that the kernel needs, since NVRTC has no standard library."""
     texts = {name: headers.STAND_INS[name] for name in compiled.stand_ins}
     # CuPy would find NVIDIA's own first, so their wrappers are included ahead of everything.
-    wrappers = [texts.pop(name) for name in headers.WRAPPERS if name in texts]
-    texts[_FIRST] = "".join([f"#include <{headers.PRELUDE}>\n", *wrappers])
+    ahead = [texts.pop(name) for name in (*headers.WRAPPERS, headers.TEMPLATES) if name in texts]
+    texts[_FIRST] = "".join([f"#include <{headers.PRELUDE}>\n", *ahead])
     used = "".join(texts.values())
     own = sorted(headers.OWN_FOLDER.glob("*.h"))
     return texts | {path.name: headers.read_source(path) for path in own if path.name in used}

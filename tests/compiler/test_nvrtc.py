@@ -63,3 +63,20 @@ def test_what_nvcc_provides_with_no_include(headers):
         }"""
     )
     assert compile_ptx(Source(text, "k")).entry == "_Z1kPlPmPf"
+
+
+def test_standard_templates_need_no_include_and_only_their_users_pay(compilations):
+    plain = "__global__ void k(int* p) { *p = std::abs(*p); }"
+    templated = """__global__ void k(int* p, std::bool_constant<true>) {
+      std::swap(p[0], p[1]);
+      p[2] = std::min(p[2], std::numeric_limits<int>::max() - 1);
+    }"""
+    assert not compile_ptx(Source(plain, "k")).stand_ins
+    for _ in range(2):
+        assert "2147483646" in compile_ptx(Source(templated, "k")).ptx
+    assert len(compilations) == 3  # the second is built twice, and then cached
+
+
+def test_a_name_that_std_really_lacks_is_an_error():
+    with pytest.raises(kv.CannotCheck, match='no member "minimum"'):
+        compile_ptx(Source("__global__ void k(int* p) { *p = std::minimum(*p, 1); }", "k"))
