@@ -142,8 +142,6 @@ class Search:
             if self._openings or not self.tally.cases:
                 return
         yield from self._open_new_processes(budget)
-        if self.tally.launches and budget.cases > self.tally.cases:
-            yield from self._run_in_part(budget)
 
     def _hear_the_emulator(self) -> Iterator[Event]:
         if self._crosscheck and not self.known.is_enough and (heard := self._crosscheck.finish()):
@@ -175,6 +173,8 @@ class Search:
                     return
             if left <= 0:
                 return
+        if self.tally.launches:
+            yield from self._run_in_part(budget)
         self._openings += 1
         self._planned = self._planned or self._pipeline.drawn
 

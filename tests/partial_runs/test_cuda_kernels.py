@@ -5,6 +5,7 @@ import pytest
 from hypothesis import assume
 
 import kernelvet as kv
+from kernelvet.export.script import script_for
 from tests.partial_runs.running import PAST_32_BITS, passes_past_32_bits, run_in_part
 
 SOURCE = Path(__file__).with_name("indexing.cu")
@@ -190,5 +191,7 @@ def test_a_check_saves_an_overflow_which_replays_until_it_is_mended(project):
     )
     assert (checked.returncode, "copy: index-overflow" in checked.stdout) == (1, True)
     assert project.kernelvet("replay", "failures").returncode == 1
+    with pytest.raises(kv.CannotCheck, match="only run in part"):
+        script_for(*project.reproducers())
     project.edit("ops.py", "<unsigned>", "<long long>")
     assert project.kernelvet("replay", "failures").returncode == 0
