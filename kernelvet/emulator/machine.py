@@ -83,10 +83,9 @@ class Machine(Buffers):
         self._cut_short, was_cut_short = True, self._cut_short
         if refusal := program.refusal(grid, block, arguments, shared_bytes):
             raise KernelFault(Finding(Kind.INVALID_LAUNCH, f"{program.entry} {refusal}"))
-        if self.work_limit < math.inf:
-            blocks = math.prod(grid) if only_block is None else 1
-            self._check_work(program, blocks * math.prod(block) * Constant.WORK_A_THREAD)
-        symbols = 0
+        threads = math.prod(block) * (math.prod(grid) if only_block is None else 1)
+        work_before = self.work + _WORK_A_LAUNCH
+        self._check_work(program, threads * (program.least_work_a_thread or Constant.WORK_A_THREAD))
         symbols = 0
         if program.manifest.variables:
             variables = variables or self._fresh_variables.setdefault(program, Variables())
@@ -128,6 +127,8 @@ class Machine(Buffers):
             started = time.perf_counter()
             event = self._runtime.resume(self._handle)
             program.note_time(time.perf_counter() - started)
+        each = (self.work - work_before) // threads
+        program.least_work_a_thread = min(program.least_work_a_thread or each, each)
         self._cut_short = was_cut_short or only_block is not None
 
     def _prepare_cooperative(self, program: Program, launch: LaunchRecord) -> int:

@@ -44,6 +44,7 @@ class Program:
     ) -> None:
         runtime()
         self.entry = entry
+        self.least_work_a_thread = 0  # in its launches so far, by which a huge one is refused early
         self._ptx, self._exact = ptx, exact
         self.name = hashlib.sha256(f"{entry}\n{ptx}".encode(errors="replace")).hexdigest()[:24]
         self._libraries: list[jit.Library] = []  # threads may still be running in an older one

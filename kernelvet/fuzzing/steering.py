@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kernelvet.generate.drawing import POISONS, Drawn, Recipe
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import LARGE, MEDIUM, SMALL, TINY
 from kernelvet.generate.variants import respects_of, varied
 from kernelvet.model.case import Operand
@@ -34,7 +34,7 @@ def steered_calls(plan: Plan, corpus: list[Recipe]) -> Iterator[Drawn]:
             yield from _other_layouts(stream, drawn)
 
 
-def _other_layouts(stream: CaseStream, drawn: Drawn) -> Iterator[Drawn]:
+def _other_layouts(stream: CallStream, drawn: Drawn) -> Iterator[Drawn]:
     job, call, slots = drawn.job, drawn.job.call, drawn.slots
     views = list(call.views())
     size = call.size

@@ -63,7 +63,7 @@ class Drawn:
 
 
 @dataclass
-class CaseMaker:
+class CallMaker:
     """Builds a call from choices, and runs the reference on it."""
 
     op: Op

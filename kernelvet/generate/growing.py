@@ -21,7 +21,7 @@ from kernelvet.generate.extrapolation import (
     largest,
     long_dims,
 )
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import MEDIUM
 from kernelvet.model.case import MAX_ELEMENTS, Operand
 from kernelvet.model.errors import CannotCheck
@@ -45,7 +45,7 @@ _LENGTHS = sorted({*range(1, 64), *(m << e for m in range(64, 128) for e in rang
 class GrowingCall:
     """A call's choices, made again with other extents. `expected` has its results' shapes."""
 
-    def __init__(self, stream: CaseStream, first: Drawn, expected: Expectation) -> None:
+    def __init__(self, stream: CallStream, first: Drawn, expected: Expectation) -> None:
         self._stream, self._draws = stream, first.recipe.draws
         self._groups = {n: g for n, g in first.recipe.groups.items() if n.startswith(_KEPT_GROUPS)}
         self._expected = expected

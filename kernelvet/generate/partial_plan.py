@@ -7,7 +7,7 @@ from typing import Any
 from kernelvet.generate.drawing import Drawn
 from kernelvet.generate.extrapolation import MOST_LONG_DIMS, Dim, Point
 from kernelvet.generate.growing import GrowingCall
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import HUGE, TINY
 from kernelvet.model.job import Expectation
 from kernelvet.oracle.shapes import expect_shapes
@@ -50,7 +50,7 @@ class Planned:
         return self.call.at(self.point, self.backward, be_sure)
 
 
-def tiny_call(stream: CaseStream) -> Drawn | None:
+def tiny_call(stream: CallStream) -> Drawn | None:
     """A forward call that has elements, and that the reference accepts."""
     for _ in range(_TRIES):
         drawn = stream.draw(TINY, {"direction": {}}, dense=True, far=False)
@@ -62,7 +62,7 @@ def tiny_call(stream: CaseStream) -> Drawn | None:
 class PartialPlan:
     """The ways in which a few tiny calls can grow."""
 
-    def __init__(self, stream: CaseStream) -> None:
+    def __init__(self, stream: CallStream) -> None:
         self._stream = stream
         tiny = (tiny_call(stream) for _ in range(_TINY_CALLS))
         calls = [GrowingCall(stream, drawn, drawn.job.expectation) for drawn in tiny if drawn]

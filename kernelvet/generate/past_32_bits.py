@@ -8,7 +8,7 @@ from pathlib import Path
 from hypothesis import reject
 
 from kernelvet.generate.drawing import Drawn
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import LARGE
 from kernelvet.model.case import Operand
 from kernelvet.model.fill import Fill
@@ -38,7 +38,7 @@ def _repeats(view: Operand) -> bool:
     return fill.pattern == "ramp" or fill.low == fill.high
 
 
-def draw_past(stream: CaseStream, limit: int) -> Drawn | None:
+def draw_past(stream: CallStream, limit: int) -> Drawn | None:
     """None if the op's bounds or the free memory allow no such case.
 
     The back end declines one that is too large for the GPU.

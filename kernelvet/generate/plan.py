@@ -9,7 +9,7 @@ from hypothesis import reject
 
 from kernelvet.generate import traits
 from kernelvet.generate.drawing import MOST_ELEMENTS, Drawn
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import HUGE, HUGE_ON_A_GPU, LARGE, MEDIUM, SMALL, TINY
 from kernelvet.generate.variants import follow_ups
 from kernelvet.model.case import Operand
@@ -22,14 +22,15 @@ _BEFORE_RARE_KINDS, _BEFORE_HUGE_CASES = 60, 90
 _HUGE_EVERY, _FOLLOWED_EVERY = 1000, 40
 _HUGE_SEASON = 3000
 _GIVE_UP_AFTER = 1000  # draws in a row that gave nothing new
+_MORE_HUGE_TRIES = 5
 _TRIES = 40  # for one trait
 _MOST_COMBINED_ELEMENTS = 2**26
 _VARIANTS_OF_A_FIRST_CALL = 6
 
 # Limits on the emulator's work for one call, in its units of about a nanosecond.
-_USUAL_WORK, _WORK_AN_ELEMENT = 4 * 10**7, 200
-_RARELY_MORE, _RARELY_EVERY = 16, 11  # a block for each of many short rows takes long
-_PLANNED_WORK, _TINY_WORK, _LISTED_WORK = 2 * 10**9, 2 * 10**10, 10**11
+_USUAL_WORK, _WORK_AN_ELEMENT = 2 * 10**7, 200
+_RARELY_MORE, _RARELY_EVERY = 12, 11  # a block for each of many short rows takes long
+_PLANNED_WORK, _TINY_WORK, _LISTED_WORK = 5 * 10**8, 2 * 10**10, 10**11
 
 NEW_PROCESS = "calls: the first calls in a new process"
 
@@ -37,7 +38,7 @@ NEW_PROCESS = "calls: the first calls in a new process"
 class Plan:
     """Random calls, and early among them one of each kind that chance has not yet brought."""
 
-    def __init__(self, stream: CaseStream) -> None:
+    def __init__(self, stream: CallStream) -> None:
         self.stream = stream
         self._listed = traits.listed_extents(stream.op)
         self.promised = [*traits.declared_dtypes(stream.op), *self._listed]
@@ -60,6 +61,11 @@ class Plan:
             yield from self._filling(HUGE_ON_A_GPU)
         yield from self._listed_calls()
         self.is_drawn = True
+        yield from self._random(2 * _BEFORE_HUGE_CASES)  # until their verdicts are in
+        for _ in range(_MORE_HUGE_TRIES):  # another shape may need far fewer threads
+            yield from self._random(_BEFORE_HUGE_CASES)
+            if traits.size_trait(HUGE) not in self.reached:
+                yield from self._filling(HUGE, lopsided=True)
         yield from self._random(None)
 
     def openings(self) -> Iterator[list[Drawn]]:

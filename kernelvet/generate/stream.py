@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from kernelvet.generate.drawing import CaseMaker, Drawn, OverBudget, Recipe
+from kernelvet.generate.drawing import CallMaker, Drawn, OverBudget, Recipe
 from kernelvet.generate.traits import HUGE, LARGE
 from kernelvet.model.case import Call, Operand
 from kernelvet.model.job import Expectation
@@ -22,12 +22,12 @@ _MOST_REMEMBERED = 2**15
 _SEEDS = st.binary(min_size=8, max_size=8)
 
 
-class CaseStream:
+class CallStream:
     """All of one search's randomness, and its memory of the calls that it has made."""
 
     def __init__(self, op: Op, seed: int, on_gpu: bool = False) -> None:
         self.op, self.on_gpu = op, on_gpu
-        self.maker = CaseMaker(op, op.index_bits)
+        self.maker = CallMaker(op, op.index_bits)
         self.random = Random(seed)
         self.dropped: Counter[str] = Counter()
         self.constants: tuple[int, ...] = ()  # extents and strides to lean some cases towards
@@ -62,7 +62,7 @@ class CaseStream:
     ) -> Drawn | None:
         """A call of about `budget` elements, with the `kept` groups of choices as they are.
 
-        `admit` and `partially` are as for `CaseMaker.make`, and `leaning` overrides its bias.
+        `admit` and `partially` are as for `CallMaker.make`, and `leaning` overrides its bias.
         """
 
         def make(draw: engine.Draw) -> Drawn:

@@ -18,7 +18,13 @@ TINY, SMALL, MEDIUM = FAR_BUDGET, 1100, 17_000
 LARGE = 140_000  # room for two past 65,535, the limit of a grid's y and z
 HUGE = 4_400_000  # the same for tiles of 32
 HUGE_ON_A_GPU = 2**25 + 2**20  # more blocks than run at once, and past float32's integers
-_SIZES = (TINY, SMALL, MEDIUM, LARGE, HUGE)
+_SIZES = (
+    TINY,
+    SMALL,
+    MEDIUM,
+    2**20,
+    2**23,
+)  # where classes end: a call may pass its budget a little
 _MOST_COMBINATIONS = 64
 
 LAYOUTS = tuple(
@@ -52,7 +58,7 @@ def operand_traits(operands: Iterable[Operand]) -> set[str]:
 def size_trait(elements: int) -> str:
     above = bisect.bisect_left(_SIZES, elements)
     if above == len(_SIZES):
-        return f"size: over {HUGE:,} elements"
+        return f"size: over {_SIZES[-1]:,} elements"
     return f"size: {_SIZES[above - 1] + 1 if above else 0:,} to {_SIZES[above]:,} elements"
 
 

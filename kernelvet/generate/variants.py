@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kernelvet.generate.drawing import Drawn, Recipe
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import SMALL
 
 _ATTRIBUTES = "attributes"
@@ -17,7 +17,7 @@ def respects_of(recipe: Recipe) -> list[str]:
     return groups + [_ATTRIBUTES] * bool(recipe.draws)
 
 
-def varied(stream: CaseStream, recipe: Recipe, respect: str, budget: int) -> Drawn | None:
+def varied(stream: CallStream, recipe: Recipe, respect: str, budget: int) -> Drawn | None:
     """With that group proposed afresh or with one of its choices moved, or with new attributes."""
     random = stream.random
     groups = {name: dict(group) for name, group in recipe.groups.items()}
@@ -32,7 +32,7 @@ def varied(stream: CaseStream, recipe: Recipe, respect: str, budget: int) -> Dra
     return stream.remake(replace(recipe, groups=groups), budget)
 
 
-def follow_ups(stream: CaseStream, first: Drawn, most: int) -> Iterator[Drawn]:
+def follow_ups(stream: CallStream, first: Drawn, most: int) -> Iterator[Drawn]:
     """The same call again, and then up to `most` variants of it."""
     yield first
     respects = respects_of(first.recipe)

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from kernelvet.backends.base import OPTIMISED
 from kernelvet.backends.devices import custom_backends
 from kernelvet.backends.host import HostBackend
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import LARGE, MEDIUM, SMALL, TINY
 from kernelvet.harness.attempt import Attempt
 from kernelvet.model.dtypes import ALL_DTYPES, dtype_name
@@ -56,7 +56,7 @@ class _Listing(HostBackend):
 
 
 def _kernels(op: Op) -> dict[str, set[Source]]:
-    stream, backend = CaseStream(op, seed=0), _Listing(EMULATOR)
+    stream, backend = CallStream(op, seed=0), _Listing(EMULATOR)
     found: dict[str, set[Source]] = {}
     for number in range(_SAMPLES):
         if drawn := stream.draw(

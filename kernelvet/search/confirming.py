@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from kernelvet.backends.base import DEBUG
 from kernelvet.generate.drawing import Drawn
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.harness.judge import FLAKY_REPEATS
 from kernelvet.model.job import Verdict
 from kernelvet.search.crosscheck import FATAL
@@ -42,7 +42,7 @@ def ends_in_a_finding(verdicts: list[Verdict]) -> bool:
 
 def confirm(
     runner: Runner,
-    stream: CaseStream,
+    stream: CallStream,
     drawn: Drawn,
     verdict: Verdict,
     history: History,

@@ -12,7 +12,7 @@ from typing import Self
 from kernelvet.generate.constants import launcher_constants, worth_trying
 from kernelvet.generate.drawing import Drawn
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import Kind
@@ -48,7 +48,7 @@ class Search:
     ) -> None:
         self.runner = runner
         self.tally = Tally()
-        self.stream = CaseStream(runner.op, seed, runner.place.is_gpu)
+        self.stream = CallStream(runner.op, seed, runner.place.is_gpu)
         self.error: CannotCheck | None = None  # that ended it
         self.known = KnownFaults(runner.options.keep_going)
         self._plan = Plan(self.stream)

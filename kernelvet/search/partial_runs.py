@@ -22,7 +22,7 @@ from kernelvet.generate.partial_plan import (
     Planned,
     Size,
 )
-from kernelvet.generate.stream import CaseStream, call_key
+from kernelvet.generate.stream import CallStream, call_key
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.job import Job, Status, Verdict
 from kernelvet.model.place import EMULATOR
@@ -45,7 +45,7 @@ class PartialRuns:
     """One round of them. They add to the search's tally, but not to its count of cases."""
 
     def __init__(
-        self, runner: Runner, stream: CaseStream, tally: Tally, known: KnownFaults
+        self, runner: Runner, stream: CallStream, tally: Tally, known: KnownFaults
     ) -> None:
         options = replace(runner.options, timeout=min(runner.options.timeout, _MOST_SECONDS))
         self._runner = replace(runner, place=EMULATOR, options=options, is_quiet=True)

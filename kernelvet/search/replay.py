@@ -14,7 +14,7 @@ from kernelvet.generate.constraints import violations
 from kernelvet.generate.drawing import job_for
 from kernelvet.generate.partial import partial_job
 from kernelvet.generate.partial_plan import tiny_call
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.case import Call
@@ -98,7 +98,7 @@ def stored_target(stored: Reproducer, file: Path) -> Target:
 
 
 def _returns_a_tuple(op: Op) -> bool:
-    tiny = tiny_call(CaseStream(op, seed=0))
+    tiny = tiny_call(CallStream(op, seed=0))
     return bool(tiny and tiny.job.expectation.is_tuple)
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from kernelvet.generate.drawing import Drawn
-from kernelvet.generate.stream import CaseStream, call_key
+from kernelvet.generate.stream import CallStream, call_key
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Job, Verdict
 from kernelvet.strategies import engine
@@ -21,7 +21,7 @@ class Shrinker:
 
     def __init__(
         self,
-        stream: CaseStream,
+        stream: CallStream,
         failure_of: Callable[[Sequence[Job]], Verdict | None],
         calls: list[Drawn],
         verdict: Verdict,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from kernelvet.generate.drawing import Drawn
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.finding import Kind
 from kernelvet.model.job import Job, Verdict
@@ -27,7 +27,7 @@ _SIMPLER_WORK = 4  # a simpler case that needs many times the first's is not wor
 class Triage:
     """Of one failure. `accepts` says whether a simpler failure may take its place."""
 
-    stream: CaseStream
+    stream: CallStream
     history: History
     accepts: Callable[[Failure], bool]
     failure: Failure

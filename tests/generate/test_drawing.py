@@ -4,13 +4,13 @@ import pytest
 
 import kernelvet as kv
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import LARGE
 from tests.generate import declared_ops
 
 
 def drawn_cases(op, count=140):
-    stream = CaseStream(op, seed=0)
+    stream = CallStream(op, seed=0)
     return [drawn.job.call for drawn in itertools.islice(Plan(stream), count)]
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import kernelvet as kv
 from kernelvet.generate import traits
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CaseStream, call_key
+from kernelvet.generate.stream import CallStream, call_key
 from kernelvet.reports.summary import describe_result
 
 
@@ -18,7 +18,7 @@ def copying(inputs, function=lambda x: x.copy(), **options):
 
 
 def planned(op, seed):
-    plan = Plan(CaseStream(op, seed))
+    plan = Plan(CallStream(op, seed))
     return list(itertools.takewhile(lambda _: not plan.is_drawn, plan))
 
 

@@ -1,6 +1,6 @@
 """A search's partial runs alone, without the hundreds of cases that come before them."""
 
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.isolation.targets import target_of
 from kernelvet.model.job import RunOptions
 from kernelvet.model.tally import Tally
@@ -14,7 +14,7 @@ PAST_32_BITS = ("size: over 2^31 elements", "size: over 2^32 elements")
 def run_in_part(op, worker):
     """The first failure, shrunk, or None; and the tally."""
     runner, tally = Runner.on("emulator", worker, target_of(op), op, RunOptions()), Tally()
-    with PartialRuns(runner, CaseStream(op, 0), tally, KnownFaults(False)) as runs:
+    with PartialRuns(runner, CallStream(op, 0), tally, KnownFaults(False)) as runs:
         return next((shrink() for _, shrink in runs.failures()), None), tally
 
 

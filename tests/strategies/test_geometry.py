@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import kernelvet as kv
 from kernelvet import ops
-from kernelvet.generate.drawing import CaseMaker
+from kernelvet.generate.drawing import CallMaker
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CaseStream
+from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import layout_traits
 from kernelvet.model.layout import PROMISES, dense_strides
 from kernelvet.strategies import engine, extents, layouts, shapes, strided_arrays
@@ -25,7 +25,7 @@ TRAITS = {
 
 
 def cases(op, count):
-    stream = CaseStream(op, seed=0)
+    stream = CallStream(op, seed=0)
     return [drawn.job.call for drawn in itertools.islice(Plan(stream), count)]
 
 
@@ -69,7 +69,7 @@ def test_each_operand_has_its_own_layout_and_outputs_never_overlap_themselves(co
 
 
 def test_an_output_shifted_along_a_far_stride_still_fits_a_reproducer():
-    maker = CaseMaker(declared({"x": kv.tensors("n")}, may_overlap="x"), 64)
+    maker = CallMaker(declared({"x": kv.tensors("n")}, may_overlap="x"), 64)
     groups = {"extents": {"n": 1}, "layout x": {"0 pad": 2**35}}
 
     def make(steps):
