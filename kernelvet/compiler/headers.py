@@ -13,6 +13,7 @@ TEMPLATES = "kernelvet_templates.h"
 
 _C_HEADERS = ("assert", "float", "limits", "math", "stddef", "stdint", "stdio", "stdlib", "string")
 _CPP_HEADERS = ("array", "cmath", "limits", "tuple", "type_traits", "utility")
+_TEMPLATE_HEADERS = ("algorithm", "limits", "type_traits", "utility")
 # Device code can use nothing from these, but its files often include them.
 _HOST_HEADERS = "ctime inttypes.h iostream stdbool.h string time.h unistd.h vector"
 _LIBC = "#include <kernelvet_libc.h>\n"
