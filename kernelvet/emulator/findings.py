@@ -5,7 +5,7 @@ from typing import Any
 
 from kernelvet.emulator.abi import Constant, Event
 from kernelvet.emulator.manifest import LaunchRecord
-from kernelvet.emulator.places import Tensors, name_address, name_global_address
+from kernelvet.emulator.places import Tensors, name_address, name_global_address, shared_skew
 from kernelvet.model.finding import Finding, Kind
 
 LIMITS = {
@@ -91,6 +91,9 @@ _WORDING = {
     Event.STACK_OVERFLOW: (Kind.CRASH, "overflowed its stack"),
     Event.BAD_CALL: (Kind.CRASH, "called {0.address:#x}, which is no function of that signature"),
 }
+_UNDECLARED_ALIGNMENT = (
+    "{verb} {0.size} bytes at {place}, and that array is not declared `__align__({0.size})`"
+)
 
 
 def _position(index: int, extents: Sequence[int]) -> str:
@@ -113,6 +116,10 @@ def explain(report: Any, launch: LaunchRecord, tensors: Tensors, text: str = "")
         return f"block {_position(number, launch.grid)}, thread {_position(thread, launch.block)}"
 
     kind, wording = _WORDING[report.event]
+    if report.event == Event.MISALIGNED and (
+        report.address % report.size == shared_skew(report.address, launch) % report.size
+    ):
+        wording = _UNDECLARED_ALIGNMENT
     manifest = launch.manifest
     place = ""
     if "{place}" in wording:

@@ -97,6 +97,13 @@ def _bytes(count: int) -> str:
     return "1 byte" if count == 1 else f"{count} bytes"
 
 
+def shared_skew(address: int, launch: LaunchRecord) -> int:
+    """How far past a multiple of 16 the shared array at this address starts, if there is one."""
+    region, within = divmod(address, abi.region_start(1))
+    skews, slot = launch.manifest.shared_skews(launch.strict), within >> Constant.SLOT_BITS
+    return skews[slot] if region == Constant.SHARED_REGION and slot < len(skews) else 0
+
+
 def name_address(
     address: int,
     tensors: Tensors,
@@ -121,8 +128,7 @@ def name_address(
         kind = "shared" if shared else "constant"
         if slot >= len(arrays):
             return f"a {kind} address that is in no array"
-        if shared:
-            offset -= manifest.shared_skews(launch.strict)[slot]
+        offset -= shared_skew(address, launch)
         label = "" if not shared and slot < len(manifest.parameter_sizes) else f"{kind} array "
         return f"byte {offset} of {label}{arrays[slot].name} ({_bytes(arrays[slot].size)})"
     return name_global_address(address, tensors)

@@ -23,7 +23,12 @@ TWINS = [
     ("overruns_shared", "out-of-bounds-write", "byte 256 of shared array first", ["first["]),
     ("overruns_local", "out-of-bounds-read", "local", ["64 * faulty"]),
     ("overruns_constant", "out-of-bounds-read", "byte 256 of constant array zeros", ["zeros["]),
-    ("misaligns_vector", "misaligned-access", "read 16 bytes at x[1]", ["int4"]),
+    (
+        "misaligns_vector",
+        "misaligned-access",
+        "read 16 bytes at x[1], whose address is not",
+        ["int4"],
+    ),
     ("reads_blank_shared", "uninitialised-read", "byte 252 of shared array sums", ["sums[63"]),
     ("reads_blank_local", "uninitialised-read", "local", ["% 8"]),
     ("accumulates_into_blank_output", "uninitialised-read", "read out[0]", ["atomicAdd"]),

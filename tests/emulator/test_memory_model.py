@@ -29,7 +29,7 @@ FAULTS = {
     "overwrites_after_read_only_read": "read state[0] through the read-only cache",
     "shuffles_for_a_barrier": "of shared array tile (256 bytes), which block 0, thread",
     "signals_copy": "of shared array tile (256 bytes), which block 0, thread",
-    "counts_on_alignment": "wrote 16 bytes at byte 0 of shared array loose",
+    "counts_on_alignment": "and that array is not declared `__align__(16)`",
 }
 STRICT_FAULTS = {
     "counts_on_being_first": "wrote 16 bytes at byte 0 of shared array loose",
