@@ -127,7 +127,7 @@ def _already_imported(file: Path) -> ModuleType | None:
     return None
 
 
-@showing_gpu(Showing.IF_NO_GPU)
+@showing_gpu(Showing.IN_PYTHON_IF_NO_GPU)
 def _execute(file: Path) -> ModuleType:
     """As pytest does by default: the folder above its top package goes on the import path."""
     root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]

@@ -1,38 +1,45 @@
 """The emulator as the GPU of PyTorch and Triton. Neither is imported until other code does so."""
 
-import functools
 import importlib
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from enum import Enum, auto
+from functools import partial
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 
+from kernelvet.backends.devices import gpu_count
 from kernelvet.frameworks import framework_named
 from kernelvet.frameworks.base import Framework
 from kernelvet.harness.patching import once_imported
 from kernelvet.model.place import Place
 
 FRAMEWORKS = ("torch",)  # those whose arrays are on a GPU when the place is the emulator
+_BUILDER = "torch.utils.cpp_extension"
 
 
 class Showing(Enum):
     """When a process sees the emulator as its GPU."""
 
     NEVER = auto()
+    IN_PYTHON_IF_NO_GPU = auto()  # which leaves no trace, for a process that is not ours
     IF_NO_GPU = auto()
     ALWAYS = auto()
 
 
 _showing: Showing | None = None
+_has_runtime = False  # whether PyTorch's C++ calls the stand-in, which it then does for good
 
 
 @contextmanager
 def showing_gpu(when: Showing) -> Iterator[None]:
-    """The outermost block decides, and undoes its changes as it ends."""
+    """The outermost block decides."""
     global _showing
     with ExitStack() as stack:
         if _showing is None and when != Showing.NEVER:
-            stack.enter_context(once_imported("torch", functools.partial(_for_torch, when)))
+            show, prepare = partial(_show_to_torch, when), partial(_install_runtime, when)
+            stack.enter_context(once_imported("torch", show, prepare))
             stack.enter_context(once_imported("triton", _import_torch))
         outer, _showing = _showing, _showing or when
         try:
@@ -50,26 +57,44 @@ def is_shown() -> bool:
 def framework_on(place: Place, name: str) -> Framework:
     framework = framework_named(name)
     if place.is_emulator and name in FRAMEWORKS:
-        framework = importlib.import_module(f"{__name__}.{name}_arrays").ADAPTER
+        framework = _module(f"{name}_arrays").ADAPTER
     return framework
 
 
+def runs_extensions() -> bool:
+    return _has_runtime
+
+
+def _install_runtime(when: Showing, torch: ModuleSpec) -> None:
+    global _has_runtime
+    if when == Showing.ALWAYS or (when == Showing.IF_NO_GPU and not gpu_count()):
+        from kernelvet.harness.stand_in.libraries import install_for
+
+        _has_runtime = _has_runtime or install_for(torch)
+
+
 @contextmanager
-def _for_torch(when: Showing) -> Iterator[None]:
-    if when == Showing.IF_NO_GPU and sys.modules["torch"].cuda.is_available():
+def _show_to_torch(when: Showing) -> Iterator[None]:
+    torch = sys.modules["torch"]
+    if not _has_runtime and when != Showing.ALWAYS and torch.cuda.is_available():
         yield
         return
-    from kernelvet.harness.stand_in import cpu_build, torch_arrays
-
+    # A process that calls no op may load an extension that it could not run.
+    can_run = _has_runtime or (when != Showing.ALWAYS and torch.backends.cuda.is_built())
     with (
-        cpu_build.showing_gpu(),
-        torch_arrays.for_array_functions(),
-        once_imported("triton", _for_triton),
+        _module("cuda_build" if _has_runtime else "cpu_build").showing_gpu(),
+        _module("torch_arrays").for_array_functions(),
+        once_imported("triton", _show_to_triton),
+        once_imported(_BUILDER, lambda: _module("extensions").building_ptx(can_run=can_run)),
     ):
         yield
 
 
-def _for_triton() -> AbstractContextManager[None]:
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{name}")
+
+
+def _show_to_triton() -> AbstractContextManager[None]:
     from kernelvet.harness.triton.driver import emulator_as_driver
 
     return emulator_as_driver()

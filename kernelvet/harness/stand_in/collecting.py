@@ -25,7 +25,7 @@ def collect_with_gpu(module: pytest.Module, failed: Any) -> Any:
     for name, imported in list(sys.modules.items()):  # pytest's importlib mode keeps half a module
         if getattr(imported, "__dict__", {}).get("__file__") == str(module.path):
             del sys.modules[name]
-    with showing_gpu(Showing.IF_NO_GPU):
+    with showing_gpu(Showing.IN_PYTHON_IF_NO_GPU):
         return module.ihook.pytest_make_collect_report(collector=module)
 
 

@@ -1,0 +1,34 @@
+"""A GPU for PyTorch's CUDA build. The stand-in is its libcudart, so C++ sees the GPU too."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from kernelvet.harness.patching import patched, returning
+from kernelvet.harness.stand_in import operators, tensors
+
+_format = torch._tensor_str._tensor_str
+
+
+def _format_twin(tensor: Any, indent: int) -> Any:
+    """Printing switches dispatch modes off."""
+    return _format(tensors.twin_of(tensor), indent)
+
+
+@contextmanager
+def showing_gpu() -> Iterator[None]:
+    # Composite operators then choose the forms that the CPU has too.
+    torch.backends.cudnn.enabled = False
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    torch.backends.cuda.enable_flash_sdp(False)
+    torch.backends.cuda.enable_mem_efficient_sdp(False)
+    with (
+        operators.dispatching(real_tensors=True),
+        # The stand-in has no state that a fork would spoil. NVML would count the real GPUs.
+        patched(torch.cuda, _is_in_bad_fork=returning(False), _device_count_nvml=returning(1)),
+        patched(torch._tensor_str, _tensor_str=_format_twin),
+        torch.autograd.set_multithreading_enabled(False),
+    ):
+        yield
