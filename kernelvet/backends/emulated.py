@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from kernelvet.backends import watchdog
-from kernelvet.backends.base import DEBUG, OPTIMISED
+from kernelvet.backends.base import DEBUG, OPTIMISED, SIDE_STREAM
 from kernelvet.backends.compiling import compiling
 from kernelvet.backends.host import HostBackend
 from kernelvet.compiler.cubin import register_count
@@ -94,7 +94,7 @@ LOADED = LoadedModules({})  # for the whole process, as a GPU's context is
 
 
 class EmulatorBackend(HostBackend):
-    builds = (OPTIMISED, DEBUG)
+    builds = (OPTIMISED, DEBUG, SIDE_STREAM)
     watches_accesses = True
 
     def __init__(self, place: Place) -> None:
@@ -111,6 +111,7 @@ class EmulatorBackend(HostBackend):
     def begin(self, build: str, trial: Trial) -> None:
         super().begin(build, trial)
         self._build = build
+        self.stream = int(build == SIDE_STREAM)  # no handle: PyTorch makes a stream of its own
         machine = self.machine
         machine.strict, machine.tolerates = self.strict, self.tolerates
         machine.work_limit = self.work_limit
@@ -141,7 +142,7 @@ class EmulatorBackend(HostBackend):
         with nullcontext() if source in self._loaded.mutants else watchdog.paused():
             packed = loaded.packer.apart(arguments)
             # The -G build keeps arrays that the one that ships has optimised away.
-            if self._build == OPTIMISED:
+            if self._build != DEBUG:
                 check_resources(launch, loaded.registers, loaded.static_shared_bytes)
             if module.applied is not function.module.assignments:
                 self._apply(function.module, arguments)

@@ -1,5 +1,6 @@
 """Turning a program's counters into lines and branches."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -19,3 +20,8 @@ def read_counters(manifest: Manifest, counters: Sequence[int]) -> Feedback:
             feedback.branches[source, ordinals[source], taken] = counters[first + taken]
         ordinals[source] += 1
     return feedback
+
+
+def with_coverage(ptx: str) -> str:
+    """For a module that has no -G build. Only PTX that is marked as one has its lines counted."""
+    return re.sub(r"^\.target \w+$", r"\g<0>, debug", ptx, count=1, flags=re.MULTILINE)

@@ -9,6 +9,7 @@ from kernelvet.backends import watchdog
 from kernelvet.backends.base import SIDE_STREAM, Backend
 from kernelvet.harness.attempt import Attempt
 from kernelvet.harness.hazards import blame
+from kernelvet.harness.stand_in import runs_extensions
 from kernelvet.model.feedback import Hazard, Trial
 from kernelvet.model.finding import Finding, Kind
 from kernelvet.model.job import Job, RunOptions, Status, Verdict
@@ -26,6 +27,7 @@ _BATCHED_ELEMENTS = 2**18
 FLAKY_REPEATS = 20
 
 _confirmed: set[object] = set()
+_ordered: set[object] = set()  # the launches of calls that were right on a side stream
 
 
 class Judge:
@@ -110,9 +112,23 @@ class Judge:
                 chosen = chosen[:1]  # only the first launch can overtake the delay
             reruns = self._run([jobs[n] for n in chosen], build, Trial()) if chosen else []
             for n, attempt in zip(chosen, reruns, strict=True):
-                if (verdict := self._verdict(attempt, build, attempts[n])).finding:
-                    verdicts[n] = _as_wrong_stream(verdict) if build == SIDE_STREAM else verdict
+                verdict = self._verdict(attempt, build, attempts[n])
+                if build == SIDE_STREAM:
+                    verdict = self._on_side_stream(verdict)
+                if verdict.finding:
+                    verdicts[n] = verdict
         return verdicts
+
+    def _on_side_stream(self, verdict: Verdict) -> Verdict:
+        """With a waiver, the pass on the default stream stands."""
+        finding = verdict.finding
+        if finding and finding.kind != Kind.WRONG_STREAM:
+            message = "right on the default stream, but under another current stream "
+            finding = Finding(Kind.WRONG_STREAM, message + finding.message)
+        if finding and not self._is_waived(finding):
+            return replace(verdict, finding=finding)
+        _ordered.add(frozenset(verdict.activity.geometries))
+        return replace(verdict, finding=None)
 
     def _confirmed(self, job: Job, verdict: Verdict) -> Verdict:
         """A fault in a kernel's general form counts only if the form in real use has it too."""
@@ -133,6 +149,9 @@ class Judge:
             return False
         if build == SIDE_STREAM:  # a kv.Kernel is given the right stream; a library must pass it on
             is_plain = not (job.call.is_empty or job.call.is_far_flung)
+            if self._backend.place.is_emulator:  # which sees the order, so that once is enough
+                is_new = activity.launches > 0 and frozenset(activity.geometries) not in _ordered
+                return self._op.framework == "torch" and runs_extensions() and is_plain and is_new
             return (bool(self._op.framework) or activity.passes_stream) and small and is_plain
         small &= activity.threads <= DEBUG_THREADS
         return activity.has_debug_build and (small or job.thorough)
@@ -198,11 +217,3 @@ class Judge:
             wrong=comparison.wrong,
             arithmetic=frozenset().union(*(narrow_arithmetic(each.ptx) for each in launches)),
         )
-
-
-def _as_wrong_stream(verdict: Verdict) -> Verdict:
-    assert verdict.finding is not None
-    message = (
-        f"right on the default stream, but under another current stream {verdict.finding.message}"
-    )
-    return replace(verdict, finding=Finding(Kind.WRONG_STREAM, message))

@@ -12,6 +12,7 @@ from kernelvet.cudart import heap
 from kernelvet.cudart.binary import elf, fatbin
 from kernelvet.cudart.runtime import ARCHITECTURE, CudaError, WordOut, entry, put
 from kernelvet.emulator import Variable
+from kernelvet.emulator.coverage import with_coverage
 from kernelvet.model.architecture import MAX_STATIC_SHARED_BYTES
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.module import Function, Module
@@ -41,6 +42,7 @@ def _module(wrapper: int) -> Module | None:
     if not (ptx := fatbin.ptx_for(code, ARCHITECTURE.capability)):
         return None
     cubin, debug = fatbin.cubin_for(code, ARCHITECTURE.capability), debug_ptx.get(ptx)
+    ptx = ptx if debug or "\t.loc" not in ptx else with_coverage(ptx)
     module = Module(ptx, cubin, ARCHITECTURE, debug_ptx=(lambda: debug) if debug else None)
     LOADED.modules[module].variables.load(ptx)
     return module

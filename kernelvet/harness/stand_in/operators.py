@@ -5,32 +5,26 @@ operator runs the kernel that is registered for CUDA.
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kernelvet.cudart import heap
-from kernelvet.cudart.session import session
-from kernelvet.frameworks.base import AllocateUnbacked, host_bytes
+from kernelvet.frameworks.base import AllocateUnbacked
 from kernelvet.harness.patching import patched
 from kernelvet.harness.stand_in import tensors, unbacked
-from kernelvet.harness.stand_in.tensors import CPU, Side, side_of
+from kernelvet.harness.stand_in.on_cpu import call_on_twins, refuse, tensors_in
+from kernelvet.harness.stand_in.tensors import Side, side_of
 from kernelvet.model.errors import CannotCheck, NeedsHost
 
 _KEY = torch._C.DispatchKey
-_UNWRITTEN = {"empty", "empty_like", "empty_permuted", "empty_strided"}
-_UNWRITTEN |= {"new_empty", "new_empty_strided"}
 _NO_DATA = {"_unsafe_view", "is_pinned", "is_set_to", "lift_fresh", "record_stream", "set_"}
 # On a GPU too, these take some tensors from the host, or ask nothing of where they are.
 _MIXING = ("index", "_index", "_unsafe_index", "copy", "_foreach_copy", "_ctc_loss", "is_same_size")
-# The CPU's softmax cannot widen as it goes. The position of `half_to_float`, for each.
-_WIDENING = {"_softmax": 2, "_log_softmax": 2}
 
-poison = heap.POISON  # what `empty` holds
 allocate_unbacked: AllocateUnbacked | None = None  # in a partial run
 _before_the_op: frozenset[str] = frozenset()  # the kernels that PyTorch itself wrote in Python
 
@@ -42,16 +36,14 @@ class _Operator:
     name: str
     is_composite: bool
     touches_no_data: bool
-    mutated: tuple[tuple[int, str], ...]  # each argument's position and name
 
 
 @functools.cache
 def _described(op: Any) -> _Operator:
     name = op._opname
-    mutated = [(n, a.name) for n, a in enumerate(op._schema.arguments) if a.is_write]
     is_composite = _has_kernel(op, _KEY.CompositeImplicitAutograd) and not _has_kernel(op, _KEY.CPU)
     is_view = op.is_view or (torch.Tag.inplace_view in op.tags and "resize" not in name)
-    return _Operator(name, is_composite, is_view or name in _NO_DATA, tuple(mutated))
+    return _Operator(name, is_composite, is_view or name in _NO_DATA)
 
 
 def _has_kernel(op: Any, key: Any) -> bool:
@@ -61,28 +53,6 @@ def _has_kernel(op: Any, key: Any) -> bool:
 def _has_python_kernel(op: Any) -> bool:
     key = f"{op.name().replace('::', '/')}/CUDA"
     return key in torch.library._impls and key not in _before_the_op
-
-
-def refuse(error: CannotCheck) -> NoReturn:
-    """A wrapper that catches it and falls back to other code must not pass."""
-    session().fail(error)
-    raise error
-
-
-def _tensors_in(values: Any) -> list[Any]:
-    found = []
-    for value in values:
-        if isinstance(value, torch.Tensor):
-            found.append(value)
-        elif isinstance(value, list | tuple):
-            found += _tensors_in(value)
-    return found
-
-
-def _mapped(value: Any, function: Callable[[Any], Any]) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)([_mapped(member, function) for member in value])
-    return function(value) if isinstance(value, torch.Tensor) else value
 
 
 class OnTheEmulator(TorchDispatchMode):  # type: ignore[misc]
@@ -96,7 +66,7 @@ class OnTheEmulator(TorchDispatchMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if any(kind is not torch.Tensor for kind in types):
             return NotImplemented  # the subclass goes first
-        given = _tensors_in((*args, *kwargs.values()))
+        given = tensors_in((*args, *kwargs.values()))
         sides = list(map(side_of, given))
         is_on_gpu = Side.DEVICE in sides or (Side.EITHER in sides and op.namespace != "aten")
         if op.namespace != "aten" or (is_on_gpu and _has_python_kernel(op)):
@@ -114,12 +84,14 @@ class OnTheEmulator(TorchDispatchMode):  # type: ignore[misc]
             result = unbacked.result_if_huge(op, args, kwargs, given, allocate_unbacked)
             if result is not None:
                 return result
-        side = _side_of_result(operator, kwargs, given, sides)
+        side = _side_of_result(kwargs, given, sides)
         if side == Side.HOST and not is_on_gpu:
             return op(*args, **kwargs)
+        if not tensors.are_real and torch.is_autocast_enabled("cuda"):
+            refuse(CannotCheck("with no GPU, autocast needs PyTorch's build for CUDA 13"))
         if Side.HOST in sides and is_on_gpu and not operator.name.startswith(_MIXING):
             _refuse_mixed_devices(operator, given, sides)
-        return _call_on_twins(op, operator, args, kwargs, side)
+        return call_on_twins(op, args, kwargs, side)
 
     def _call_registered(self, op: Any, args: Any, kwargs: Any, is_on_gpu: bool) -> Any:
         key = _KEY.CUDA if is_on_gpu else _KEY.CPU
@@ -132,13 +104,13 @@ class OnTheEmulator(TorchDispatchMode):  # type: ignore[misc]
         if is_cpp and not tensors.are_real:
             refuse(CannotCheck(f"{op.name()} is C++, which needs PyTorch's build for CUDA 13"))
         keys = torch._C.DispatchKeySet(key)
-        if not _tensors_in((*args, *kwargs.values())):
+        if not tensors_in((*args, *kwargs.values())):
             keys = keys.add(_KEY.BackendSelect)
         with self:  # so that its own calls come back here
             return op.redispatch(keys, *args, **kwargs)
 
 
-def _side_of_result(operator: _Operator, kwargs: Any, given: list[Any], sides: list[Side]) -> Side:
+def _side_of_result(kwargs: Any, given: list[Any], sides: list[Side]) -> Side:
     if (device := kwargs.get("device")) is not None:
         if device.type == "cuda":
             if device.index:
@@ -161,68 +133,6 @@ def _refuse_mixed_devices(operator: _Operator, given: list[Any], sides: list[Sid
             f"Expected all tensors to be on the same device, but {operator.name} found at least "
             "two devices, cuda:0 and cpu!"
         )
-
-
-def _call_on_twins(op: Any, operator: _Operator, args: Any, kwargs: Any, side: Side) -> Any:
-    originals: dict[int, Any] = {}  # by the id of the twin
-
-    def twin(tensor: Any) -> Any:
-        made = tensors.twin_of(tensor)
-        originals[id(made)] = tensor
-        return made
-
-    def back(result: Any) -> Any:
-        if id(result) in originals:
-            return originals[id(result)]
-        if is_unwritten := operator.name in _UNWRITTEN and side == Side.DEVICE and result.numel():
-            heap.fill_new(host_bytes(*_memory_of(result)), poison)
-        return tensors.placed(result, side, operator.name, is_unwritten=is_unwritten)
-
-    args, kwargs = _mapped(args, twin), {name: _mapped(v, twin) for name, v in kwargs.items()}
-    if "device" in kwargs and kwargs["device"] is not None and kwargs["device"].type == "cuda":
-        kwargs["device"] = CPU
-    mutated = _tensors_in(args[n] if n < len(args) else kwargs.get(k) for n, k in operator.mutated)
-    before = list(map(_memory_of, mutated))
-    result = _call_on_cpu(op, operator.name, args, kwargs)
-    for changed, memory in zip(mutated, before, strict=True):
-        _follow_change(originals[id(changed)], changed, memory, operator.name, side)
-    return _mapped(result, back)
-
-
-def _call_on_cpu(op: Any, name: str, args: Any, kwargs: Any) -> Any:
-    if name in _WIDENING and args[_WIDENING[name]]:
-        args = args[0].float(), args[1], False
-    try:
-        return op(*args, **kwargs)
-    except RuntimeError as error:
-        reason = str(error).partition("\n")[0].partition(". ")[0]
-        is_gap = isinstance(error, NotImplementedError) or "cpu" in reason.lower()
-        if is_gap and "allocate memory" not in str(error):
-            refuse(NeedsHost(f"with no GPU, aten::{name} runs on the CPU, which refused: {reason}"))
-        raise
-
-
-def _memory_of(twin: Any) -> tuple[int, int]:
-    if twin.layout != torch.strided:
-        return 0, 0
-    storage = twin.untyped_storage()
-    return storage.data_ptr(), storage.nbytes()
-
-
-def _follow_change(tensor: Any, twin: Any, memory: tuple[int, int], name: str, side: Side) -> None:
-    """After the CPU has written a twin, and perhaps resized it."""
-    if (own_side := side_of(tensor)) == Side.HOST:
-        return
-    if _memory_of(twin) != memory:
-        moved = tensors.placed(twin, own_side, name)
-        if moved is not tensor:
-            tensor.set_(moved)
-    elif twin.shape != tensor.shape or twin.stride() != tensor.stride():
-        tensor.as_strided_(twin.shape, twin.stride())
-    if own_side == Side.EITHER and side == Side.DEVICE and (mark := tensors.mark_of(tensor)):
-        mark.side = side
-    if "resize" not in name:
-        tensors.note_written(tensor)
 
 
 @contextmanager

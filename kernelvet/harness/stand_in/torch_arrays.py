@@ -1,18 +1,21 @@
 """`framework="torch"` on the emulator, where the op's tensors are on a GPU."""
 
+import functools
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
 import torch
 
+from kernelvet.cudart.api.streams import stream_of
+from kernelvet.cudart.ordering import ordering
 from kernelvet.cudart.session import session
 from kernelvet.frameworks import torch_arrays
 from kernelvet.frameworks.base import AllocateUnbacked
 from kernelvet.frameworks.torch_arrays import TorchArrays
 from kernelvet.harness.patching import patched
-from kernelvet.harness.stand_in import cpu_build, operators, tensors
+from kernelvet.harness.stand_in import cpu_build, on_cpu, operators, tensors
 from kernelvet.harness.stand_in.tensors import Mark, Side
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.errors import CannotCheck
@@ -20,6 +23,11 @@ from kernelvet.model.finding import Finding, KernelFault, Kind
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import CPU, Place
 from kernelvet.model.tensor import Tensor
+
+
+@functools.cache
+def _side_stream() -> Any:
+    return torch.cuda.Stream()
 
 
 class EmulatedTorchArrays(TorchArrays):
@@ -66,19 +74,26 @@ class EmulatedTorchArrays(TorchArrays):
 
     @contextmanager
     def running(self, place: Place, stream: int, poison: int) -> Iterator[None]:
-        now = session()
+        now, current = session(), _side_stream() if stream else None
         assert now.machine  # which from now on finds the heap's allocations
-        try:
-            with patched(operators, poison=poison):
+        with ExitStack() as stack:
+            stack.callback(now.raise_failure)
+            stack.enter_context(patched(on_cpu, poison=poison))
+            if current:
+                stack.enter_context(torch.cuda.stream(current))
+                handle = stream_of(current.cuda_stream)
+                handle.name = "PyTorch's current stream"
+                stack.enter_context(now.calling(handle, now.workspace.tensors))
+            elif tensors.are_real:
+                stack.callback(ordering.start_afresh)
+            try:
                 yield
-        except (CannotCheck, KernelFault):
-            raise
-        except Exception as error:
-            if not tensors.are_real and (gap := cpu_build.as_gap(error)):
-                raise gap from None
-            raise
-        finally:
-            now.raise_failure()
+            except (CannotCheck, KernelFault):
+                raise
+            except Exception as error:
+                if not tensors.are_real and (gap := cpu_build.as_gap(error)):
+                    raise gap from None
+                raise
 
     def running_in_part(self, allocate: AllocateUnbacked) -> AbstractContextManager[object]:
         return patched(operators, allocate_unbacked=allocate)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from kernelvet.cudart.session import session
+from kernelvet.emulator.coverage import with_coverage
 from kernelvet.harness.stand_in import tensors
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.launch import Launch, checked_geometry
@@ -38,7 +39,7 @@ def function_on_gpu(compiled: Any) -> Function:
 
 
 def emulated_module(ptx: str, cubin: bytes) -> Module:
-    return Module(_with_true_lines(ptx), cubin, stores_replicas=True)
+    return Module(with_coverage(_with_true_lines(ptx)), cubin, stores_replicas=True)
 
 
 class EmulatedLauncher:
@@ -72,9 +73,7 @@ class EmulatedLauncher:
 
 def _with_true_lines(ptx: str) -> str:
     # Newer LLVM numbers the lines of inline assembly onwards, as if they stood in the source.
-    ptx = _INLINE_ASM.sub(lambda block: _LOCATION.sub("", block[0]), ptx)
-    # The emulator measures coverage only of PTX that is marked as a debug build.
-    return ptx.replace("\n.address_size", ", debug\n.address_size", 1)
+    return _INLINE_ASM.sub(lambda block: _LOCATION.sub("", block[0]), ptx)
 
 
 def _flattened(types: Iterable[Any], values: Iterable[Any]) -> Iterator[tuple[str, Any]]:

@@ -1,0 +1,58 @@
+"""These need PyTorch's CUDA build, nvcc and ninja, but no GPU."""
+
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+import kernelvet as kv
+from kernelvet.model.target import Target
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.skipif(
+    not (torch.version.cuda or "").startswith("13"), reason="needs PyTorch's build for CUDA 13"
+)
+builds = pytest.mark.skipif(
+    not (shutil.which("nvcc") and shutil.which("ninja")), reason="needs nvcc and ninja"
+)
+
+
+def op(name, file="extension_ops.py"):
+    return Target(name, Path(__file__).with_name(file).resolve())
+
+
+@builds
+@pytest.mark.parametrize("name", ["right", "may_ignore_the_stream"])
+def test_a_right_extension_passes_with_its_lines_covered(name, check):
+    result = check(op(name), place="emulator", cases=40)
+    assert result.finding is None
+    assert {(Path(at.file).name, at.line) for at, n in result.tally.lines.items() if n} >= {
+        ("extension.cu", 10)
+    }
+
+
+@builds
+@pytest.mark.parametrize(
+    ("name", "kind", "size", "comment"),
+    [
+        ("ignores_strides", "wrong-value", 2, "the work"),
+        ("overruns", "out-of-bounds-read", 1, "the work"),
+        ("reads_new_memory", "uninitialised-read", 1, "the work"),
+        ("races", "race", 3, "the race"),
+        ("launches_an_empty_grid", "exception", 0, None),
+        ("writes_from_the_host", "crash", 5, None),
+        ("ignores_the_stream", "wrong-stream", 1, None),
+    ],
+)
+def test_a_fault_is_found_and_shrunk(name, kind, size, comment, check):
+    result = check(op(name), place="emulator")
+    assert (result.finding.kind, result.case.size) == (kind, size)
+    assert not comment or comment in result.finding.lines[0].text
+
+
+@pytest.mark.skipif(not find_spec("torchvision") or kv.gpu_count(), reason="needs torchvision")
+def test_a_wheel_runs_forwards_and_backwards(check):
+    result = check(op("roi_align", "torchvision_ops.py"), cases=20)
+    assert result.finding is None
+    assert len(result.tally.kernels) == 2
