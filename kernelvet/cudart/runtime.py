@@ -91,7 +91,7 @@ def install() -> None:
         )
     symbols = elf.symbols(real_runtime().read_bytes())
     names = sorted(s.name for s in symbols if s.is_function and s.is_defined)
-    JumpTable(SONAME, names).load(address_of, os.RTLD_GLOBAL)
+    JumpTable(SONAME, names, keeps_exceptions=True).load(address_of, os.RTLD_GLOBAL)
 
 
 def is_loaded(soname: str) -> bool:

@@ -10,9 +10,9 @@ __global__ void twice_kernel(const float* x, float* out, int n) {
   if (i < n) out[i] = 2 * x[i];  // the work
 }
 
-__global__ void shift_kernel(float* x, int n) {
+__global__ void reverse_kernel(float* x, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i + 1 < n) x[i] = x[i + 1];  // the race
+  if (i < n) x[i] = x[n - 1 - i];  // the race
 }
 
 at::Tensor twice(const at::Tensor& given, std::string fault) {
@@ -22,13 +22,15 @@ at::Tensor twice(const at::Tensor& given, std::string fault) {
   at::Tensor out = at::empty_like(x, at::MemoryFormat::Contiguous);
   int n = x.numel(), blocks = (n + 31) / 32;
   if (n == 0 && fault != "empty grid") return out;
+  if (fault == "two devices") x = x.add(x.cpu());
   if (fault == "no copy") x = at::empty_like(out);
   if (fault == "host access" && n > 4) x.data_ptr<float>()[0] += 1;
   cudaStream_t stream = fault == "stream" ? nullptr : c10::cuda::getCurrentCUDAStream().stream();
   twice_kernel<<<blocks, 32, 0, stream>>>(x.data_ptr<float>(), out.data_ptr<float>(),
                                           n + (fault == "overrun"));
   C10_CUDA_KERNEL_LAUNCH_CHECK();
-  if (fault == "race") shift_kernel<<<blocks, 32, 0, stream>>>(out.data_ptr<float>(), n);
+  for (int times = fault == "race" ? 2 : 0; times--;)
+    reverse_kernel<<<blocks, 32, 0, stream>>>(out.data_ptr<float>(), n);
   return out;
 }
 

@@ -2,6 +2,7 @@
 
 from kernelvet.cudart.api import copies as copies
 from kernelvet.cudart.api import device as device
+from kernelvet.cudart.api import driver as driver
 from kernelvet.cudart.api import errors as errors
 from kernelvet.cudart.api import execution as execution
 from kernelvet.cudart.api import memory as memory

@@ -5,6 +5,7 @@ import ctypes
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from kernelvet.cudart.binary import elf, tools
 
@@ -18,7 +19,9 @@ kernelvet_slots:
 .globl kernelvet_succeed
 kernelvet_succeed: xor %eax, %eax; ret
 """
-_JUMP = ".globl {name}\n.type {name}, @function\n{name}: jmp *.Lslots+{offset}(%rip)\n"
+_JUMP = ".globl {name}\n.type {name}, @function\n{name}: {jump}\n"
+_DIRECT = "jmp *.Lslots+{}(%rip)"
+_FORWARDED = "movq .Lslots+{}(%rip), %xmm0; jmp kernelvet_forward"
 
 
 @dataclass(frozen=True)
@@ -27,15 +30,20 @@ class JumpTable:
 
     soname: str
     names: Sequence[str]
+    keeps_exceptions: bool = False  # of Python's, while it calls Python: see forward.cpp
 
     def build(self) -> bytes:
-        jumps = [_JUMP.format(name=name, offset=8 * n) for n, name in enumerate(self.names)]
+        jump = _FORWARDED if self.keeps_exceptions else _DIRECT
+        jumps = [_JUMP.format(name=name, jump=jump.format(8 * n)) for n, name in enumerate(self.names)]
         files = {
             "table.s": _FRAME.format(size=8 * len(jumps) + 8) + "".join(jumps),
             "versions": f"{self.soname} {{ global: *; }};",
         }
         flags = f"-Wl,-soname,{self.soname},--version-script={{folder}}/versions"
-        return tools.shared_library(files, "-nostdlib", flags)
+        if not self.keeps_exceptions:
+            return tools.shared_library(files, "-nostdlib", flags)
+        files["forward.cpp"] = Path(__file__).with_name("forward.cpp").read_text()
+        return tools.shared_library(files, "{folder}/forward.cpp", flags)
 
     def load(self, resolve: Callable[[str], int], mode: int = os.RTLD_LOCAL) -> None:
         """From now on, the loader gives this library to whatever needs its soname."""

@@ -31,4 +31,5 @@ def showing_gpu() -> Iterator[None]:
         patched(torch._tensor_str, _tensor_str=_format_twin),
         torch.autograd.set_multithreading_enabled(False),
     ):
+        torch.cuda.init()  # which a fork may not do
         yield

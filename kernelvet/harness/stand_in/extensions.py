@@ -1,5 +1,8 @@
 """Building extensions for the emulator, with `torch.utils.cpp_extension`."""
 
+import functools
+import os
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -7,25 +10,18 @@ from typing import Any
 import torch.utils.cpp_extension as cpp_extension
 
 from kernelvet.backends import watchdog
-from kernelvet.cudart.runtime import ARCHITECTURE
+from kernelvet.cudart.binary import tools
+from kernelvet.cudart.runtime import ARCHITECTURE, real_runtime
 from kernelvet.harness.patching import patched, returning
 from kernelvet.model.errors import CannotCheck
 
 _compile = cpp_extension._jit_compile
 _folder = cpp_extension._get_build_directory
+_link_options = cpp_extension._prepare_ldflags
 
 
 def building_ptx(*, can_run: bool) -> AbstractContextManager[None]:
     """With source lines, and in a folder of its own, so that a GPU's build is not overwritten."""
-
-    def compile_extension(name: str, sources: Sequence[str], *args: Any, **kwargs: Any) -> Any:
-        if not can_run and any(map(cpp_extension._is_cuda_file, sources)):
-            raise CannotCheck(
-                f"with no GPU, the extension {name} needs PyTorch's build for CUDA 13, and g++"
-            )
-        with watchdog.paused():
-            return _compile(name, sources, *args, **kwargs)
-
     number = ARCHITECTURE.capability
     targets = [f"-gencode=arch=compute_{number},code={kind}_{number}" for kind in ("compute", "sm")]
     return patched(
@@ -33,5 +29,31 @@ def building_ptx(*, can_run: bool) -> AbstractContextManager[None]:
         JIT_EXTENSION_VERSIONER=cpp_extension.ExtensionVersioner(),
         _get_build_directory=lambda name, verbose: _folder(f"{name}.kernelvet", verbose),
         _get_cuda_arch_flags=returning([*targets, "-lineinfo"]),
-        _jit_compile=compile_extension,
+        _jit_compile=functools.partial(_build, can_run),
+        _prepare_ldflags=_linking_the_runtime,
     )
+
+
+def _build(can_run: bool, name: str, sources: Sequence[str], *args: Any, **kwargs: Any) -> Any:
+    home = cpp_extension.CUDA_HOME
+    if any(map(cpp_extension._is_cuda_file, sources)):
+        if not can_run:
+            raise CannotCheck(
+                f"with no GPU, the extension {name} needs PyTorch's build for CUDA 13, and g++"
+            )
+        home = os.environ.get("CUDA_HOME") or _toolkit()
+    with watchdog.paused(), patched(cpp_extension, CUDA_HOME=home):
+        return _compile(name, sources, *args, **kwargs)
+
+
+@functools.cache
+def _toolkit() -> str:
+    """PyTorch guesses it from nvcc's path, which fails for a wheel, a link or a script."""
+    command = ["sh", "-c", '"$0" --dryrun -E -x cu /dev/null 2>&1', tools.nvcc()]
+    top: str = re.findall(r"\$ TOP=(.*)", tools.run(command, "find nvcc's folder"))[0]
+    return os.path.normpath(top)
+
+
+def _linking_the_runtime(*args: Any) -> list[str]:
+    """By its file, since nvcc's wheel has no libcudart.so."""
+    return [str(real_runtime()) if flag == "-lcudart" else flag for flag in _link_options(*args)]

@@ -7,23 +7,9 @@ from pathlib import Path
 from kernelvet.cudart import runtime
 from kernelvet.cudart.binary import elf
 from kernelvet.cudart.binary.jump_table import JumpTable
-from kernelvet.cudart.runtime import Int, IntOut, entry, put
 from kernelvet.model.errors import CannotCheck
 
 _DRIVER = "libcuda.so.1"
-_NO_DEVICE = 100
-
-
-@entry("cuInit", "cuDeviceGetCount")
-def find_no_device() -> int:
-    """To whoever asks the driver itself, as `gpu_count` does, there is no GPU."""
-    return _NO_DEVICE
-
-
-@entry("cuDevicePrimaryCtxGetState")
-def get_context_state(device: Int, flags: IntOut, is_active: IntOut) -> None:
-    put(flags, 0)
-    put(is_active, 1)
 
 
 @functools.cache

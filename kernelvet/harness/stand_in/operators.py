@@ -69,8 +69,12 @@ class OnTheEmulator(TorchDispatchMode):  # type: ignore[misc]
         given = tensors_in((*args, *kwargs.values()))
         sides = list(map(side_of, given))
         is_on_gpu = Side.DEVICE in sides or (Side.EITHER in sides and op.namespace != "aten")
-        if op.namespace != "aten" or (is_on_gpu and _has_python_kernel(op)):
-            return self._call_registered(op, args, kwargs, is_on_gpu)
+        if is_on_gpu and (op.namespace != "aten" or _has_python_kernel(op)):
+            return self._call_registered(op, args, kwargs, _KEY.CUDA)
+        if op.namespace != "aten":
+            if given or _has_kernel(op, _KEY.BackendSelect):
+                return op(*args, **kwargs)
+            return self._call_registered(op, args, kwargs, _KEY.Undefined)  # a factory, perhaps
         operator = _described(op)
         if operator.is_composite:  # such as `contiguous`, which may or may not copy
             with self:
@@ -93,21 +97,14 @@ class OnTheEmulator(TorchDispatchMode):  # type: ignore[misc]
             _refuse_mixed_devices(operator, given, sides)
         return call_on_twins(op, args, kwargs, side)
 
-    def _call_registered(self, op: Any, args: Any, kwargs: Any, is_on_gpu: bool) -> Any:
-        key = _KEY.CUDA if is_on_gpu else _KEY.CPU
-        if op.namespace in ("prim", "profiler"):
-            return op(*args, **kwargs)
-        has_computed_kernel = torch._C._dispatch_has_computed_kernel_for_dispatch_key
-        if is_on_gpu and not has_computed_kernel(op.name(), "CUDA"):
-            refuse(NeedsHost(f"{op.name()} has no kernel for CUDA. For its CPU code: --place cpu"))
-        is_cpp = is_on_gpu and _has_kernel(op, key) and not _has_python_kernel(op)
-        if is_cpp and not tensors.are_real:
-            refuse(CannotCheck(f"{op.name()} is C++, which needs PyTorch's build for CUDA 13"))
-        keys = torch._C.DispatchKeySet(key)
-        if not tensors_in((*args, *kwargs.values())):
-            keys = keys.add(_KEY.BackendSelect)
+    def _call_registered(self, op: Any, args: Any, kwargs: Any, key: Any) -> Any:
+        if key == _KEY.CUDA:
+            if not torch._C._dispatch_has_computed_kernel_for_dispatch_key(op.name(), "CUDA"):
+                refuse(NeedsHost(f"{op.name()} has no kernel for CUDA. For the CPU's: --place cpu"))
+            if not tensors.are_real and _has_kernel(op, key) and not _has_python_kernel(op):
+                refuse(CannotCheck(f"{op.name()} is C++, which needs PyTorch's build for CUDA 13"))
         with self:  # so that its own calls come back here
-            return op.redispatch(keys, *args, **kwargs)
+            return op.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
 
 
 def _side_of_result(kwargs: Any, given: list[Any], sides: list[Side]) -> Side:
