@@ -69,6 +69,11 @@ class Buffers:
         tensors = self._forget_tensors(address, self._runtime.unmap(self._handle, address))
         self._tensors[address >> _REGION_BITS] += [t._replace(freed=True) for t in tensors]
 
+    def _tensors_before_freeing(self, address: int) -> dict[int, list[tuple[Any, ...]]]:
+        """For a hazard, which is explained after its launch. A use after a free is no hazard."""
+        region = address >> _REGION_BITS
+        return {region: [tuple(fields[:6]) for fields in self._tensors.get(region, [])]}
+
     def _forget_tensors(self, address: int, nbytes: int) -> list[DeclaredTensor]:
         known = self._tensors.setdefault(address >> _REGION_BITS, [])
         tensors = [DeclaredTensor(*fields) for fields in known]

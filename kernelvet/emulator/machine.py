@@ -215,7 +215,7 @@ class Machine(Buffers):
             report = abi.Report.from_address(address)
             if not (report.event == Event.BLANK_READ and report.other_block):  # else a race
                 launch = self._launches[report.launch - 1]
-                finding = explain(report, launch, self._tensors)
+                finding = explain(report, launch, self._tensors_before_freeing(report.address))
                 found.append(Hazard(finding, f"{launch.name}:{report.site}"))
         return found
 

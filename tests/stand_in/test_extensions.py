@@ -27,9 +27,8 @@ def op(name, file="extension_ops.py"):
 def test_a_right_extension_passes_with_its_lines_covered(name, check):
     result = check(op(name), place="emulator", cases=40)
     assert result.finding is None
-    assert {(Path(at.file).name, at.line) for at, n in result.tally.lines.items() if n} >= {
-        ("extension.cu", 10)
-    }
+    assert result.tally.lines
+    assert all(at.file.endswith("extension.cu") and n for at, n in result.tally.lines.items())
 
 
 @builds

@@ -5,14 +5,17 @@ import ctypes
 from kernelvet.cudart.runtime import Int, IntOut, WordOut, address_of, entry, put
 
 _NO_DEVICE = 100
+_SYMBOL_NOT_FOUND = 1
 
 
 @entry("cudaGetDriverEntryPoint")
 def get_entry_point(name: int, out: WordOut, flags: int, status: IntOut) -> None:
     """Libraries look up many more than they call, so one that we lack is refused only then."""
-    put(out, address_of(ctypes.string_at(name).decode()))
+    symbol = ctypes.string_at(name).decode()
+    is_absent = symbol.startswith("cuLogs")  # as in an older driver; PyTorch would call them all
+    put(out, 0 if is_absent else address_of(symbol))
     if status:
-        put(status, 0)
+        put(status, _SYMBOL_NOT_FOUND if is_absent else 0)
 
 
 @entry("cudaGetDriverEntryPointByVersion")
@@ -30,8 +33,3 @@ def find_no_device() -> int:
 def get_context_state(device: Int, flags: IntOut, is_active: IntOut) -> None:
     put(flags, 0)
     put(is_active, 1)
-
-
-@entry("cuLogsRegisterCallback", "cuLogsUnregisterCallback")
-def keep_no_log() -> None:
-    """The callback would hear the driver's own account of an error."""

@@ -42,7 +42,7 @@ def _module(wrapper: int) -> Module | None:
     if not (ptx := fatbin.ptx_for(code, ARCHITECTURE.capability)):
         return None
     cubin, debug = fatbin.cubin_for(code, ARCHITECTURE.capability), debug_ptx.get(ptx)
-    ptx = ptx if debug or "\t.loc" not in ptx else with_coverage(ptx)
+    ptx = ptx if debug or ".file" not in ptx else with_coverage(ptx)
     module = Module(ptx, cubin, ARCHITECTURE, debug_ptx=(lambda: debug) if debug else None)
     LOADED.modules[module].variables.load(ptx)
     return module

@@ -34,7 +34,9 @@ class JumpTable:
 
     def build(self) -> bytes:
         jump = _FORWARDED if self.keeps_exceptions else _DIRECT
-        jumps = [_JUMP.format(name=name, jump=jump.format(8 * n)) for n, name in enumerate(self.names)]
+        jumps = [
+            _JUMP.format(name=name, jump=jump.format(8 * n)) for n, name in enumerate(self.names)
+        ]
         files = {
             "table.s": _FRAME.format(size=8 * len(jumps) + 8) + "".join(jumps),
             "versions": f"{self.soname} {{ global: *; }};",

@@ -15,7 +15,7 @@ _DRIVER = "libcuda.so.1"
 @functools.cache
 def _install_driver() -> None:
     names = "cuDeviceGetCount", "cuDevicePrimaryCtxGetState", "cuInit"
-    JumpTable(_DRIVER, names).load(runtime.address_of)
+    JumpTable(_DRIVER, names, keeps_exceptions=True).load(runtime.address_of)
 
 
 def install_for(torch: ModuleSpec) -> bool:
