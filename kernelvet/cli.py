@@ -1,5 +1,6 @@
 """The `kernelvet` command. The engine is imported late, so that --help is quick."""
 
+import sys
 import traceback
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -193,16 +194,25 @@ def mutate(names: tuple[str, ...], **options: Any) -> None:
 @main.command(context_settings={"allow_interspersed_args": False})
 @_strict
 @click.option("--nvcc", default="", metavar="WORDS", help="More options and source files for nvcc.")
-@click.argument("program", type=Path, metavar="PROGRAM.cu")
+@click.option(
+    "-m", "is_module", is_flag=True, help="The program is a Python module, such as pytest."
+)
+@click.argument("program", metavar="SCRIPT.py|MODULE|PROGRAM.cu")
 @click.argument("arguments", nargs=-1, metavar="[ARG]...")
-def run(program: Path, arguments: tuple[str, ...], strict: bool, nvcc: str) -> None:
-    """Run a CUDA program on the emulator, with all checks. Needs no GPU.
+def run(program: str, arguments: tuple[str, ...], is_module: bool, strict: bool, nvcc: str) -> None:
+    """Run a Python or CUDA program on the emulator, with all checks. Needs no GPU.
 
     Its output and status pass through, and a finding makes the status 1.
     """
     from kernelvet.run.program import run_program
+    from kernelvet.run.python import run_python
 
-    run_program(program, arguments, strict=strict, nvcc_words=nvcc)
+    if not (is_module or program.endswith(".py")):
+        run_program(Path(program), arguments, strict=strict, nvcc_words=nvcc)
+    elif nvcc:
+        raise click.UsageError("--nvcc is for a .cu program")
+    else:
+        sys.exit(run_python(program, arguments, is_module=is_module, strict=strict))
 
 
 @main.command()

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
+from weakref import WeakSet
 
 from kernelvet.backends import watchdog
 from kernelvet.backends.base import OPTIMISED, Backend
@@ -60,7 +61,7 @@ class Session:
         self.stream_checks = _NO_CALLER
         self._is_error_returned = False
         self._has_last_words = False
-        self._mapped: set[heap.Allocation] = set()
+        self._mapped: WeakSet[heap.Allocation] = WeakSet()
 
     @functools.cached_property
     def machine(self) -> Machine | None:

@@ -4,9 +4,10 @@ import ctypes
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any
+from weakref import WeakSet
 
-from kernelvet.cudart import session
+from kernelvet.cudart import heap, session
 from kernelvet.model.finding import KernelFault
 from kernelvet.model.launch import Launch
 from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, INTERRUPTED
@@ -14,17 +15,19 @@ from kernelvet.reports.failure import describe_finding
 from kernelvet.run.replay import Snapshot
 
 LIBC = ctypes.CDLL(None)
+_STANDARD_ERROR = os.dup(2)  # as it is before pytest captures it
 
 
 def say(text: str) -> None:
     """On standard error, after all that the program has printed."""
     _flush()
-    print(f"kernelvet: {text}", file=sys.stderr, flush=True)
+    os.write(_STANDARD_ERROR, f"kernelvet: {text}\n".encode(errors="backslashreplace"))
 
 
 def _flush() -> None:
     LIBC.fflush(None)
     sys.stdout.flush()
+    sys.stderr.flush()
 
 
 class JudgingWorkspace(session.ProcessWorkspace):
@@ -34,10 +37,11 @@ class JudgingWorkspace(session.ProcessWorkspace):
         super().__init__(strict)
         self.launches = 0
         self.kernels: set[object] = set()
+        self.began_unwritten: WeakSet[heap.Allocation] = WeakSet()
         self._judged: set[object] = set()
 
-    def launch(self, launch: Launch, arguments: Sequence[bytes]) -> None:
-        before = Snapshot(launch, arguments)
+    def launch(self, launch: Launch, arguments: Sequence[Any]) -> None:
+        before = Snapshot(launch, arguments, self.began_unwritten)
         LIBC.fflush(None)  # so that the kernel's printf comes after the host's
         super().launch(launch, arguments)
         sys.stdout.flush()
@@ -62,12 +66,16 @@ class Monitor(session.Session):
         self._noted: set[str] = set()
         session.outside = self
 
+    def map_new(self, allocation: heap.Allocation) -> None:
+        self.workspace.began_unwritten.add(allocation)
+        super().map_new(allocation)
+
     def note(self, remark: str) -> None:
         if remark not in self._noted:
             self._noted.add(remark)
             say(remark)
 
-    def fail(self, error: BaseException) -> NoReturn:
+    def fail(self, error: BaseException) -> None:
         if isinstance(error, KernelFault):
             finding = self.unchecked or error.finding
             say("\n  ".join([f"{finding.kind}\n", *describe_finding(finding)]))

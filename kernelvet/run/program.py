@@ -24,7 +24,9 @@ _MAIN = Signature(
 def run_program(path: Path, arguments: Sequence[str], *, strict: bool, nvcc_words: str) -> None:
     """Ends this process, with the program's own status unless there is a finding or a gap."""
     if path.suffix != ".cu":
-        raise CannotCheck(f"cannot run {path}: give the .cu file of a program with a main")
+        raise CannotCheck(
+            f"cannot run {path}: give a .py file, -m MODULE, or a .cu file with a main"
+        )
     words = shlex.split(nvcc_words)
     options = tuple(
         w for w in words if w.startswith("-") or not w.endswith((".cu", *nvcc.HOST_SUFFIXES))
@@ -40,10 +42,9 @@ def run_program(path: Path, arguments: Sequence[str], *, strict: bool, nvcc_word
     for handled_by_python in (signal.SIGINT, signal.SIGPIPE):
         signal.signal(handled_by_python, signal.SIG_DFL)
     try:
-        status = _call_main(path, built, arguments)
+        LIBC.exit(_call_main(path, built, arguments))
     except CannotCheck as error:
         monitor.fail(error)
-    LIBC.exit(status)
 
 
 def _call_main(path: Path, built: nvcc.Built, arguments: Sequence[str]) -> int:

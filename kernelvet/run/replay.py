@@ -1,13 +1,13 @@
 """Running one launch again on copies of its memory, to learn whether a doubtful read matters."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from kernelvet.backends.base import OPTIMISED
-from kernelvet.backends.emulated import EmulatorBackend
+from kernelvet.backends.emulated import LOADED, EmulatorBackend
 from kernelvet.cudart import heap
 from kernelvet.cudart.stream_checks import possible_pointers
 from kernelvet.harness.hazards import blame
@@ -30,9 +30,15 @@ def _backend() -> EmulatorBackend:
 class Snapshot:
     """The allocations that a launch's arguments point to, as they are before it runs."""
 
-    def __init__(self, launch: Launch, arguments: Sequence[bytes]) -> None:
-        self._launch, self._arguments = launch, arguments
-        allocations = set(filter(None, map(heap.find, possible_pointers(arguments))))
+    def __init__(
+        self,
+        launch: Launch,
+        arguments: Sequence[object],
+        began_unwritten: Container[heap.Allocation],
+    ) -> None:
+        self._launch, self._arguments, self._began_unwritten = launch, arguments, began_unwritten
+        packed = LOADED.function(launch.function).packer.apart(arguments)
+        allocations = set(filter(None, map(heap.find, possible_pointers(packed))))
         self.is_whole = sum(allocation.data.size for allocation in allocations) <= _MOST_BYTES
         self._saved = {a: a.data.copy() for a in allocations if self.is_whole}
 
@@ -53,7 +59,7 @@ class Snapshot:
         def map_a_copy(address: int) -> None:
             if (allocation := heap.find(address)) and allocation not in copies:
                 copies[allocation] = data = self._saved.get(allocation, allocation.data).copy()
-                stretches = _written(data) if allocation.type == heap.MemoryType.DEVICE else None
+                stretches = _written(data) if allocation in self._began_unwritten else None
                 copy = replace(allocation, data=data, machines=set())
                 copy.map(backend.machine, initialised=stretches is None)
                 for start, stop in stretches or ():

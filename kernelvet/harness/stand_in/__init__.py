@@ -13,6 +13,7 @@ from kernelvet.backends.devices import gpu_count
 from kernelvet.frameworks import framework_named
 from kernelvet.frameworks.base import Framework
 from kernelvet.harness.patching import once_imported
+from kernelvet.model.errors import CannotCheck
 from kernelvet.model.place import Place
 
 FRAMEWORKS = ("torch",)  # those whose arrays are on a GPU when the place is the emulator
@@ -59,6 +60,11 @@ def framework_on(place: Place, name: str) -> Framework:
     if place.is_emulator and name in FRAMEWORKS:
         framework = _module(f"{name}_arrays").ADAPTER
     return framework
+
+
+def gap_behind(error: Exception) -> CannotCheck | None:
+    """For an error that a real GPU would not have caused."""
+    return _module("cpu_build").as_gap(error) if is_shown() and not _has_runtime else None
 
 
 def runs_extensions() -> bool:

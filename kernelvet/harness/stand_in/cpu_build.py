@@ -193,7 +193,6 @@ def showing_gpu() -> Iterator[None]:
 
 
 def as_gap(error: Exception) -> CannotCheck | None:
-    """For an error that a real GPU would not have caused."""
     last: Any = error.__traceback__
     while last.tb_next:
         last = last.tb_next

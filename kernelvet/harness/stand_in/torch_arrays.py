@@ -15,7 +15,7 @@ from kernelvet.frameworks import torch_arrays
 from kernelvet.frameworks.base import AllocateUnbacked
 from kernelvet.frameworks.torch_arrays import TorchArrays
 from kernelvet.harness.patching import patched
-from kernelvet.harness.stand_in import cpu_build, on_cpu, operators, tensors
+from kernelvet.harness.stand_in import gap_behind, on_cpu, operators, tensors
 from kernelvet.harness.stand_in.tensors import Mark, Side
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.errors import CannotCheck
@@ -91,7 +91,7 @@ class EmulatedTorchArrays(TorchArrays):
             except (CannotCheck, KernelFault):
                 raise
             except Exception as error:
-                if not tensors.are_real and (gap := cpu_build.as_gap(error)):
+                if gap := gap_behind(error):
                     raise gap from None
                 raise
 

@@ -15,6 +15,7 @@ from triton.runtime.jit import JITFunction
 from kernelvet.backends import watchdog
 from kernelvet.compiler.cache import TRITON, cache_folder
 from kernelvet.harness.patching import patched
+from kernelvet.library import current
 from kernelvet.model.errors import CompileError, TooLarge
 
 # A block that grows with the case soon takes minutes to compile. A thread has 255 registers.
@@ -57,7 +58,7 @@ def compile_kernel(kernel: Any, variant: str, *args: Any, emulated: bool) -> Any
 def _make_ttgir_if_small(module: Any, metadata: Any, options: Any, capability: int) -> Any:
     shapes = set(_TENSOR_TYPE.findall(str(module)))
     largest = max((math.prod(map(int, shape.split("x")[:-1])) for shape in shapes), default=0)
-    if largest > MOST_ELEMENTS_A_THREAD * options.num_warps * options.warp_size:
+    if current.case and largest > MOST_ELEMENTS_A_THREAD * options.num_warps * options.warp_size:
         raise TooLarge(f"a block of {largest:,} elements over {options.num_warps} warps")
     return _make_ttgir(module, metadata, options, capability)
 

@@ -12,7 +12,9 @@ import torch
 from kernelvet.cudart.session import session
 from kernelvet.emulator.coverage import with_coverage
 from kernelvet.harness.stand_in import tensors
+from kernelvet.library import current
 from kernelvet.model.errors import CannotCheck
+from kernelvet.model.finding import KernelFault
 from kernelvet.model.launch import Launch, checked_geometry
 from kernelvet.model.module import Function, Module, Parameter
 
@@ -65,6 +67,10 @@ class EmulatedLauncher:
         assert now.machine  # which from now on finds the heap's allocations
         try:
             now.workspace.launch(launch, [_argument(n, *pair) for n, pair in enumerate(typed)])
+        except (KernelFault, CannotCheck) as error:
+            if current.case is None:  # in a whole program, where nothing else would hear of it
+                now.fail(error)
+            raise
         except ValueError:
             if count := getattr(now.workspace, "count", None):
                 count(launch)  # the op is no CPU code, though its kernel did not run
