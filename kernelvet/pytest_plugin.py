@@ -71,7 +71,7 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
     report = yield
     if not isinstance(collector, pytest.Module):
         return report
-    if report.failed and "torch" in sys.modules:
+    if report.failed and ("torch" in sys.modules or "cupy" in sys.modules):
         from kernelvet.harness.stand_in.collecting import collect_with_gpu
 
         return collect_with_gpu(collector, report)

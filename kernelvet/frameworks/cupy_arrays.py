@@ -53,7 +53,7 @@ class CupyArrays(ArrayLibrary, Framework):
         return stream
 
     def runs_on(self, place: Place) -> bool:
-        return place.kind == "cuda"
+        return place.is_gpu or place.is_emulator
 
     def over(self, place: Place, address: int, nbytes: int) -> Any:
         memory = cupy.cuda.UnownedMemory(address, nbytes, None, place.index)

@@ -8,6 +8,7 @@ from kernelvet.model.finding import Kind, Uncompiled
 from kernelvet.model.job import Job, Status, Verdict
 from kernelvet.model.mentions import mentions
 from kernelvet.model.op import Op
+from kernelvet.model.place import CPU, Place
 from kernelvet.model.tally import Tally
 from kernelvet.oracle.compare import can_fail
 
@@ -24,12 +25,16 @@ _CANNOT_FAIL = "the comparison accepts even a result of the wrong sign and size"
 class Evidence:
     """Keeps the tally's record of the requirements for a pass."""
 
-    def __init__(self, op: Op, tally: Tally, is_on_cpu_by_choice: bool) -> None:
+    def __init__(self, op: Op, tally: Tally, place: Place, *, is_chosen: bool) -> None:
         mentioned = _mentioned_by(op)
         kernels = _kernels_among(mentioned)
-        is_cuda_code = kernels or any(hasattr(type(item), "launches_kernels") for item in mentioned)
+        is_cuda_code = bool(kernels) or any(
+            hasattr(type(item), "launches_kernels") for item in mentioned
+        )
+        is_cuda_code |= op.framework == "cupy" and place.is_emulator  # numpy does the rest there
+        is_on_cpu_by_choice = place == CPU and is_chosen
         # An op that names no kernel may be all a library's own code.
-        self._needs_launch = not op.framework or (bool(is_cuda_code) and not is_on_cpu_by_choice)
+        self._needs_launch = not op.framework or (is_cuda_code and not is_on_cpu_by_choice)
         self._op, self._tally, self._seen = op, tally, tally.evidence
         self._seen.update({_NONE_JUDGED: 0, _CANNOT_FAIL: 0})
         self._withheld: tuple[Drawn, Verdict] | None = None

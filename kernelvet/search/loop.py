@@ -17,7 +17,7 @@ from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import Kind
 from kernelvet.model.job import Status, Verdict
-from kernelvet.model.place import CPU, EMULATOR
+from kernelvet.model.place import EMULATOR
 from kernelvet.model.result import Failure
 from kernelvet.model.tally import Tally
 from kernelvet.reports.reproducer import Reproducer
@@ -53,7 +53,7 @@ class Search:
         self.known = KnownFaults(runner.options.keep_going)
         self._plan = Plan(self.stream)
         self._evidence = Evidence(
-            runner.op, self.tally, runner.place == CPU and not runner.may_emulate
+            runner.op, self.tally, runner.place, is_chosen=not runner.may_emulate
         )
         runner.may_be_cpu_code &= not self.tally.kernels  # those that its code names
         self._crosscheck = CrossCheck(runner, self.tally) if runner.place.is_gpu else None

@@ -57,8 +57,8 @@ class Runner:
         if op.framework:
             framework = framework_named(op.framework)
             if place == "auto" and not (chosen.is_gpu and framework.runs_on(chosen)):
-                may_be_cpu_code = op.framework in stand_in.FRAMEWORKS
-                chosen = EMULATOR if may_be_cpu_code else CPU
+                chosen = EMULATOR if op.framework in stand_in.FRAMEWORKS else CPU
+                may_be_cpu_code = chosen == EMULATOR and framework.runs_on(CPU)
             if not framework.runs_on(chosen):
                 raise CannotCheck(f"{op.framework}, as installed here, has no arrays on {chosen}")
         return cls(worker, target, op, chosen, options, Setup(op), place == "auto", may_be_cpu_code)
@@ -92,7 +92,11 @@ class Runner:
         if self.op.framework not in stand_in.FRAMEWORKS or self.place.is_gpu:
             return None
         if self.place.is_emulator:
-            return None if stand_in.is_shown() else self.worker.start(self.target, CPU)
+            return (
+                None
+                if stand_in.is_shown(self.op.framework)
+                else self.worker.start(self.target, CPU)
+            )
         return self.worker.start(self.target, EMULATOR)
 
     def submit(self, jobs: Sequence[Job], with_coverage: bool = False) -> None:

@@ -19,3 +19,10 @@ import pytest
 )
 def test_verdict(name, kind, expect):
     expect(getattr(import_module("tests.frameworks.cupy_ops"), name), kind, "cuda")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("double", None), ("double_all_but_the_last", "unwritten-output")]
+)
+def test_a_raw_kernel_has_the_same_verdict_on_the_emulator(name, kind, expect):
+    expect(getattr(import_module("tests.frameworks.cupy_ops"), name), kind, "emulator")

@@ -1,4 +1,4 @@
-"""The emulator as the GPU of PyTorch and Triton. Neither is imported until other code does so."""
+"""The emulator as the GPU of PyTorch, Triton and CuPy. None is imported until other code does."""
 
 import importlib
 import sys
@@ -16,7 +16,7 @@ from kernelvet.harness.patching import once_imported
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.place import Place
 
-FRAMEWORKS = ("torch",)  # those whose arrays are on a GPU when the place is the emulator
+FRAMEWORKS = ("torch", "cupy")  # those whose arrays are on a GPU when the place is the emulator
 _BUILDER = "torch.utils.cpp_extension"
 
 
@@ -30,6 +30,7 @@ class Showing(Enum):
 
 
 _showing: Showing | None = None
+_shown: set[str] = set()
 _has_runtime = False  # whether PyTorch's C++ calls the stand-in, which it then does for good
 
 
@@ -42,6 +43,7 @@ def showing_gpu(when: Showing) -> Iterator[None]:
             show, prepare = partial(_show_to_torch, when), partial(_install_runtime, when)
             stack.enter_context(once_imported("torch", show, prepare))
             stack.enter_context(once_imported("triton", _import_torch))
+            stack.enter_context(once_imported("cupy", partial(_show_to_cupy, when)))
         outer, _showing = _showing, _showing or when
         try:
             yield
@@ -49,10 +51,9 @@ def showing_gpu(when: Showing) -> Iterator[None]:
             _showing = outer
 
 
-def is_shown() -> bool:
-    """Whether this process's own PyTorch now has the emulator as its GPU."""
-    tensors = sys.modules.get(f"{__name__}.tensors")
-    return tensors is not None and tensors.are_real is not None
+def is_shown(framework: str) -> bool:
+    """Whether it now has the emulator as its GPU, in this process."""
+    return framework in _shown
 
 
 def framework_on(place: Place, name: str) -> Framework:
@@ -64,7 +65,12 @@ def framework_on(place: Place, name: str) -> Framework:
 
 def gap_behind(error: Exception) -> CannotCheck | None:
     """For an error that a real GPU would not have caused."""
-    return _module("cpu_build").as_gap(error) if is_shown() and not _has_runtime else None
+    if isinstance(error, AttributeError) and "kernelvet.harness" in type(error.obj).__module__:
+        return CannotCheck(f"the emulator's stand-in for a GPU lacks something: {error}")
+    gap = _module("cupy_functions").as_gap(error) if is_shown("cupy") else None
+    if is_shown("torch") and not _has_runtime:
+        gap = gap or _module("cpu_build").as_gap(error)
+    return gap
 
 
 def runs_extensions() -> bool:
@@ -88,12 +94,31 @@ def _show_to_torch(when: Showing) -> Iterator[None]:
     # A process that calls no op may load an extension that it could not run.
     can_run = _has_runtime or (when != Showing.ALWAYS and torch.backends.cuda.is_built())
     with (
+        _noted_as_shown("torch"),
         _module("cuda_build" if _has_runtime else "cpu_build").showing_gpu(),
         _module("torch_arrays").for_array_functions(),
         once_imported("triton", _show_to_triton),
         once_imported(_BUILDER, lambda: _module("extensions").building_ptx(can_run=can_run)),
     ):
         yield
+
+
+@contextmanager
+def _show_to_cupy(when: Showing) -> Iterator[None]:
+    if when != Showing.ALWAYS and gpu_count():
+        yield
+        return
+    with _noted_as_shown("cupy"), _module("cupy_functions").showing_gpu():
+        yield
+
+
+@contextmanager
+def _noted_as_shown(framework: str) -> Iterator[None]:
+    _shown.add(framework)
+    try:
+        yield
+    finally:
+        _shown.remove(framework)
 
 
 def _module(name: str) -> ModuleType:

@@ -14,6 +14,7 @@ from kernelvet.cudart import heap
 from kernelvet.cudart.runtime import ARCHITECTURE
 from kernelvet.harness.patching import patched, returning
 from kernelvet.harness.stand_in import operators, tensors
+from kernelvet.harness.stand_in.idle import Stream
 from kernelvet.harness.stand_in.tensors import CPU, GPU, Mark, Side, side_of
 from kernelvet.model import architecture as limits
 from kernelvet.model.errors import CannotCheck
@@ -36,19 +37,8 @@ class _Properties:
     total_memory = heap.DEVICE_BYTES
 
 
-class _Finished:
-    """A stream or an event. All work is done as it is submitted, so there is nothing to order."""
-
-    device, cuda_stream = GPU, 0
-    __init__ = __exit__ = record = synchronize = returning(None)
-    wait = wait_event = wait_stream = returning(None)
-    query = returning(True)
-
-    def __enter__(self) -> "_Finished":
-        return self
-
-    def record_event(self, event: object = None) -> object:
-        return event or self
+class _Stream(Stream):
+    device = GPU
 
 
 class _Move(torch.autograd.Function):  # type: ignore[misc]
@@ -150,7 +140,7 @@ _TENSOR = {
     "type_as": lambda tensor, other: _to(tensor, other),
 }
 _ANY_ACCELERATOR = {
-    "current_stream": returning(_Finished()),
+    "current_stream": returning(_Stream()),
     "device_count": returning(1),
     "empty_cache": returning(None),
     "is_available": returning(True),
@@ -158,8 +148,8 @@ _ANY_ACCELERATOR = {
     "synchronize": returning(None),
 }
 _CUDA = _ANY_ACCELERATOR | {
-    "Event": _Finished,
-    "Stream": _Finished,
+    "Event": _Stream,
+    "Stream": _Stream,
     "_exchange_device": returning(GPU.index),
     "_lazy_init": returning(None),
     "_maybe_exchange_device": returning(GPU.index),
@@ -198,7 +188,7 @@ def as_gap(error: Exception) -> CannotCheck | None:
         last = last.tb_next
     code = last.tb_frame.f_code
     if isinstance(error, AttributeError):
-        is_gap = error.obj is torch._C or type(error.obj).__module__.startswith("kernelvet.harness")
+        is_gap = error.obj is torch._C
     elif re.match(
         r"torch\.(cuda|accelerator|_utils)\b", last.tb_frame.f_globals.get("__name__", "")
     ):

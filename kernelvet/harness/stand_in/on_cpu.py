@@ -2,29 +2,26 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 
 from kernelvet.cudart import heap
 from kernelvet.cudart.ordering import ordering
-from kernelvet.cudart.session import session
 from kernelvet.frameworks.base import host_bytes
 from kernelvet.harness.stand_in import tensors
+from kernelvet.harness.stand_in.launching import refuse
 from kernelvet.harness.stand_in.tensors import CPU, Side, side_of
-from kernelvet.model.errors import CannotCheck, NeedsHost
+from kernelvet.model.errors import NeedsHost
 
 _UNWRITTEN = {"empty", "empty_like", "empty_permuted", "empty_strided"}
 _UNWRITTEN |= {"new_empty", "new_empty_strided"}
+# The CPU would keep these sums in 16 bits. For each, how many results a GPU narrows at the end.
+_IN_FLOAT32 = {"native_layer_norm": 1, "native_layer_norm_backward": 3}
+_IN_FLOAT32["native_group_norm_backward"] = 3
 _WAITING = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 
 poison = heap.POISON  # what `empty` holds
-
-
-def refuse(error: CannotCheck) -> NoReturn:
-    """A wrapper that catches it and falls back to other code must not pass."""
-    session().fail(error)
-    raise error
 
 
 def tensors_in(values: Iterable[Any]) -> list[Any]:
@@ -99,6 +96,10 @@ def _call(op: Any, name: str, args: Any, kwargs: Any) -> Any:
         return op(args[0].float(), args[1], False, **kwargs)
     if name.endswith("_softmax_backward_data") and args[3] != args[0].dtype:
         return op(*args[:3], args[0].dtype, **kwargs).to(args[3])
+    if name in _IN_FLOAT32 and (dtype := args[0].dtype).itemsize < 4 and not kwargs:
+        results = op(*_mapped(args, lambda tensor: tensor.float()))
+        narrowed = _IN_FLOAT32[name]
+        return *_mapped(results[:narrowed], lambda tensor: tensor.to(dtype)), *results[narrowed:]
     try:
         return op(*args, **kwargs)
     except RuntimeError as error:

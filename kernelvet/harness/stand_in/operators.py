@@ -16,7 +16,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from kernelvet.frameworks.base import AllocateUnbacked
 from kernelvet.harness.patching import patched
 from kernelvet.harness.stand_in import tensors, unbacked
-from kernelvet.harness.stand_in.on_cpu import call_on_twins, refuse, tensors_in
+from kernelvet.harness.stand_in.launching import refuse
+from kernelvet.harness.stand_in.on_cpu import call_on_twins, tensors_in
 from kernelvet.harness.stand_in.tensors import Side, side_of
 from kernelvet.model.errors import CannotCheck, NeedsHost
 

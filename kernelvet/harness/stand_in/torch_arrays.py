@@ -15,10 +15,10 @@ from kernelvet.frameworks import torch_arrays
 from kernelvet.frameworks.base import AllocateUnbacked
 from kernelvet.frameworks.torch_arrays import TorchArrays
 from kernelvet.harness.patching import patched
-from kernelvet.harness.stand_in import gap_behind, on_cpu, operators, tensors
+from kernelvet.harness.stand_in import on_cpu, operators, tensors
+from kernelvet.harness.stand_in.launching import raising_the_cause
 from kernelvet.harness.stand_in.tensors import Mark, Side
 from kernelvet.model.dtypes import Array, DType
-from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding, KernelFault, Kind
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import CPU, Place
@@ -75,9 +75,8 @@ class EmulatedTorchArrays(TorchArrays):
     @contextmanager
     def running(self, place: Place, stream: int, poison: int) -> Iterator[None]:
         now, current = session(), _side_stream() if stream else None
-        assert now.machine  # which from now on finds the heap's allocations
         with ExitStack() as stack:
-            stack.callback(now.raise_failure)
+            stack.enter_context(raising_the_cause())
             stack.enter_context(patched(on_cpu, poison=poison))
             if current:
                 stack.enter_context(torch.cuda.stream(current))
@@ -86,14 +85,7 @@ class EmulatedTorchArrays(TorchArrays):
                 stack.enter_context(now.calling(handle, now.workspace.tensors))
             elif tensors.are_real:
                 stack.callback(ordering.start_afresh)
-            try:
-                yield
-            except (CannotCheck, KernelFault):
-                raise
-            except Exception as error:
-                if gap := gap_behind(error):
-                    raise gap from None
-                raise
+            yield
 
     def running_in_part(self, allocate: AllocateUnbacked) -> AbstractContextManager[object]:
         return patched(operators, allocate_unbacked=allocate)

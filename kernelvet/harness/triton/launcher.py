@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from kernelvet.cudart.session import session
 from kernelvet.emulator.coverage import with_coverage
 from kernelvet.harness.stand_in import tensors
+from kernelvet.harness.stand_in.launching import launch_from_python
 from kernelvet.library import current
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.finding import KernelFault
 from kernelvet.model.launch import Launch, checked_geometry
 from kernelvet.model.module import Function, Module, Parameter
 
@@ -63,18 +62,13 @@ class EmulatedLauncher:
         nbytes = launch.blocks * metadata.global_scratch_size
         scratch = torch.empty(nbytes, dtype=torch.uint8, device=tensors.GPU) if nbytes else None
         typed += [(_SCRATCH, scratch), (_SCRATCH, None)]
-        now = session()
-        assert now.machine  # which from now on finds the heap's allocations
         try:
-            now.workspace.launch(launch, [_argument(n, *pair) for n, pair in enumerate(typed)])
-        except (KernelFault, CannotCheck) as error:
-            if current.case is None:  # in a whole program, where nothing else would hear of it
-                now.fail(error)
-            raise
+            arguments = [_argument(n, *pair) for n, pair in enumerate(typed)]
         except ValueError:
-            if count := getattr(now.workspace, "count", None):
+            if count := getattr(current.case, "count", None):
                 count(launch)  # the op is no CPU code, though its kernel did not run
             raise
+        launch_from_python(launch, arguments)
 
 
 def _with_true_lines(ptx: str) -> str:
