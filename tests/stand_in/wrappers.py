@@ -1,6 +1,7 @@
 """PyTorch wrappers of one right kernel. The tests hold for both builds of PyTorch."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -33,6 +34,8 @@ def twice(x, out=None, missed=0):
 @doubles
 def allocates_in_every_way(x, empty=torch.empty):
     n = len(x)
+    with ThreadPoolExecutor(1) as pool:
+        on_another_thread = pool.submit(torch.ones, n, device=0).result()
     with torch.device(x.device):
         by_default = torch.empty(n)
     for out in (
@@ -40,7 +43,7 @@ def allocates_in_every_way(x, empty=torch.empty):
         empty(n, device="cuda"),
         torch.zeros(n, device=torch.cuda.current_device()),
         torch.zeros_like(x.cpu(), device=x.device),
-        torch.tensor([0.0] * n, device="cuda:0"),
+        torch.tensor([0.0] * n, device="cuda"),
         torch.as_tensor(x.cpu().numpy(), device=x.device),
         torch.ones(n).cuda(),
         torch.ones(n).to(x),
@@ -48,12 +51,13 @@ def allocates_in_every_way(x, empty=torch.empty):
         torch.ones(n, dtype=torch.half).to("cuda", torch.float32, non_blocking=True),
         torch.empty(0, device="cuda").resize_(n),
         torch.add(x, 1, out=x.new_empty(0)),
-        torch.nn.Linear(1, n).cuda().bias.detach(),
+        copy.deepcopy(torch.nn.Linear(1, n).cuda()).bias.detach(),
         functional.one_hot(torch.arange(n, device="cuda"))[0].float(),
         x.new_tensor(x.tolist()),
         x[torch.arange(n)],
         x * torch.tensor(3.0),
         copy.deepcopy(x),
+        on_another_thread,
     ):
         assert (out.device, out.is_cuda, out.is_cpu) == (torch.device("cuda", 0), True, False)
         assert torch.equal(twice(x, out).nan_to_num(), (2 * x).nan_to_num())

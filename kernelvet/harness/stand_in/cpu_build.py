@@ -15,11 +15,14 @@ from kernelvet.cudart.runtime import ARCHITECTURE
 from kernelvet.harness.patching import patched, returning
 from kernelvet.harness.stand_in import operators, tensors
 from kernelvet.harness.stand_in.idle import Stream
+from kernelvet.harness.stand_in.launching import refuse
 from kernelvet.harness.stand_in.tensors import CPU, GPU, Mark, Side, side_of
 from kernelvet.model import architecture as limits
 from kernelvet.model.errors import CannotCheck
 
 _BASE = torch._C.TensorBase
+_set_autocast_enabled = torch.set_autocast_enabled
+_to_dlpack = torch.Tensor.__dlpack__
 
 
 class _Properties:
@@ -71,12 +74,13 @@ def _to(tensor: Any, *args: Any, copy: bool = False, **kwargs: Any) -> Any:
 
 
 def _device(given: Any) -> Any:
-    return torch.device("cuda", given) if type(given) is int else given
+    """With its type and its index, for either of which C++ would ask its own accelerator."""
+    if type(given) is int:
+        return torch.device("cuda", given)
+    return GPU if str(given) == "cuda" else given
 
 
-def _taking_an_index(factory: Callable[..., Any]) -> Callable[..., Any]:
-    """C++ resolves `device=0` by the accelerator that it was built for."""
-
+def _resolving_device(factory: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(factory)
     def call(*args: Any, **kwargs: Any) -> Any:
         if "device" in kwargs:
@@ -106,6 +110,18 @@ def _numpy(tensor: Any, *, force: bool = False) -> Any:
     return _BASE.numpy(tensor, force=force)
 
 
+def _export(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    if side_of(tensor) == Side.DEVICE:
+        refuse(CannotCheck("with no GPU, DLPack needs PyTorch's build for CUDA 13"))
+    return _to_dlpack(tensor, *args, **kwargs)
+
+
+def _set_autocast(*args: Any) -> None:
+    if args in (("cuda", True), (True,)):
+        refuse(CannotCheck("with no GPU, autocast needs PyTorch's build for CUDA 13"))
+    _set_autocast_enabled(*args)
+
+
 def _type(tensor: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
     if dtype is None and _is_cuda(tensor):
         return _BASE.type(tensor).replace("torch.", "torch.cuda.")
@@ -118,11 +134,13 @@ def _new_tensor(tensor: Any, data: Any, *, device: Any = None, **kwargs: Any) ->
 
 
 _FACTORIES = """
-    arange as_tensor empty empty_like empty_strided eye full full_like linspace ones ones_like rand
-    rand_like randint randn randn_like randperm tensor zeros zeros_like
+    arange as_tensor asarray empty empty_like empty_strided eye full full_like linspace ones
+    ones_like rand rand_like randint randn randn_like randperm tensor zeros zeros_like
 """
-_TORCH = {name: _taking_an_index(getattr(torch, name)) for name in _FACTORIES.split()}
-_TENSOR = {
+_TORCH = {name: _resolving_device(getattr(torch, name)) for name in _FACTORIES.split()}
+_METHODS = "new_empty", "new_full", "new_ones", "new_zeros"
+_TENSOR = {name: _resolving_device(getattr(_BASE, name)) for name in _METHODS} | {
+    "__dlpack__": _export,
     "cpu": lambda tensor, **kwargs: _to(tensor, CPU, **kwargs),
     "cuda": lambda tensor, device=None, non_blocking=False, **kwargs: _to(tensor, GPU, **kwargs),
     "data_ptr": tensors.address_of,
@@ -172,7 +190,7 @@ def showing_gpu() -> Iterator[None]:
     _device_constructors()  # `torch.set_default_device` must know the real ones
     with (
         operators.dispatching(real_tensors=False),
-        patched(torch, **_TORCH),
+        patched(torch, **_TORCH, set_autocast_enabled=_set_autocast),
         patched(torch.Tensor, **_TENSOR),
         patched(torch.cuda, **_CUDA),
         patched(torch.cuda.nvtx, range_push=returning(0), range_pop=returning(0)),

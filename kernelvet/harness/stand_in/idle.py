@@ -13,6 +13,7 @@ class Stream:
     done = True
     __init__ = __exit__ = record = synchronize = use = returning(None)
     wait = wait_event = wait_stream = returning(None)
+    is_capturing = returning(False)
     query = returning(True)
 
     def __enter__(self) -> Self:

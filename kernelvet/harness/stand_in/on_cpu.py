@@ -56,6 +56,8 @@ def call_on_twins(op: Any, args: Any, kwargs: Any, side: Side) -> Any:
         return made
 
     def back(result: Any) -> Any:
+        if result.layout != torch.strided and tensors.are_real and side == Side.DEVICE:
+            refuse(NeedsHost("with no GPU, there are no sparse tensors on CUDA"))
         if id(result) in originals or tensors.mark_of(result):
             return originals.get(id(result), result)
         if is_unwritten := name in _UNWRITTEN and side == Side.DEVICE and result.numel() > 0:

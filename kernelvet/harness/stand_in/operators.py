@@ -5,6 +5,7 @@ operator runs the kernel that is registered for CUDA.
 """
 
 import functools
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from kernelvet.harness.stand_in.tensors import Side, side_of
 from kernelvet.model.errors import CannotCheck, NeedsHost
 
 _KEY = torch._C.DispatchKey
+_NO_SUBCLASS = torch.Tensor.__torch_dispatch__
 _NO_DATA = {"_unsafe_view", "is_pinned", "is_set_to", "lift_fresh", "record_stream", "set_"}
 # On a GPU too, these take some tensors from the host, or ask nothing of where they are.
 _MIXING = ("index", "_index", "_unsafe_index", "copy", "_foreach_copy", "_ctc_loss", "is_same_size")
@@ -65,7 +67,7 @@ class OnTheEmulator(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if any(kind is not torch.Tensor for kind in types):
+        if any(kind.__torch_dispatch__ is not _NO_SUBCLASS for kind in types):
             return NotImplemented  # the subclass goes first
         given = tensors_in((*args, *kwargs.values()))
         sides = list(map(side_of, given))
@@ -92,8 +94,6 @@ class OnTheEmulator(TorchDispatchMode):  # type: ignore[misc]
         side = _side_of_result(kwargs, given, sides)
         if side == Side.HOST and not is_on_gpu:
             return op(*args, **kwargs)
-        if not tensors.are_real and torch.is_autocast_enabled("cuda"):
-            refuse(CannotCheck("with no GPU, autocast needs PyTorch's build for CUDA 13"))
         if Side.HOST in sides and is_on_gpu and not operator.name.startswith(_MIXING):
             _refuse_mixed_devices(operator, given, sides)
         return call_on_twins(op, args, kwargs, side)
@@ -134,18 +134,26 @@ def _refuse_mixed_devices(operator: _Operator, given: list[Any], sides: list[Sid
 
 
 @contextmanager
-def dispatching(*, real_tensors: bool) -> Iterator[None]:
-    global _before_the_op
-    _before_the_op = frozenset(key for key in torch.library._impls if key.startswith("aten/"))
+def _on_this_thread() -> Iterator[None]:
     lifted_late = torch._C._only_lift_cpu_tensors()
     torch._C._set_only_lift_cpu_tensors(True)  # or `torch.tensor` would copy behind the mode's back
-    uncompiled = functools.partial(torch.compile, disable=True)
     try:
-        with (
-            patched(tensors, are_real=real_tensors),
-            patched(torch, compile=uncompiled),
-            OnTheEmulator(),
-        ):
+        with OnTheEmulator():
             yield
     finally:
         torch._C._set_only_lift_cpu_tensors(lifted_late)
+
+
+@contextmanager
+def dispatching(*, real_tensors: bool) -> Iterator[None]:
+    """On this thread, and on those that are started meanwhile."""
+    global _before_the_op
+    _before_the_op = frozenset(key for key in torch.library._impls if key.startswith("aten/"))
+    start_of_thread = vars(threading.Thread)["_bootstrap_inner"]
+    with (
+        patched(tensors, are_real=real_tensors),
+        patched(torch, compile=functools.partial(torch.compile, disable=True)),
+        patched(threading.Thread, _bootstrap_inner=_on_this_thread()(start_of_thread)),
+        _on_this_thread(),
+    ):
+        yield
