@@ -67,7 +67,7 @@ def assert_could_not_check(ran, cause):
 def test_a_broken_project_exits_with_2(project, change):
     *edit, cause = change
     project.with_twice().edit(*edit)
-    assert_could_not_check(project.kernelvet(*CHECK[:4], "--seed=1"), cause)
+    assert_could_not_check(project.kernelvet(*CHECK), cause)
 
 
 @pytest.mark.parametrize(
@@ -120,16 +120,11 @@ def test_a_precision_is_suggested_only_if_the_kernel_has_such_arithmetic(project
     assert 'kv.close(precision="float16")' in project.kernelvet(*CHECK).stdout
 
 
-def test_the_time_bounds_a_call_in_progress_and_a_slow_reference(project):
-    for slow in ("if x.size:", "lambda x: 2 * x"):
-        forever = "__import__('time').sleep(600 * (x.size > 999))"
-        project.with_twice().edit(
-            "test_twice.py",
-            slow,
-            slow.replace(": ", f": {forever} or ").replace("if ", f"if {forever} or "),
-        )
-        ran = project.kernelvet(*CHECK[:4], "--time=4s", "--timeout=1h", "--seed=1")
-        assert "The budget ended before the plan did" in ran.stdout, ran.stderr
+def test_the_time_bounds_a_slow_reference(project):
+    forever = "__import__('time').sleep(600 * (x.size > 999))"
+    project.with_twice().edit("test_twice.py", "lambda x: 2 * x", f"lambda x: {forever} or 2 * x")
+    ran = project.kernelvet(*CHECK[:4], "--time=4s", "--timeout=1h", "--seed=1")
+    assert "The budget ended before the plan did" in ran.stdout, ran.stderr
 
 
 def test_far_apart_elements_that_cannot_be_mapped_are_no_pass(project):

@@ -79,6 +79,7 @@ def test_unrelated_imports_do_not_change_it(tmp_path, monkeypatch):
     ],
 )
 def test_a_check_that_compared_nothing_or_cannot_fail_is_no_pass(options, complaint, check):
-    op = kv.op(inputs={"x": kv.tensors("n")}, framework="numpy", **options)(options["reference"])
+    inputs, dims = {"x": kv.tensors("n")}, {"n": (0, 40)}
+    op = kv.op(inputs=inputs, dims=dims, framework="numpy", **options)(options["reference"])
     with pytest.raises(kv.CannotCheck, match=complaint):
         check(op, cases=30)

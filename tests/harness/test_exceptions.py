@@ -47,7 +47,9 @@ def test_standard_error_and_logging_reach_the_user(check, capsys):
         return x.copy()
 
     check(copies(talkative), cases=1)
-    assert capsys.readouterr().err == "printed\nlogged\n"
+    printed, logged = capsys.readouterr().err.splitlines()
+    assert printed == "printed"
+    assert logged.endswith("logged")  # a library may have given the log a format
 
 
 @pytest.mark.slow

@@ -27,7 +27,7 @@ def passed(name, place, cases, worker, folder):
 
 @every_op
 def test_passes_a_short_check(name, place, worker, tmp_path):
-    assert passed(name, place, 200, worker, tmp_path).launches > 100
+    assert passed(name, place, 200, worker, tmp_path).tally.launches > 100
 
 
 @pytest.mark.slow

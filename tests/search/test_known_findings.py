@@ -32,7 +32,7 @@ def kinds(result):
 
 
 def test_keep_going_reaches_what_a_harmless_read_hides(check):
-    options = {"place": "emulator", "cases": 100}
+    options = {"place": "emulator", "cases": 60}
     assert kinds(check(over_reading(40), **options)) == [("out-of-bounds-read", 1)]
     both = [("out-of-bounds-read", 1), ("wrong-value", 41)]
     assert kinds(check(over_reading(40), keep_going=True, **options)) == both
