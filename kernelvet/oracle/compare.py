@@ -125,7 +125,7 @@ def may_be_truncated(op: Op, dtype: DType) -> bool:
 def _compare(op: Op, job: Job, position: int, got: Array) -> _Output:
     if job.call.is_backward:
         wrong, expected = wrong_gradients(op, job, position, got, _holds_poison(job, got))
-        return _Output(wrong, expected, got.size - judged_gradients(job, position))
+        return _Output(wrong, expected, got.size - judged_gradients(op, job, position))
     expected = expected_output(job, position)
     nans = 0 if op.compare == "bits" else int(np.count_nonzero(expected != expected))
     if function := compare_function(op, got.dtype):

@@ -1,10 +1,12 @@
 """What a backward pass should give, from the forward reference alone.
 
 Each element costs two reference calls. So a large gradient has a sample checked, and then is halved
-again and again towards the element that disagrees most with the reference.
+again and again towards the element that disagrees most with the reference. A reference that has
+autograd gives every element at once, and finite differences only confirm those that disagree.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
@@ -21,7 +23,7 @@ from kernelvet.model.op import Op
 from kernelvet.model.tolerance import Close
 from kernelvet.oracle import perturbations
 from kernelvet.oracle.error_bound import Arithmetic, within
-from kernelvet.oracle.expectation import expect, widen
+from kernelvet.oracle.expectation import expect, own_arguments, widen
 from kernelvet.oracle.finite_differences import Slope, Slopes
 
 _LEAST_SLACK = 2.0**-12  # a backward pass is a long formula, and its faults are gross
@@ -78,11 +80,15 @@ def wrong_gradients(
     expected, bound = job.expectation.results[position], job.expectation.bounds[position]
     unwritten = holds_poison & ~np.isfinite(bound) if got.itemsize > 2 else np.array(False)
     wrong = np.asarray(~within(got, expected, bound) | unwritten)
-    is_sampled = got.size > _sample_size(job.call.size)
+    is_sampled = _is_sampled(op, job, position)
     if unwritten.any() or not (wrong.any() or is_sampled):
         return wrong, expected.astype(got.dtype)
     name = differentiated(op, job.call.inputs)[position]
     gradient = Gradient(op, job.call, job.expectation.values, name)
+    if wrong.any() and not is_sampled:
+        wrong &= ~within(got, expected, bound + gradient.spread(expected))
+        if not wrong.any():
+            return wrong, expected
     excess = np.nan_to_num(abs(got - expected) / bound, nan=np.inf)[wrong]
     suspects: Iterable[int] = np.flatnonzero(wrong)[np.argsort(-excess)].tolist()
     if not wrong.any():
@@ -98,12 +104,24 @@ def wrong_gradients(
     return np.zeros(got.shape, bool), expected
 
 
-def judged_gradients(job: Job, position: int) -> int:
+def _is_sampled(op: Op, job: Job, position: int) -> bool:
+    bound, most = job.expectation.bounds[position], _sample_size(job.call.size)
+    return bound.size > most and not (_autograd(op) and np.isfinite(bound).sum() > most)
+
+
+def _autograd(op: Op) -> Callable[..., Array | None] | None:
+    """That of a `kv.torch_reference`: from inputs, a name and incoming gradients, to a gradient."""
+    return getattr(op.reference, "gradient", None)
+
+
+def judged_gradients(op: Op, job: Job, position: int) -> int:
     """An estimate: the sample's share that lies at no kink, of all that the search can reach."""
     bound = job.expectation.bounds[position]
     known = int(np.count_nonzero(np.isfinite(bound)))
     sampled = len(_sample(bound.size, _sample_size(job.call.size)))
-    return known if job.call.size > _MOST_HALVED else known * bound.size // max(sampled, 1)
+    if job.call.size > _MOST_HALVED or not _is_sampled(op, job, position):
+        return known
+    return known * bound.size // max(sampled, 1)
 
 
 class Gradient:
@@ -111,10 +129,11 @@ class Gradient:
 
     def __init__(self, op: Op, call: Call, values: Mapping[str, Array], name: str) -> None:
         forward, count = call.inputs, len(call.grad_outputs)
-        incoming = [values[numbered(INCOMING, n, count)].reshape(-1) for n in range(count)]
-        weights = np.concatenate([array.astype(np.float64) for array in incoming])
+        incoming = [values[numbered(INCOMING, n, count)].astype(np.float64) for n in range(count)]
+        weights = np.concatenate([array.reshape(-1) for array in incoming])
         wide = {key: widen(values[key]) for key in forward if key in values}
         self._slopes = Slopes(op, forward, wide, name, weights)
+        self._forward, self._incoming = forward, incoming
         self._close = op.compare if isinstance(op.compare, Close) else Close()
         self._dtype: DType = forward[name].dtype
         self._shape = wide[name].shape
@@ -128,11 +147,30 @@ class Gradient:
 
     def sampled(self) -> tuple[Array, Array]:
         """The gradient and a first bound on its error, which `element` may widen."""
+        if (whole := self._by_autograd(self._slopes.wide)) is not None:
+            size = abs(whole := np.asarray(whole, np.float64))
+            slope = Slope(size, 0, size, 0)  # type: ignore[arg-type]
+            return whole, np.where(np.isfinite(whole), self._bound(slope), np.inf)
         gradient, bound = np.zeros(self._shape), np.full(self._shape, np.inf)
         for index in _sample(gradient.size, _sample_size(self._cost)):
             slope = self._slopes.at(index)
             gradient.flat[index], bound.flat[index] = slope.value, self._bound(slope)
         return gradient, bound
+
+    def _by_autograd(self, wide: Mapping[str, Array]) -> Array | None:
+        autograd = _autograd(self._slopes.op)
+        inputs = own_arguments(self._forward, wide)
+        return autograd(inputs, self._slopes.name, self._incoming) if autograd else None
+
+    def spread(self, gradient: Array) -> Array:
+        """How far autograd's gradient moves over a step to either side, as it does at a kink."""
+        slopes, spread = self._slopes, np.zeros(self._shape)
+        step = slopes.steps.reshape(self._shape) * perturbations.noise(0, self._shape)
+        for x in (slopes.wide[slopes.name] + step, slopes.wide[slopes.name] - step):
+            with suppress(Exception):  # a step may leave the reference's domain
+                if (moved := self._by_autograd({**slopes.wide, slopes.name: x})) is not None:
+                    spread = np.fmax(spread, abs(moved - gradient))
+        return spread
 
     def element(self, index: int) -> tuple[float, Iterator[float]]:
         """Its value, and ever wider bounds on its error."""
