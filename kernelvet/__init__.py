@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from kernelvet.backends.base import Memory as Memory
     from kernelvet.backends.devices import gpu_count as gpu_count
     from kernelvet.cudart.library import Library as Library
+    from kernelvet.inference.from_example import from_example as from_example
     from kernelvet.inference.torch_reference import torch_reference as torch_reference
     from kernelvet.library.array_function import array_function as array_function
     from kernelvet.library.kernel import Kernel as Kernel
@@ -39,6 +40,7 @@ else:
         "backends.base": "Backend Memory",
         "backends.devices": "gpu_count",
         "cudart.library": "Library",
+        "inference.from_example": "from_example",
         "inference.torch_reference": "torch_reference",
         "library.kernel": "Kernel",
         "library.array_function": "array_function",

@@ -85,13 +85,17 @@ _strict = click.option("--strict", is_flag=True, help="Report every race, whatev
 @click.option(
     "--lcov", type=click.Path(dir_okay=False, path_type=Path), help="Write kernel coverage."
 )
+@click.option(
+    "--against", type=Path, metavar="PROBLEM.py", help="For a solution in KernelBench's form."
+)
 @click.option("--keep-going", is_flag=True, help="Report every distinct fault, not just the first.")
 @_strict
 @_timeout
-def check(names: tuple[str, ...], lcov: Path | None, **options: Any) -> None:
+def check(names: tuple[str, ...], lcov: Path | None, against: Path | None, **options: Any) -> None:
     """Search ops for faults.
 
     TARGET is a built-in op's name, file.py or file.py::op. With none, every built-in op.
+    A file may instead be a solution in KernelBench's form, which defines ModelNew.
     """
     from kernelvet.isolation.worker import Worker
 
@@ -101,7 +105,7 @@ def check(names: tuple[str, ...], lcov: Path | None, **options: Any) -> None:
 
         parse_place(options["place"])
         _see_a_gpu()
-        found = targets.find_all(names)
+        found = targets.find_all(names, against)
         status, results = _report(
             (target.name, partial(_check_with_progress, target, worker=worker, **options))
             for target in found

@@ -10,7 +10,7 @@ from random import Random
 
 from hypothesis import strategies as st
 
-from kernelvet.model.spec import ELLIPSIS, UNBOUNDED, allowed_extents
+from kernelvet.model.spec import ELLIPSIS, UNBOUNDED, allowed_extents, extent_of, names_in
 from kernelvet.strategies.choices import GRID_LIMIT, Bias, Choices, Group
 from kernelvet.strategies.given import from_choices, redrawn
 from kernelvet.strategies.redrawing import redraw_shape
@@ -38,7 +38,7 @@ class Extents:
             if word == ELLIPSIS:
                 axes |= self.ellipsis
             else:
-                axes[str(position)] = word if isinstance(word, int) else self.named[word]
+                axes[str(position)] = extent_of(word, self.named)
         return axes
 
 
@@ -52,8 +52,8 @@ class ExtentSpace:
 
     @cached_property
     def _names(self) -> list[str]:
-        words = [word for pattern in self.patterns for word in pattern] + list(self.bounds)
-        return [w for w in dict.fromkeys(words) if isinstance(w, str) and w != ELLIPSIS]
+        words = [name for pattern in self.patterns for name in names_in(pattern)]
+        return [name for name in dict.fromkeys([*words, *self.bounds]) if name != ELLIPSIS]
 
     @cached_property
     def _ranks(self) -> range:
@@ -143,8 +143,9 @@ class ExtentSpace:
         """Sets of names, each with the most that its extents may multiply to."""
         products = [(Counter(least.keys()), budget * _WORK_PER_ELEMENT)]
         for pattern in self.patterns:
-            names = [w for w in pattern if isinstance(w, str) and w != ELLIPSIS]
-            fixed = math.prod(w or 1 for w in pattern if isinstance(w, int))
+            ones = dict.fromkeys(names_in(pattern), 1)
+            names = [name for name in names_in(pattern) if name != ELLIPSIS]
+            fixed = math.prod(extent_of(word, ones) or 1 for word in pattern)
             products.append((Counter(names + slots * (ELLIPSIS in pattern)), budget // fixed))
         # Where the lower bounds alone pass the budget, extents must still vary.
         return [

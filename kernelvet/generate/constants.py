@@ -15,4 +15,5 @@ def worth_trying(constants: Iterable[int]) -> tuple[int, ...]:
 def launcher_constants(op: Op) -> set[int]:
     values = (mention.value for mention in mentions(op.function))
     items = (item for v in values for item in (v if type(v) in (tuple, frozenset) else (v,)))
-    return {item for item in items if type(item) is int}
+    extents = op.example.extents.values() if op.example else ()
+    return {item for item in (*items, *extents) if type(item) is int}

@@ -20,7 +20,7 @@ from kernelvet.model.case import MAX_BUFFER_BYTES, Call, Operand, numbered
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Expectation, Job
 from kernelvet.model.op import Op
-from kernelvet.model.spec import ELLIPSIS, TensorSpec
+from kernelvet.model.spec import ELLIPSIS, TensorSpec, names_in
 from kernelvet.oracle.expectation import describe_error, expect
 from kernelvet.oracle.gradient import expect_gradients
 from kernelvet.strategies.choices import Bias, Choices, Group, Groups, RecordedChoices
@@ -76,7 +76,7 @@ class CallMaker:
         if isinstance(op.inputs, Mapping):
             specs = [spec for spec in op.inputs.values() if isinstance(spec, TensorSpec)]
             self._declared = self._extent_space([*specs, *op.out])
-            named = {word for pattern in self._declared.patterns for word in pattern}
+            named = {word for pattern in self._declared.patterns for word in names_in(pattern)}
             # A name that no tensor has can only be meant for a function of the dims.
             unused = op.dims.keys() - named
             if unused and not any(map(_is_function, op.inputs.values())):

@@ -14,6 +14,7 @@ from kernelvet.generate.traits import HUGE, HUGE_ON_A_GPU, LARGE, MEDIUM, SMALL,
 from kernelvet.generate.variants import follow_ups
 from kernelvet.model.case import Operand
 from kernelvet.model.job import Status
+from kernelvet.strategies.choices import Groups
 
 # Every stretch of cases has each size in its share, so that no seed is unlucky.
 _CYCLE = (TINY, SMALL, TINY, MEDIUM, SMALL, TINY, SMALL, MEDIUM, TINY, LARGE)
@@ -24,6 +25,7 @@ _HUGE_SEASON = 3000
 _GIVE_UP_AFTER = 1000  # draws in a row that gave nothing new
 _MORE_HUGE_TRIES = 5
 _TRIES = 40  # for one trait
+_EXAMPLE_TRIES = 3
 _MOST_COMBINED_ELEMENTS = 2**26
 _VARIANTS_OF_A_FIRST_CALL = 6
 
@@ -42,6 +44,7 @@ class Plan:
         self.stream = stream
         self._listed = traits.listed_extents(stream.op)
         self.promised = [*traits.declared_dtypes(stream.op), *self._listed]
+        self.promised += [stream.op.example.trait] if stream.op.example else []
         self.undrawable: dict[str, Status] = {}  # promised traits, and why no call has them
         self.is_drawn = False  # whether only random calls are left
         self.tiny_work = 0  # what a tiny call usually costs, which a heavy op needs to be allowed
@@ -54,6 +57,7 @@ class Plan:
         for trait in (*traits.declared_dtypes(self.stream.op), *traits.LAYOUTS):
             if trait not in self.reached and (drawn := self._with_trait(trait)):
                 yield self._noted(drawn, _TINY_WORK)
+        yield from self._example_calls()
         yield from self._random(_BEFORE_HUGE_CASES)
         for budget, lopsided in ((LARGE, False), (LARGE, True), (HUGE, False), (HUGE, True)):
             yield from self._filling(budget, lopsided=lopsided)
@@ -140,6 +144,17 @@ class Plan:
         if drawn:
             yield self._noted(drawn, _PLANNED_WORK + _WORK_AN_ELEMENT * budget)
 
+    def _example_calls(self) -> Iterator[Drawn]:
+        if example := self.stream.op.example:
+            drawn = [
+                at_example_shape(self.stream, {"direction": {"backward": n}}) for n in range(2)
+            ]
+            for each in filter(None, drawn[: 1 + (self.stream.op.backward is not None)]):
+                yield self._noted(each, each.job.work_limit, example.trait)
+            if not any(drawn):
+                is_large = example.elements > HUGE
+                self.undrawable[example.trait] = Status.TOO_LARGE if is_large else Status.DECLINED
+
     def _listed_calls(self) -> Iterator[Drawn]:
         """A call for each listed extent, and combination of them, that has not run yet."""
         for trait, pinned in self._listed.items():
@@ -162,6 +177,22 @@ class Plan:
         else:
             is_too_large = min(sizes, default=most + 1) > most
             self.undrawable[trait] = Status.TOO_LARGE if is_too_large else Status.DECLINED
+
+
+def at_example_shape(stream: CallStream, kept: Groups) -> Drawn | None:
+    """A call with the extents of the op's example, unless that is too large."""
+    example = stream.op.example
+    if example is None or example.elements > HUGE:
+        return None
+    leaning: dict[str, Any] = {
+        "pinned": tuple(example.extents.items()),
+        "dense": True,
+        "permuted": False,
+        "far": False,
+    }
+    draws = (stream.draw(example.elements, kept, **leaning) for _ in range(_EXAMPLE_TRIES))
+    drawn = next(filter(None, draws), None)
+    return drawn and drawn.with_job(work_limit=_TINY_WORK)
 
 
 def _largest(inputs: Sequence[Operand]) -> int:

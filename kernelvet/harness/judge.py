@@ -16,7 +16,7 @@ from kernelvet.model.job import Job, RunOptions, Status, Verdict
 from kernelvet.model.op import Op
 from kernelvet.model.waiver import Waiver, waiver_for
 from kernelvet.oracle.compare import Comparison, compare_outputs
-from kernelvet.oracle.precision import narrow_arithmetic
+from kernelvet.oracle.precision import allowing_tf32, narrow_arithmetic
 
 # The -G build runs many times slower, and what only it reveals shows on small calls.
 DEBUG_THREADS = 2**13
@@ -148,6 +148,8 @@ class Judge:
         if job.once:
             return False
         if build == SIDE_STREAM:  # a kv.Kernel is given the right stream; a library must pass it on
+            if (example := self._op.example) and example.is_benchmark:
+                return False
             is_plain = not (job.call.is_empty or job.call.is_far_flung)
             if self._backend.place.is_emulator:  # which sees the order, so that once is enough
                 is_new = activity.launches > 0 and frozenset(activity.geometries) not in _ordered
@@ -183,6 +185,10 @@ class Judge:
         comparison = Comparison(attempt.fault)
         if attempt.fault is None and not (passed and passed.outcome() == attempt.outcome()):
             comparison = compare_outputs(self._op, job, attempt.got)
+            if comparison.wrong and attempt.workspace:
+                ptx = (launch.ptx for launch in attempt.workspace.launched.values())
+                if tolerant := allowing_tf32(self._op, ptx):
+                    comparison = compare_outputs(tolerant, job, attempt.got)
         finding = comparison.finding
         if finding is not None:
             hazards = [h for h in hazards if h.finding.kind.precedence <= finding.kind.precedence]

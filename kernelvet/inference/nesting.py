@@ -11,7 +11,7 @@ def _members(value: Any) -> list[tuple[Any, Any]] | None:
         return list(value.items())
     if isinstance(value, tuple | list):
         return list(enumerate(value))
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+    if dataclasses.is_dataclass(type(value)) and not hasattr(value, "shape"):
         return [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
     return None
 

@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from kernelvet.frameworks.torch_arrays import ADAPTER
 from kernelvet.inference.nesting import results_in
@@ -46,7 +47,9 @@ class _OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         kept = args[:is_in_place]
         args = (*kept, *(self._argument(each, meets_float64) for each in args[is_in_place:]))
         kwargs = {key: self._argument(each, meets_float64) for key, each in kwargs.items()}
-        with torch._C._DisableTorchDispatch():  # the emulator's GPU has no part in this
+        # The CPU's fused attention does not check its shapes, and reads past a short tensor.
+        backend = sdpa_kernel(SDPBackend.MATH) if "attention" in name else nullcontext()
+        with backend, torch._C._DisableTorchDispatch():  # the emulator's GPU has no part in this
             return func(*args, **kwargs)
 
     def _argument(self, value: Any, meets_float64: bool) -> Any:
@@ -113,7 +116,9 @@ def results_of(function: Function, inputs: Mapping[str, Any]) -> list[Array]:
     try:
         return _call(function, inputs, _is_wide(inputs))
     except (RuntimeError, AssertionError):
-        if not (odd := [x.dtype for x in floats.values() if x.dtype.name not in _NARROWER.values()]):
+        if not (
+            odd := [x.dtype for x in floats.values() if x.dtype.name not in _NARROWER.values()]
+        ):
             raise
     single = {n: x.astype("F" if x.dtype.kind == "c" else "f") for n, x in floats.items()}
     results = _call(function, {**inputs, **single}, widens=False)

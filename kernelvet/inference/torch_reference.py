@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from kernelvet.inference.modules import is_module
 from kernelvet.inference.nesting import one_or_tuple
 
 
@@ -15,17 +16,14 @@ def torch_reference(function: Callable[..., Any]) -> Callable[..., Any]:
     An input that is named as one of a module's parameters takes that parameter's place. It runs in
     float64 where it can, also past a `.float()`, and its autograd gives the expected gradients.
     """
-    import torch
-
     from kernelvet.inference import torch_on_cpu
 
     if not callable(function):
         raise TypeError(f"{function!r:.60} is not a PyTorch function or module")
-    is_module = isinstance(function, torch.nn.Module)
 
     def call(**inputs: Any) -> Any:
         module: Any = function
-        if not is_module:
+        if not is_module(function):
             args, kwargs = _arguments(function, inputs)
             return function(*args, **kwargs)
         parameters = {n: inputs.pop(n) for n, _ in module.named_parameters() if n in inputs}

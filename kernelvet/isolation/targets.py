@@ -1,6 +1,7 @@
 """Finding ops: by a built-in name, in a file, or from the object itself."""
 
 import difflib
+import functools
 import importlib
 import importlib.util
 import inspect
@@ -21,14 +22,19 @@ from kernelvet.model.target import Target
 from kernelvet.oracle.expectation import describe_error
 
 _BUILT_IN = "kernelvet.ops"
+_SOLUTION = "ModelNew"  # the class of a solution in KernelBench's form
 
 
 def built_in_ops() -> dict[str, Op]:
     return dict(sorted(ops_in(importlib.import_module(_BUILT_IN)).items()))
 
 
-def find_all(names: Sequence[str]) -> list[Target]:
-    """Each once. No names means every built-in op."""
+def find_all(names: Sequence[str], problem: Path | None = None) -> list[Target]:
+    """Each once. No names means every built-in op. With a problem, each names a solution of it."""
+    if problem:
+        if not names:
+            raise CannotCheck("--against needs the file of a solution")
+        return [_solution_target(Path(name).resolve(), problem.resolve()) for name in names]
     found = (target for name in names or built_in_ops() for target in find_targets(name))
     return list(dict.fromkeys(found))
 
@@ -43,6 +49,8 @@ def find_targets(text: str) -> list[Target]:
     if separator or path.endswith(".py") or "/" in path:
         file = Path(path).absolute()
         names = [name] if separator else list(ops_in(import_file(file)))
+        if not names and _SOLUTION in vars(import_file(file)):
+            return [_solution_target(file.resolve(), file.resolve())]
         if not names:
             raise CannotCheck(f"{path} declares no op with @kv.op")
         targets = [Target(name, file.resolve()) for name in names]
@@ -50,6 +58,30 @@ def find_targets(text: str) -> list[Target]:
         targets = [Target(text)]
     load(targets[0])
     return targets
+
+
+def _solution_target(file: Path, problem: Path) -> Target:
+    """A reproducer keeps the name and the import path, by which the problem is found again."""
+    import_file(problem)
+    return Target(f"{_SOLUTION}@{problem.name}", file, (problem.parent,))
+
+
+def _problem_of(target: Target) -> ModuleType | None:
+    solution, _, name = target.name.partition("@")
+    if solution != _SOLUTION or not name or target.file is None:
+        return None
+    files = [
+        folder / Path(name).name
+        for folder in (*target.import_path, target.file.parent, target.root)
+    ]
+    return import_file(next(filter(Path.is_file, files), files[0]))
+
+
+@functools.cache
+def _solution_op(solution: ModuleType, problem: ModuleType) -> Op:
+    from kernelvet.inference.kernelbench import kernelbench_op
+
+    return kernelbench_op(vars(solution), vars(problem))
 
 
 def _what_to_name(path: Path) -> str:
@@ -61,11 +93,15 @@ def _what_to_name(path: Path) -> str:
 
 def module_of(target: Target) -> ModuleType:
     sys.path += [str(folder) for folder in target.import_path if str(folder) not in sys.path]
-    return importlib.import_module(_BUILT_IN) if target.file is None else import_file(target.file)
+    if target.file is None:
+        return importlib.import_module(_BUILT_IN)
+    return import_file(target.file, _problem_of(target))
 
 
 def load(target: Target) -> Op:
     module = module_of(target)
+    if problem := _problem_of(target):
+        return _solution_op(module, problem)
     op = vars(module).get(target.name) or ops_in(module).get(target.name)
     if type(op) is Op:
         return op
@@ -99,13 +135,14 @@ def target_of(op: Op) -> Target:
 _imported: dict[Path, ModuleType] = {}
 
 
-def import_file(file: Path) -> ModuleType:
+def import_file(file: Path, after: ModuleType | None = None) -> ModuleType:
+    """It starts with the globals of `after`, as KernelBench gives a solution its problem's."""
     file = file.resolve()
     if file not in _imported:
         if not file.is_file() or file.suffix != ".py":
             raise CannotCheck(f"no such Python file: {file}")
         try:
-            _imported[file] = _already_imported(file) or _execute(file)
+            _imported[file] = _already_imported(file) or _execute(file, after)
         except (CannotCheck, KeyboardInterrupt):
             raise
         except BaseException as error:
@@ -128,7 +165,7 @@ def _already_imported(file: Path) -> ModuleType | None:
 
 
 @showing_gpu(Showing.IN_PYTHON_IF_NO_GPU)
-def _execute(file: Path) -> ModuleType:
+def _execute(file: Path, after: ModuleType | None) -> ModuleType:
     """As pytest does by default: the folder above its top package goes on the import path."""
     root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]
     while (root / "__init__.py").is_file():
@@ -148,6 +185,8 @@ def _execute(file: Path) -> ModuleType:
     assert spec is not None
     assert spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    inherited = vars(after).items() if after else ()
+    vars(module).update({key: value for key, value in inherited if not key.startswith("__")})
     try:
         spec.loader.exec_module(module)
     except BaseException:

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from kernelvet.model.case import INCOMING, RESULT
+from kernelvet.model.example import Example
 from kernelvet.model.mentions import is_users_file
 from kernelvet.model.spec import Bounds, TensorSpec, allowed_extents, tensors
 from kernelvet.model.tolerance import Close
@@ -50,6 +51,7 @@ class Op(functools.partial[Any]):
     wrt: tuple[str, ...]
     gradient: str | None
     gradient_of: str | None
+    example: Example | None  # the call from which it was inferred
 
     def __new__(cls, function: Callable[..., Any], **_: Any) -> Self:
         return super().__new__(cls, function)
@@ -58,6 +60,19 @@ class Op(functools.partial[Any]):
         self.__wrapped__ = self.function  # for help() and signature()
         self.__name__: str = getattr(self.function, "__name__", "op")
         self.__doc__ = self.function.__doc__
+
+    def defer(self, options: Mapping[str, Callable[[], Any]]) -> None:
+        """Has these options worked out when they are first read."""
+        for name in options:
+            delattr(self, name)
+        self._deferred = options
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name not in vars(self).get("_deferred", ()):
+                raise AttributeError(f"an op has no attribute {name!r}")
+            return vars(self).setdefault(name, self._deferred[name]())
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without strategies, since the process that runs an op draws nothing."""
@@ -136,6 +151,7 @@ def op(
             wrt=_names(wrt),
             gradient=gradient,
             gradient_of=gradient_of,
+            example=None,
         )
         _check_names(declared)
         _note_in_module(declared)

@@ -1,7 +1,10 @@
 """What a kernel accepts: the specs of its tensors, and bounds on their extents."""
 
+import functools
+import math
 import operator
-from collections.abc import Sequence, Set
+import re
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -43,7 +46,7 @@ def tensors(
 ) -> TensorSpec:
     """Describes a tensor operand.
 
-    `shape` is a tuple, or a pattern such as "rows cols", "n 3 h w" or "... d". Equal names are
+    `shape` is a tuple, or a pattern such as "rows cols", "n 3 h 2*w" or "... d". Equal names are
     equal across tensors. Tensors with equal `dtypes` (float32 by default) get the same dtype,
     unless `own_dtype`. `layouts` and `align` (in bytes) are what the kernel needs of its caller.
     `values` is "finite", "any", an inclusive (low, high), or an array. With `unique`, no value
@@ -89,15 +92,38 @@ def _pattern(shape: str | Sequence[Any]) -> tuple[int | str, ...]:
     for word in words:
         if word is Ellipsis or word == ELLIPSIS:
             pattern.append(ELLIPSIS)
-        elif isinstance(word, str) and word.isidentifier():
-            pattern.append(word)
         elif str(word).isdecimal():
             pattern.append(int(word))
+        elif isinstance(word, str) and all(
+            f.isidentifier() or f.isdecimal() for f in _factors(word)
+        ):
+            pattern.append(word)
         else:
-            raise ValueError(f"shape {shape!r} holds {word!r}: use names, extents and one ...")
+            raise ValueError(
+                f"shape {shape!r} holds {word!r}: use names, extents, their sums and products "
+                "without spaces, and one ..."
+            )
     if pattern.count(ELLIPSIS) > 1:
         raise ValueError(f"shape {shape!r} holds ... more than once")
     return tuple(pattern)
+
+
+@functools.cache
+def _factors(word: str) -> list[str]:
+    return re.split(r"[*+]", word)
+
+
+def names_in(pattern: Sequence[int | str]) -> list[str]:
+    """Each as often as it occurs, alone or in an expression such as "2*d". ELLIPSIS is one too."""
+    words = (word for word in pattern if isinstance(word, str))
+    return [factor for word in words for factor in _factors(word) if not factor.isdecimal()]
+
+
+def extent_of(word: int | str, dims: Mapping[str, int]) -> int:
+    if isinstance(word, int) or word in dims:
+        return word if isinstance(word, int) else dims[word]
+    terms = (term.split("*") for term in word.split("+"))
+    return sum(math.prod(int(f) if f.isdecimal() else dims[f] for f in term) for term in terms)
 
 
 def allowed_extents(name: str, bounds: Bounds) -> Sequence[int]:

@@ -126,9 +126,11 @@ class Tally:
             yield f"{complaint} ({self.cases:,} cases)"
         for trait, statuses in self.untried().items():
             is_essential = trait.startswith(_ESSENTIAL) and Status.TOO_LARGE in statuses
+            is_essential |= trait.startswith("example: ") and Status.REJECTED in statuses
             if is_essential or Status.NO_MEMORY in statuses:
                 why = " or ".join(statuses)
-                yield f"no case could run with {trait.replace(':', '')}: each was {why}"
+                named = trait.removeprefix("example: ").replace(":", "")
+                yield f"no case could run with {named}: each was {why}"
 
     def as_json(self) -> dict[str, Any]:
         def spelled(at: SourceLine) -> str:

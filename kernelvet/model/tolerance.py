@@ -16,6 +16,7 @@ class Close:
     rtol: float = 0.0
     atol: float = 0.0
     step_epsilon: float = 0.0  # of the type that intermediate values are rounded to
+    follows_tf32: bool = False  # allows tf32's rounding in a call whose kernels have it
     quantises: bool = False  # an integer near a threshold may be one level off
     integers: Callable[..., Any] | None = None  # a compare function for results that are not floats
 

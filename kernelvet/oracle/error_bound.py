@@ -126,7 +126,10 @@ def _sensitivity(rerun: Rerun, arithmetic: Arithmetic) -> Iterator[Array]:
     most = step**0.5 * perturbations.largest_product(values)  # or it is a jump
     for extent in {n for x in values.values() for n in x.shape} & {1, 2, 3, 4}:
         even, uneven = (perturbations.with_axes_doubled(values, extent, by) for by in (0, step))
-        yield np.minimum(abs(rerun(uneven, crop=True) - rerun(even, crop=True)), most)
+        tied = perturbations.attributes_doubled(rerun, extent)
+        for attributes in ({}, tied) if tied else ({},):
+            one, other = (rerun({**each, **attributes}, crop=True) for each in (even, uneven))
+            yield np.minimum(abs(other - one), most)
 
 
 def _cancellation(

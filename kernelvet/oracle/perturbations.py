@@ -88,6 +88,16 @@ def with_axes_doubled(values: Values, extent: int, step: float) -> Values:
     return doubled
 
 
+def attributes_doubled(rerun: Rerun, extent: int) -> Values:
+    """Those that may repeat this extent, as `normalized_shape` does: any that is not a constant."""
+    declared = rerun.op.inputs if isinstance(rerun.op.inputs, Mapping) else {}
+    return {
+        name: 2 * x
+        for name, x in rerun.job.call.inputs.items()
+        if type(x) is int and x == extent and type(declared.get(name)) is not int
+    }
+
+
 def sprinkled_with_nans(values: Values) -> Values:
     """One float in 256, which reaches most long sums and few other results."""
     return map_floats(values, lambda x: np.where(noise(x.size, x.shape) > 1.5 - 1 / 128, np.nan, x))

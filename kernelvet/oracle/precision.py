@@ -1,7 +1,7 @@
 """Whether a wrong result is only the rounding of a narrow type that the kernel computes in."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from kernelvet.model.dtypes import Array
@@ -32,6 +32,15 @@ def suggested_precision(
         if not any(compare_outputs(tolerant, job, got).finding for job, got in failures):
             return precision
     return None
+
+
+def allowing_tf32(op: Op, kernels: Iterable[str]) -> Op | None:
+    """With that precision, if its comparison follows the kernels, and the PTX of one has it."""
+    if not (isinstance(op.compare, Close) and op.compare.follows_tf32):
+        return None
+    epsilon = max(op.compare.step_epsilon, close(precision="tf32").step_epsilon)
+    tolerant = replace(op, compare=replace(op.compare, step_epsilon=epsilon))
+    return tolerant if any(".tf32" in ptx for ptx in kernels) else None
 
 
 def narrow_arithmetic(ptx: str) -> frozenset[str]:

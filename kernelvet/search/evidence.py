@@ -35,6 +35,9 @@ class Evidence:
         is_on_cpu_by_choice = place == CPU and is_chosen
         # An op that names no kernel may be all a library's own code.
         self._needs_launch = not op.framework or (is_cuda_code and not is_on_cpu_by_choice)
+        if op.example:
+            self._needs_launch |= op.example.is_benchmark
+            tally.notes.update(op.example.notes)
         self._op, self._tally, self._seen = op, tally, tally.evidence
         self._seen.update({_NONE_JUDGED: 0, _CANNOT_FAIL: 0})
         self._withheld: tuple[Drawn, Verdict] | None = None

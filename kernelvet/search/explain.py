@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kernelvet.generate.drawing import Drawn
+from kernelvet.generate.plan import at_example_shape
+from kernelvet.generate.stream import CallStream
 from kernelvet.harness.judge import FLAKY_REPEATS
 from kernelvet.model.case import Call
 from kernelvet.model.dtypes import DType, is_inexact
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Kind
-from kernelvet.model.job import Status
+from kernelvet.model.job import Status, Verdict
 from kernelvet.model.layout import Layout
 from kernelvet.model.op import Op
 from kernelvet.model.result import Failure
@@ -75,6 +78,27 @@ def remarks(runner: Runner, failure: Failure) -> Iterator[str]:
         for name, view in call.named_outputs().items():
             if _is_wider_than_the_inputs(view.dtype, call):
                 yield f"{name} is {view.dtype} as the reference's result is. out= can change that."
+
+
+def of_the_example(runner: Runner, stream: CallStream, calls: Sequence[Drawn]) -> Iterator[str]:
+    """Whether the fault of these calls shows at the shape of the op's example too."""
+    if (example := runner.op.example) is None:
+        return
+    is_own = any(drawn.extents == example.extents for drawn in calls)
+    verdict = Verdict(Status.FAILED if is_own else Status.TOO_LARGE)
+    for drawn in calls:
+        kept = {name: group for name, group in drawn.recipe.groups.items() if name != "extents"}
+        if verdict.status != Status.FAILED and (own := at_example_shape(stream, kept)):
+            verdict = runner.run_anew([own.job])[-1]
+        if verdict.status != Status.PASSED:
+            break
+    if verdict.status == Status.FAILED:
+        yield f"It fails at {example.shape_name} too."
+    elif verdict.status == Status.PASSED:
+        yield f"This is at another shape: a like call at {example.shape_name} passes."
+    else:
+        yield f"It may or may not fail at {example.shape_name}, where it is {verdict.status}."
+    yield from example.notes
 
 
 def _is_wider_than_the_inputs(dtype: DType, case: Call) -> bool:

@@ -75,17 +75,18 @@ class Triage:
             if recurrence == Recurrence.NEVER:
                 return None if timed_out else self._noted(explain.recurrence(recurrence, 1))
             is_isolated = recurrence == Recurrence.IN_A_NEW_PROCESS
-            self._shrink(hasty, confirmed, is_isolated, until)
+            simplest = self._shrink(hasty, confirmed, is_isolated, until)
             if not self._replays(runner):
                 if timed_out:
                     self.slow_size = max(call.job.call.size for call in confirmed.calls)
                     return None
                 if recurrence == Recurrence.ALWAYS:
                     # The other candidates had left state behind, which the simplest one needed.
-                    self._shrink(hasty, confirmed, is_isolated := True, until)
+                    simplest = self._shrink(hasty, confirmed, is_isolated := True, until)
                 if not self._replays(runner):
                     self._noted(explain.recurrence(Recurrence.NEVER, 1))
             self._explain(hasty, found, recurrence, is_isolated)
+            self._noted(*explain.of_the_example(runner, self.stream, [drawn, simplest]))
         return self.failure
 
     def _take(self, jobs: Sequence[Job], verdict: Verdict, confirmed: Confirmation) -> None:
@@ -93,7 +94,7 @@ class Triage:
 
     def _shrink(
         self, runner: Runner, confirmed: Confirmation, is_isolated: bool, until: float
-    ) -> None:
+    ) -> Drawn:
         def failure_of(given: Sequence[Job]) -> Verdict | None:
             jobs = _as_confirmed(given, confirmed)
             verdicts = runner.run_anew(jobs) if is_isolated else [runner.run(jobs[0])]
@@ -106,6 +107,7 @@ class Triage:
         shrinker.shrink()
         self._take([call.job for call in shrinker.calls], shrinker.verdict, confirmed)
         self.failure = replace(self.failure, shrink_runs=self.failure.shrink_runs + shrinker.runs)
+        return shrinker.calls[-1]
 
     def _replays(self, runner: Runner) -> bool:
         """Whether it fails in a new process, as `kernelvet replay` runs it."""

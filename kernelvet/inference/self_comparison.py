@@ -1,0 +1,91 @@
+"""With no reference: an op's results, compared with its own on contiguous copies of the inputs."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from kernelvet.frameworks import framework_named
+from kernelvet.model.dtypes import Array, float_info, is_inexact
+from kernelvet.model.errors import CannotCheck
+from kernelvet.model.finding import Finding, KernelFault, Kind
+from kernelvet.oracle.expectation import widen
+from kernelvet.oracle.perturbations import largest, noise
+
+# Another layout may take another order of summing, and a wrong stride is a gross fault.
+_LEAST_SLACK, _ROUNDINGS = 2.0**-10, 8
+
+
+def compare_with_itself(
+    call: Callable[..., list[Any]],
+    inputs: Mapping[str, Any],
+    framework: str,
+    in_place: Collection[str],
+    wrt: Collection[str],
+) -> np.bool_:
+    """True, unless it raises the finding."""
+
+    def copies() -> dict[str, Any]:
+        return {name: _contiguous(x, framework) for name, x in inputs.items()}
+
+    def results(given: Mapping[str, Any]) -> dict[str, Array]:
+        return _results(call, given, framework, in_place, wrt)
+
+    first, second = copies(), copies()
+    floats = [
+        x for x in map(framework_named(framework).to_numpy, first.values()) if is_inexact(x.dtype)
+    ]
+    scale = max([1, *(largest(widen(x)) for x in floats)])
+    expected = results(first)
+    if difference := _difference(results(inputs), expected, scale):
+        if _difference(results(second), expected, scale):
+            raise CannotCheck(
+                "the op is random, so it cannot be compared with itself: give it a seed"
+            )
+        raise KernelFault(Finding(Kind.WRONG_VALUE, f"{difference} as on contiguous copies"))
+    return np.True_
+
+
+def _contiguous(value: Any, framework: str) -> Any:
+    if not hasattr(value, "shape"):
+        return value
+    return value.new_empty(value.shape).copy_(value) if framework == "torch" else value.copy("C")
+
+
+def _results(
+    call: Callable[..., list[Any]],
+    inputs: Mapping[str, Any],
+    framework: str,
+    in_place: Collection[str],
+    wrt: Collection[str],
+) -> dict[str, Array]:
+    library = framework_named(framework)
+    for name in wrt:
+        library.watch(inputs[name])
+    returned = call(**inputs)
+    named = {f"result {n}": x for n, x in enumerate(returned)} | {n: inputs[n] for n in in_place}
+    results = {name: library.to_numpy(x) for name, x in named.items()}
+    if wrt:
+        outputs = [x for x in returned if getattr(x, "requires_grad", False)]
+        incoming = [x.new_tensor(noise(0, tuple(x.shape))) for x in outputs]
+        gradients = library.gradients(outputs, incoming, [inputs[name] for name in wrt])
+        for name, gradient in zip(wrt, gradients, strict=True):
+            results[f"the gradient of {name}"] = library.to_numpy(gradient)
+    return results
+
+
+def _difference(
+    got: Mapping[str, Array], expected: Mapping[str, Array], scale: float
+) -> str | None:
+    for (name, ours), theirs in zip(got.items(), expected.values(), strict=True):
+        if ours.shape != theirs.shape:
+            return f"{name} has shape {ours.shape}, not {theirs.shape}"
+        is_right = ours == theirs
+        if is_inexact(ours.dtype):
+            slack = max(_LEAST_SLACK, _ROUNDINGS * float(float_info(ours.dtype).eps))
+            bound = slack * (largest(widen(theirs)) + _LEAST_SLACK * scale)
+            is_right = np.isclose(widen(ours), widen(theirs), 0, bound, equal_nan=True)
+        if not is_right.all():
+            index = tuple(map(int, np.unravel_index(np.argmin(is_right), ours.shape)))
+            return f"{name} at {list(index)} is {ours[index]!s}, not {theirs[index]!s}"
+    return None

@@ -1,0 +1,221 @@
+"""The values that each input of an example may take, as its reference and its own values show."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelvet.inference.extents import Shapes
+from kernelvet.inference.trials import Trials, are_equal
+from kernelvet.model.dtypes import Array, is_inexact
+from kernelvet.model.spec import extent_of, tensors
+from kernelvet.strategies import serving
+from kernelvet.strategies.value import MODERATE
+
+Dims = Mapping[str, int]
+Word = int | str
+
+_NEAR_0, _NEAR_1 = 2.0**-7, 1 - 2.0**-7
+_WIDE, _NARROW, _WEIGHTS = (-MODERATE, MODERATE), (-8, 8), (-2, 2)
+_DOMAINS = ((_NEAR_0, MODERATE), (_NEAR_0, _NEAR_1), (-_NEAR_1, _NEAR_1), (1, MODERATE))
+_LEAST_TELLING = 8  # elements: fewer may be sorted, or all 0 and 1, by chance
+# Each leaves a tensor that has its structure as it is.
+_STRUCTURES: dict[str, Callable[[Array], Array]] = {
+    "upper triangular": np.triu,
+    "lower triangular": np.tril,
+    "symmetric": lambda x: (x + x.swapaxes(-1, -2)) / 2 if x.shape[-1] == x.shape[-2] else -x,
+    "rows that sum to 1": lambda x: abs(x) / abs(x).sum(-1, keepdims=True),
+}
+
+
+@dataclass(frozen=True)
+class Declared:
+    """An entry of `inputs=`, and what it says in words."""
+
+    spec: Any
+    text: str
+
+
+class Values:
+    """Declares the tensor `name`."""
+
+    def __init__(self, trials: Trials, shapes: Shapes, name: str, is_dense: bool) -> None:
+        self._trials, self._shapes, self._name = trials, shapes, name
+        self._tensor, self._pattern = trials.tensors[name], shapes.pattern(name)
+        self._dtype = self._tensor.dtype
+        self._options: dict[str, Any] = {"layouts": "contiguous", "align": 256} if is_dense else {}
+
+    def declared(self) -> Declared:
+        if self._name in self._trials.offsets:
+            return self._offsets()
+        if self._tensor.is_index and self._tensor.values.size:
+            return self._indices()
+        if self._tensor.is_parameter and is_inexact(self._dtype):
+            return self._within(self._domain((_WEIGHTS,)))
+        values = self._tensor.values
+        is_mask = values.size >= _LEAST_TELLING and _holds_only_0_and_1(values)
+        if self._dtype.kind == "b" or is_mask:
+            return self._drawn(
+                lambda shape, _: serving.masks(shape, self._dtype, **self._options), "a mask"
+            )
+        if self._dtype.kind == "c" or not values.size:
+            return self._within(_NARROW)
+        if not is_inexact(self._dtype):
+            low, high = int(values.min()), int(values.max())
+            spec = tensors(self._pattern, self._dtype, values=(low, high), **self._options)
+            return Declared(lambda _: spec, f"from {low} to {high}")  # a replay's may differ
+        if np.isneginf(values).any():
+            return self._within((-math.inf, 0 if values.max() <= 0 else _NARROW[1]))
+        return self._structured(values.astype(float)) or self._within(
+            self._domain((_NARROW,) if self._dtype == np.float16 else (_WIDE, _NARROW))
+        )
+
+    def _within(self, bounds: tuple[float, float]) -> Declared:
+        spec = tensors(self._pattern, self._dtype, values=bounds, **self._options)
+        return Declared(spec, "from {:g} to {:g}".format(*bounds))
+
+    def _drawn(self, draw: Callable[[tuple[int, ...], Dims], Any], text: str) -> Declared:
+        pattern = self._pattern
+        return Declared(lambda dims: draw(tuple(extent_of(w, dims) for w in pattern), dims), text)
+
+    def _domain(self, usual: tuple[tuple[float, float], ...]) -> tuple[float, float]:
+        """The first range over which the reference's results are finite."""
+        trials = self._trials
+        shape = trials.shape(self._name, trials.base)
+
+        def is_finite(low: float, high: float) -> bool:
+            spread = np.resize(np.linspace(low, high, 7)[[0, 6, 1, 5, 2, 4, 3]], shape)
+            fills = (spread, np.full(shape, low), np.full(shape, high))
+            results = (
+                trials.results(trials.base, {self._name: x.astype(self._dtype)}) for x in fills
+            )
+            return all(each is not None and _count_not_finite(each) <= usually for each in results)
+
+        usually = _count_not_finite(trials.results(trials.base) or [])
+        return next((each for each in (*usual, *_DOMAINS) if is_finite(*each)), usual[-1])
+
+    def _structured(self, values: Array) -> Declared | None:
+        if values.ndim < 2 or values.shape[-1] < 3 or values.std() == 0:
+            return None
+        with np.errstate(all="ignore"):
+            has = (
+                n for n, give in _STRUCTURES.items() if np.allclose(give(values), values, 0.01, 0)
+            )
+            if (name := next(has, None)) is None:
+                return None
+
+        def draw(shape: tuple[int, ...], _: Dims) -> Any:
+            def make(random: np.random.Generator) -> Array:
+                return _STRUCTURES[name](random.standard_normal(shape))
+
+            return serving.from_seed(make, self._dtype, **self._options)
+
+        return self._drawn(draw, name)
+
+    def _offsets(self) -> Declared:
+        total = self._shapes.words[self._trials.offsets[self._name]]
+        return self._drawn(
+            lambda shape, dims: serving.cumulative_lengths(
+                extent_of(total, dims), shape[0] - 1, self._dtype, **self._options
+            ),
+            f"offsets from 0 to {total}",
+        )
+
+    def _indices(self) -> Declared:
+        values, dtype, options = self._tensor.values, self._dtype, self._options
+        negative = np.unique(values[values < 0]).tolist()
+        ends = self._indexed_extents() or self._likely_ends(int(values.max()))
+        is_unique = self._needs_unique()
+        text = "below " + " and ".join(map(str, ends)) + ", each once" * is_unique
+
+        def end(dims: Dims) -> int:
+            return min(extent_of(word, dims) for word in ends)
+
+        if len(negative) == 1:
+            padded = {"padding": negative[0], "unique": is_unique, **options}
+            return self._drawn(
+                lambda shape, dims: serving.padded_indices(shape, end(dims), dtype, **padded),
+                f"{text}, or {negative[0]}",
+            )
+        low, pattern = min(negative, default=0), self._pattern
+        is_sorted = values.shape >= (_LEAST_TELLING,) and (np.diff(values.ravel()) >= 0).all()
+        if is_sorted and values.ndim == 1 and not is_unique:
+            return self._drawn(
+                lambda shape, dims: serving.from_seed(
+                    lambda random: np.sort(random.integers(low, end(dims), shape)), dtype, **options
+                ),
+                f"from {low}, {text}, sorted",
+            )
+        return Declared(
+            lambda dims: tensors(
+                pattern, dtype, values=(low, end(dims) - 1), unique=is_unique, **options
+            ),
+            f"from {low}, {text}",
+        )
+
+    def _filled(self, value: int) -> list[Array] | None:
+        trials = self._trials
+        full = np.full(trials.shape(self._name, trials.base), value, self._dtype)
+        return trials.results(trials.base, {self._name: full})
+
+    def _indexed_extents(self) -> list[Word]:
+        """Those at which the reference starts to refuse this tensor's values."""
+        trials, highest = self._trials, self._tensor.values.max()
+        base = trials.base
+        fitting = [v for v, n in trials.example.items() if n > highest]
+        ends = {
+            n
+            for n in {base[v] for v in fitting}
+            if self._filled(n - 1) is not None and self._filled(n) is None
+        }
+        words = {self._shapes.words[v]: v for v in fitting if base[v] in ends}
+        # Of extents that are equal here by chance, only one makes room as it grows.
+        for word, variable in words.items():
+            grown = {v: n * (1 + (self._shapes.words[v] == word)) for v, n in base.items()}
+            full = np.full(trials.shape(self._name, grown), base[variable], self._dtype)
+            if trials.results(grown, {self._name: full}) is not None:
+                return [word]
+        return list(words)
+
+    def _likely_ends(self, highest: int) -> list[Word]:
+        """For lengths or positions, which a slice takes in silence: all that might bound them."""
+        example = self._trials.example
+        sizes = {self._shapes.words[v]: n for v, n in example.items() if v[0] != self._name}
+        for (one, m), (other, n) in itertools.combinations(list(sizes.items()), 2):
+            if max(m, n) < highest and all("+" not in str(word) for word in (one, other)):
+                sizes[f"{one}*{other}"] = m * n
+        near = {word: n for word, n in sizes.items() if highest <= n <= 8 * highest + 8}
+        ends: list[Word] = [
+            f"{w}+1" if n == highest else w for w, n in near.items() if type(w) is str
+        ]
+        return [*ends, highest + 1]
+
+    def _needs_unique(self) -> bool:
+        """Whether the example has no index twice, and the reference lets the last of two win."""
+        trials, values = self._trials, self._tensor.values
+        if len(np.unique(values[values >= 0])) < np.count_nonzero(values >= 0):
+            return False
+        if (before := self._filled(0)) is None:
+            return True
+        count = trials.shape(self._name, trials.base)[:1]
+        for name, x in trials.inputs_at(trials.base).items():
+            if name in trials.tensors and is_inexact(x.dtype) and x.shape[:1] == count != (1,):
+                changed = {self._name: np.zeros_like(trials.inputs_at(trials.base)[self._name])}
+                first, last = x.copy(), x.copy()
+                first[:1] = last[-1:] = np.nan
+                after = (trials.results(trials.base, {**changed, name: y}) for y in (first, last))
+                if [are_equal(before, each) for each in after] == [True, False]:
+                    return True
+        return False
+
+
+def _count_not_finite(results: list[Array]) -> int:
+    return sum(int(np.count_nonzero(~np.isfinite(x))) for x in results if is_inexact(x.dtype))
+
+
+def _holds_only_0_and_1(values: Array) -> bool:
+    ones = np.count_nonzero(values == 1)
+    return bool(0 < ones < values.size and ones == np.count_nonzero(values))

@@ -1,0 +1,97 @@
+"""Ops from one example each. Those in FAULTY have a fault, and the rest are right."""
+
+import numpy as np
+import torch
+from torch import nn, randn
+
+import kernelvet as kv
+
+
+def dense(x):
+    """What a kernel sees that ignores strides."""
+    return x.as_strided(x.shape, sorted(x.stride(), reverse=True))
+
+
+def column_sums(x):
+    return x.sum(0)
+
+
+def sums_of_whole_fours(x):
+    return x[: len(x) // 4 * 4].sum(0)
+
+
+def sums_that_need_fours(x):
+    assert len(x) % 4 == 0
+    return sums_of_whole_fours(x)
+
+
+def sums_that_refuse_eight(x):
+    assert len(x) != 8
+    return x.sum(0)
+
+
+def moments(pair, *, scale=None, dtype=None):
+    return {"sum": (pair[0] + pair[1]).to(dtype), "rest": [None, pair[0] * (scale or 1)]}
+
+
+def step(weights, gradient, rate):
+    return weights.sub_(rate * gradient)
+
+
+def step_returning_nothing(weights, gradient, rate):
+    step(weights, gradient, rate)
+
+
+class Affine(nn.Module):
+    """A layer norm whose parameters have other names."""
+
+    def __init__(self, bias_counts):
+        super().__init__()
+        self.gain, self.shift = nn.Parameter(torch.ones(6)), nn.Parameter(torch.zeros(6))
+        self.bias_counts = bias_counts
+
+    def forward(self, x):
+        shift = self.shift if self.bias_counts else self.shift.detach()
+        return nn.functional.layer_norm(x, (6,)) * self.gain + shift
+
+
+def dropout(x, p, scale=True):
+    return x * (torch.rand_like(x) >= p) / (1 - p * scale)
+
+
+def is_dropout(got, expected, p):
+    dropped, count = np.count_nonzero((got == 0) & (expected != 0)), np.count_nonzero(expected)
+    assert abs(dropped - p * count) <= 3 + 3 * count**0.5
+    return (got == 0) | np.isclose(got, expected)
+
+
+def seeded_dropout(x, seed):
+    return x * (torch.rand(x.shape, generator=torch.Generator().manual_seed(seed)) < 0.5).to(x)
+
+
+def as_dropout(function):
+    return kv.from_example(
+        function, (randn(9), 0.25), reference=lambda x, p: x / (1 - p), compare=is_dropout
+    )
+
+
+X, LEAF = randn(8, 3), randn(5, 6, requires_grad=True)
+
+nested = kv.from_example(moments, ([X, X],), {"dtype": torch.float32}, reference=moments)
+in_place = kv.from_example(step_returning_nothing, (X, X, 0.5), reference=step)
+module = kv.from_example(Affine(True), (LEAF,), reference=nn.LayerNorm(6))
+refusing = kv.from_example(sums_that_need_fours, (X,), reference=column_sums)
+in_numpy = kv.from_example(np.dot, (X.cpu().numpy(), np.ones(3, "f")), reference=np.matmul)
+alone = kv.from_example(column_sums, (LEAF,))
+by_property = as_dropout(dropout)
+by_seed = kv.from_example(seeded_dropout, (X, 7))
+RIGHT = [nested, in_place, module, refusing, in_numpy, alone, by_property, by_seed]
+
+lost_tail = kv.from_example(sums_of_whole_fours, (X,), reference=column_sums)
+wrong_step = kv.from_example(lambda w, g, rate: w.add_(rate * g), (X, X, 0.5), reference=step)
+lost_gradient = kv.from_example(Affine(False), (LEAF,), reference=nn.LayerNorm(6))
+lost_strides = kv.from_example(lambda x: dense(x) + 1, (X,))
+unscaled = as_dropout(lambda x, p: dropout(x, p, scale=False))
+FAULTY = [lost_tail, wrong_step, lost_gradient, lost_strides, unscaled]
+
+refuses_its_example = kv.from_example(sums_that_refuse_eight, (X,), reference=column_sums)

@@ -1,0 +1,113 @@
+"""What is inferred from an example, read from the report's own lines."""
+
+import pytest
+import torch
+from torch import nn, randn
+from torch.nn import functional
+
+import kernelvet as kv
+
+
+def inferred(function, *args, **options):
+    notes = kv.from_example(function, args, reference=function, **options).example.notes
+    return dict(line.strip().split(None, 1) for line in notes if line.startswith("  "))
+
+
+def patterns(function, *args):
+    texts = [text for name, text in inferred(function, *args).items() if "dims" not in name]
+    return [text.split('"')[1] if '"' in text else text for text in texts]
+
+
+def rotate(x, cos):
+    return x.chunk(2, -1)[0] * cos
+
+
+def attend(q, k, v):
+    return functional.scaled_dot_product_attention(q, k, v, enable_gqa=True)
+
+
+def weighted_segments(x, offsets, w):
+    return torch.stack(
+        [w[n] * x[offsets[n] : offsets[n + 1]].sum() for n in range(len(offsets) - 1)]
+    )
+
+
+def store(cache, slots, rows):
+    cache[slots] = rows
+
+
+@pytest.mark.parametrize(
+    ("function", "args", "expected"),
+    [
+        (torch.matmul, (randn(8, 8), randn(8, 8)), ["a b", "b c"]),
+        (torch.add, (randn(4, 6), randn(1, 6)), ["a b", "1 b"]),
+        (functional.glu, (randn(3, 8),), ["a 2*b"]),
+        (rotate, (randn(3, 512), randn(3, 256)), ["a 2*b", "a b"]),
+        (functional.layer_norm, (randn(3, 64), (64,)), ["a b", "b"]),
+        (functional.group_norm, (randn(4, 8, 5), 4), ["a 4*c b", "4"]),
+        (torch.sum, (randn(2, 5, 7), 2), ["a b c", "2"]),
+        (attend, (randn(6, 7, 16), *randn(2, 2, 7, 16)), ["d*c a b", "c a b", "c a b"]),
+        (weighted_segments, (randn(9), torch.tensor([0, 2, 2, 9]), randn(3)), ["a", "b+1", "b"]),
+        (lambda x, n: 2 * x, (randn(12), 12), ["12", "12"]),
+        (lambda x, scratch: 2 * x, (randn(3, 12), randn(12)), ["a 12", "12"]),
+        (nn.Linear(4, 6, bias=False), (randn(3, 4),), ["a 4", "6 4"]),
+    ],
+)
+def test_extents(function, args, expected):
+    assert patterns(function, *args) == expected
+
+
+def test_an_extent_starts_where_the_reference_allows():
+    op = kv.from_example(torch.diff, (randn(9), 3), reference=torch.diff)
+    assert op.dims["a"][0] == 4
+
+
+@pytest.mark.parametrize(
+    ("function", "args", "expected"),
+    [
+        (lambda t, x: t[x], (randn(5, 5), torch.tensor([1, 1])), "from 0, below a"),
+        (lambda t, x: t[:, x], (randn(5, 5), torch.tensor([1, 1])), "from 0, below b"),
+        (lambda t, x: store(t, x, t[:3] + 1), (randn(5), torch.tensor([1, 1, 2])), "below a"),
+        (lambda t, x, r: store(t, x, r), (randn(5), torch.tensor([4, 1]), randn(2)), "each once"),
+        (lambda t, x: functional.nll_loss(t, x), (randn(2, 5), torch.tensor([3, -100])), "or -100"),
+        (lambda t, x: t[: x[0]].sum(), (randn(9), torch.tensor([7])), "below a and 8"),
+        (lambda x: x.log(), (torch.rand(9),), "from 0.0078125 to 100"),
+        (lambda x: x.exp(), (randn(9),), "from -8 to 8"),
+        (lambda x: x + 1, (randn(5, 5).triu(),), "upper triangular"),
+        (lambda x: x + 1, (torch.arange(9.0) % 2,), "a mask"),
+    ],
+)
+def test_values(function, args, expected):
+    assert inferred(function, *args)["x"].endswith(expected)
+
+
+def test_nothing_runs_until_the_declaration_is_read():
+    calls = []
+    op = kv.from_example(torch.relu, (randn(3),), reference=lambda x: calls.append(x) or x)
+    assert not calls
+    assert op.dims
+    assert calls
+
+
+def test_given_inputs_and_dims_replace_the_inferred_ones():
+    spec = kv.tensors("a", values=(0, 1))
+    op = kv.from_example(
+        lambda x: x, (randn(3),), reference=lambda x: x, inputs={"x": spec}, dims={"a": {3, 4}}
+    )
+    assert (op.inputs, op.dims) == ({"x": spec}, {"a": (3, 4)})
+
+
+@pytest.mark.parametrize(
+    ("reference", "message"),
+    [(lambda x: x @ x, "takes no call like the example"), (torch.rand_like, "is random")],
+)
+def test_an_unfit_reference_is_no_verdict(reference, message):
+    with pytest.raises(kv.CannotCheck, match=message):
+        kv.from_example(torch.relu, (randn(2, 3),), reference=reference).inputs  # noqa: B018
+
+
+def test_bad_examples_are_refused():
+    with pytest.raises(TypeError, match="a tuple of the arguments"):
+        kv.from_example(torch.relu, randn(3))
+    with pytest.raises(ValueError, match="parameters do not match"):
+        kv.from_example(nn.Linear(2, 3), (randn(2),), reference=nn.Linear(2, 4))
