@@ -41,7 +41,9 @@ class Setup:
     def __init__(self, op: Op) -> None:
         found = mentions(op.function, op.reference, op.backward, op.compare)
         self._values: dict[Name, Any] = {_THE_OP: op} | {
-            (m.file, m.name): m.value for m in found if m.file and m.name and is_users_file(m.file)
+            (m.file, m.name): m.value
+            for m in found
+            if m.name and m.file and m.file.endswith(".py") and is_users_file(m.file)
         }
         self._fingerprints = {name: _fingerprint(value) for name, value in self._values.items()}
         self._pickled: bytes | None = None

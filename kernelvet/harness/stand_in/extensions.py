@@ -1,5 +1,6 @@
 """Building extensions for the emulator, with `torch.utils.cpp_extension`."""
 
+import fcntl
 import functools
 import os
 import re
@@ -20,12 +21,27 @@ _folder = cpp_extension._get_build_directory
 _link_options = cpp_extension._prepare_ldflags
 
 
+class _Lock:
+    """Older versions lock by making a file, which a process that is killed leaves for ever."""
+
+    def __init__(self, path: str) -> None:
+        self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o666)
+
+    def try_acquire(self) -> bool:
+        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        return True
+
+    def release(self) -> None:
+        os.close(self._descriptor)
+
+
 def building_ptx(*, can_run: bool) -> AbstractContextManager[None]:
     """With source lines, and in a folder of its own, so that a GPU's build is not overwritten."""
     number = ARCHITECTURE.capability
     targets = [f"-gencode=arch=compute_{number},code={kind}_{number}" for kind in ("compute", "sm")]
     return patched(
         cpp_extension,
+        FileBaton=_Lock,
         JIT_EXTENSION_VERSIONER=cpp_extension.ExtensionVersioner(),
         _get_build_directory=lambda name, verbose: _folder(f"{name}.kernelvet", verbose),
         _get_cuda_arch_flags=returning([*targets, "-lineinfo"]),
