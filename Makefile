@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 CUDA_FILES = $(shell find kernelvet/ ops tests benchmarks -name '*.cu' -o -name '*.cuh' -o -name '*.h')
 
+# Many tests start a process, which would compile the package anew each time.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-slow lint format oracles
 
 run: $(VENV)/.installed

@@ -41,8 +41,8 @@ UNCHECKABLE = {
     "never launches": ("test_twice.py", "if x.size:", "if False:", "no kernel was launched"),
     "always declines": (
         "test_twice.py",
-        "if x.size:",
-        "if __import__('hypothesis').assume(0):",
+        '("n")})\ndef twice(x, out):\n',
+        '("n")}, dims={"n": (0, 9)})\ndef twice(x, out):\n    __import__("hypothesis").reject()\n',
         "no valid case ran",
     ),
     "unknown dim": ("test_twice.py", '("n")}', '("n")}, dims={"m": (1, 2)}', "dims bounds 'm'"),

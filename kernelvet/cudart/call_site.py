@@ -16,7 +16,7 @@ from kernelvet.frameworks import library_of
 from kernelvet.library import current
 from kernelvet.library.workspaces import CallWorkspace, enter, library_for
 from kernelvet.model.errors import CannotCheck, NeedsKernels
-from kernelvet.model.place import EMULATOR, Place
+from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
 
 
@@ -29,12 +29,6 @@ class CallSite:
     stream: int  # the caller's, on a GPU
     arguments: Sequence[object]
     operands: Mapping[str, Tensor]
-    has_arrays: bool  # else it may be a call that sets the library up
-
-    @property
-    def is_dry(self) -> bool:
-        """Whether the tensors have no memory, so that launches are only validated."""
-        return not hasattr(self.session.workspace, "backend")
 
     def pass_stream(self) -> int:
         """For a function whose cudaStream_t the caller has left out."""
@@ -73,7 +67,7 @@ def call_site(name: str, arguments: Sequence[object]) -> Iterator[CallSite]:
         operands |= {f"array {n}": tensor for n, tensor in enumerate(tensors.values())}
         converted = _mapped(arguments, lambda leaf: tensors.get(id(leaf), leaf))
         session = stack.enter_context(working_in(workspace))
-        yield CallSite(session, place, stream, converted, operands, has_arrays=bool(tensors))
+        yield CallSite(session, place, stream, converted, operands)
 
 
 def _device_arrays(name: str, leaves: list[Any], stack: ExitStack) -> tuple[Any, dict[int, Tensor]]:
@@ -105,12 +99,8 @@ def _place_and_stream(name: str, workspace: Any, tensors: Sequence[Tensor]) -> t
         if workspace.backend is None:
             place = tensors[0].place
             return place, workspace.library.current_stream(place.index)
-    if not hasattr(workspace, "backend"):
-        if not getattr(workspace, "takes_host_code", True):
-            raise CannotCheck(
-                f"a script cannot hold {name}: pass on its sources and the reproducer"
-            )
-        return EMULATOR, 0
+    if not hasattr(workspace, "backend"):  # `export` is writing the launches down
+        raise CannotCheck(f"a script cannot hold {name}: pass on its sources and the reproducer")
     place = workspace.backend.place
     if place.kind == "cpu":
         raise NeedsKernels(f"{name} is CUDA code, which cpu cannot run")

@@ -19,8 +19,9 @@ from kernelvet.cudart.loading import BinaryCopy, SourceCopy
 from kernelvet.cudart.ordering import Stream
 from kernelvet.cudart.ptx_file import PtxFile
 from kernelvet.cudart.runtime import ARCHITECTURE, CudaError, thread
-from kernelvet.model.errors import CannotCheck, TooLarge
+from kernelvet.model.errors import CannotCheck
 from kernelvet.model.launch import Launch, checked_geometry
+from kernelvet.model.place import Place
 
 
 class _Named(functools.partial[Any]):
@@ -78,11 +79,9 @@ class Library:
 
     def _call(self, name: str, /, *arguments: object) -> Any:
         with call_site(name, arguments) as site:
-            bound = bind(name, self._code.find(name, site), site.arguments, site.pass_stream)
+            bound = bind(name, self._code.find(name, site.place), site.arguments, site.pass_stream)
             with site.session.calling(self._stream_of(name, site, bound.stream), site.operands):
-                if site.is_dry:  # it may reach for the memory, so a crash is not blamed
-                    site.session.leave_last_words(TooLarge(f"{name} was given no memory"))
-                elif site.place.is_gpu:
+                if site.place.is_gpu:
                     gpu.begin_call(name, sees_launches=self._code.is_from_sources)
                 result = calling.call(bound.overload.address, bound.signature, bound.packed)
                 if result:
@@ -108,9 +107,7 @@ class Library:
     ) -> None:
         grid, block, shared_mem = checked_geometry(name, grid, block, shared_mem)
         with call_site(name, args) as site:
-            if site.is_dry:
-                return
-            bound = bind(name, self._code.find(name, site), site.arguments, None)
+            bound = bind(name, self._code.find(name, site.place), site.arguments, None)
             if self._code.ptx:
                 function = self._code.ptx.function(bound.overload.symbol)
             elif site.place.is_gpu:
@@ -136,27 +133,21 @@ class _Code:
         self.is_from_sources = sources[0].suffix in nvcc.SOURCE_SUFFIXES
         self.ptx = PtxFile(sources[0]) if sources[0].suffix == ".ptx" else None
         self._sources, self._options = sources, options
-        self._copies: dict[object, SourceCopy | BinaryCopy] = {}
-        self._found: dict[tuple[object, str], list[Overload]] = {}
-        self._has_set_up = False
+        self._copies: dict[Place, SourceCopy | BinaryCopy] = {}
+        self._found: dict[tuple[Place, str], list[Overload]] = {}
 
-    def find(self, name: str, site: CallSite) -> list[Overload]:
-        # A dry run launches nothing, so it must not be the call that fills a static cache.
-        key = "dry" if site.is_dry else site.place
-        self._has_set_up |= not site.has_arrays
-        if site.is_dry and (self._has_set_up or not self.is_from_sources):
-            raise TooLarge(f"{name} may need state that a dry run lacks")
-        if (key, name) not in self._found:
-            if key not in self._copies and not self.ptx:
-                self._copies[key] = self._load(site)
-            self._found[key, name] = (self.ptx or self._copies[key]).find(name)
-        return self._found[key, name]
+    def find(self, name: str, place: Place) -> list[Overload]:
+        if (place, name) not in self._found:
+            if place not in self._copies and not self.ptx:
+                self._copies[place] = self._load(place)
+            self._found[place, name] = (self.ptx or self._copies[place]).find(name)
+        return self._found[place, name]
 
-    def _load(self, site: CallSite) -> SourceCopy | BinaryCopy:
-        is_emulated = not site.place.is_gpu
+    def _load(self, place: Place) -> SourceCopy | BinaryCopy:
+        is_emulated = not place.is_gpu
         if not self.is_from_sources:
             return BinaryCopy(self._sources[0], is_emulated)
-        capability = ARCHITECTURE.capability if is_emulated else gpu.capability(site.place.index)
+        capability = ARCHITECTURE.capability if is_emulated else gpu.capability(place.index)
         recipe = nvcc.Recipe(self._sources, self._options, capability, is_emulated, is_emulated)
         return SourceCopy(recipe, self.wanted)
 

@@ -65,7 +65,7 @@ class Session:
 
     @functools.cached_property
     def machine(self) -> Machine | None:
-        """None on a GPU, and in a dry run, where there is no memory."""
+        """None on a GPU."""
         machine: Machine | None = getattr(getattr(self.workspace, "backend", None), "machine", None)
         if machine:
             machine.find_buffer = self._map_older
@@ -177,8 +177,7 @@ class Session:
         """Where the host finds these bytes. For device memory, the access is checked."""
         if not (heap.is_device_address(address) or heap.find(address)):
             return address
-        if self.machine is None:
-            raise TooLarge("the launcher copies memory, and this case has none")
+        assert self.machine is not None  # on a GPU, the real runtime copies
         return self.machine.access(address, size, write)
 
 

@@ -40,8 +40,6 @@ class LauncherFailed(Exception):
 class Recording:
     """A workspace with nothing behind its tensors. Use it in a fork: a hang ends the process."""
 
-    takes_host_code = False  # the launches of a kv.Library cannot be written down
-
     def __init__(self, job: Job, kernels: Kernels) -> None:
         self._job, self._kernels, self._buffers = job, kernels, len(job.call.buffers)
         self._lines = ["# The launches that the launcher made for this call."]

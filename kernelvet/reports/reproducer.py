@@ -1,4 +1,4 @@
-"""Reproducer files. docs/reproducers.md is the specification."""
+"""Writing reproducers, and reading each format of them, as docs/reproducers.md specifies."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""What a search covered, in the same words for `check`, pytest and `fuzz`."""
+"""The text of a pass: its tally, in the same words for `check`, pytest and `fuzz`."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -34,7 +34,6 @@ def test_every_row_has_a_fault_with_a_twin():
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_is_found_and_shrunk(fault, worker, tmp_path):
-    # The default count of cases without the default time limit, so a busy machine misses nothing.
     size = shrunk_size(fault, 0, worker, tmp_path, cases=DEFAULT_CASES)
     assert size <= max(2 * fault.smallest, 1)
 

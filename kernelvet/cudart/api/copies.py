@@ -61,8 +61,6 @@ def copy_rows_async(
         kind in (_DEVICE_TO_HOST, _DEVICE_TO_DEVICE) and not source_type
     ):
         raise CudaError("InvalidValue", "a pointer that should be to the device is to the host")
-    if target_type == heap.MemoryType.DEVICE and not session().machine:
-        return  # a dry run, which has no memory
     targets = _rows(target, target_pitch, width, height)
     sources = _rows(source, source_pitch, width, height)
     is_async = "Async" in thread().call
