@@ -15,7 +15,7 @@ from kernelvet.harness.tracebacks import exception_finding, rejection_reason
 from kernelvet.harness.workspace import GuardedWorkspace
 from kernelvet.library import current
 from kernelvet.model.dtypes import Array, dtype_name
-from kernelvet.model.errors import CannotCheck, Skipped, TooLarge, is_skip
+from kernelvet.model.errors import CannotCheck, CompileError, Skipped, TooLarge, is_skip
 from kernelvet.model.finding import Finding, KernelFault, Kind, Uncompiled
 from kernelvet.model.job import Activity, Job, Status
 from kernelvet.model.op import Op
@@ -69,6 +69,9 @@ class Attempt:
             # An invalid launch never reaches the workspace. One that did not compile is no launch.
             launches = max(self.activity.launches, 1)
             self.activity.launches = 0 if isinstance(fault.finding, Uncompiled) else launches
+            if isinstance(fault.finding, Uncompiled) and self.op.example:  # as by `static_assert`
+                self.fault, self.status = None, Status.REJECTED
+                self.reason = rejection_reason(CompileError(fault.finding.message))
         except UnsatisfiedAssumption:
             self.status = Status.DECLINED
         except TooLarge:

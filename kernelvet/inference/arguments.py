@@ -1,6 +1,7 @@
 """The arguments of an example call, as an op's named inputs."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,8 @@ from kernelvet.model.case import INCOMING, RESULT
 from kernelvet.model.dtypes import as_dtype
 
 _RESERVED = ("out", INCOMING, RESULT)
+# With no GPU, a CuPy array is a numpy array too.
+_ARRAY_TYPES = {"torch": "Tensor", "cupy": "ndarray", "numpy": "ndarray"}
 _PLAIN = (bool, int, float, str)
 
 
@@ -22,9 +25,9 @@ def framework_of(value: Any) -> str | None:
     """The library whose array this is."""
     if isinstance(value, np.generic) or not hasattr(type(value), "__dlpack__"):
         return None
-    packages = {base.__module__.partition(".")[0] for base in type(value).__mro__}
-    if name := next((name for name in ("torch", "numpy", "cupy") if name in packages), None):
-        return name
+    for name, kind in _ARRAY_TYPES.items():
+        if name in sys.modules and isinstance(value, getattr(sys.modules[name], kind)):
+            return name
     raise TypeError(f"an example takes PyTorch, numpy or CuPy arrays, not a {type(value).__name__}")
 
 

@@ -32,18 +32,28 @@ def compare_with_itself(
         return _results(call, given, framework, in_place, wrt)
 
     first, second = copies(), copies()
-    floats = [
-        x for x in map(framework_named(framework).to_numpy, first.values()) if is_inexact(x.dtype)
-    ]
-    scale = max([1, *(largest(widen(x)) for x in floats)])
+    arrays = (framework_named(framework).to_numpy(x) for x in first.values() if hasattr(x, "shape"))
+    scale = max([1, *(largest(widen(x)) for x in arrays if is_inexact(x.dtype))])
     expected = results(first)
-    if difference := _difference(results(inputs), expected, scale):
+    got = results(inputs)
+    for name, values in got.items():
+        if len(unwritten := np.argwhere(_holds_poison(values))):
+            message = f"{name} at {unwritten[0].tolist()} was never written"
+            raise KernelFault(Finding(Kind.UNWRITTEN_OUTPUT, message))
+    if difference := _difference(got, expected, scale):
         if _difference(results(second), expected, scale):
             raise CannotCheck(
                 "the op is random, so it cannot be compared with itself: give it a seed"
             )
         raise KernelFault(Finding(Kind.WRONG_VALUE, f"{difference} as on contiguous copies"))
     return np.True_
+
+
+def _holds_poison(values: Array) -> Array:
+    """Where a huge float repeats one byte, as poison does and no arithmetic would by chance."""
+    raw = values.reshape(-1).view(np.uint8).reshape(*values.shape, values.itemsize)
+    is_huge = is_inexact(values.dtype) and abs(widen(values)) > 2.0**64
+    return np.asarray(is_huge & (raw == raw[..., :1]).all(-1))
 
 
 def _contiguous(value: Any, framework: str) -> Any:

@@ -83,8 +83,10 @@ class Values:
 
     def _domain(self, usual: tuple[tuple[float, float], ...]) -> tuple[float, float]:
         """The first range over which the reference's results are finite."""
-        trials = self._trials
+        trials, values = self._trials, self._tensor.values
         shape = trials.shape(self._name, trials.base)
+        if trials.run is None and not self._tensor.is_parameter and (values > 0).all():
+            return _NEAR_0, _NEAR_1
 
         def is_finite(low: float, high: float) -> bool:
             spread = np.resize(np.linspace(low, high, 7)[[0, 6, 1, 5, 2, 4, 3]], shape)

@@ -149,7 +149,8 @@ class Gradient:
         """The gradient and a first bound on its error, which `element` may widen."""
         if (whole := self._by_autograd(self._slopes.wide)) is not None:
             size = abs(whole := np.asarray(whole, np.float64))
-            slope = Slope(size, 0, size, 0)  # type: ignore[arg-type]
+            usual = perturbations.finite(size).sum() / max(size.size, 1)  # of terms that may cancel
+            slope = Slope(size, 0, size + usual / _FINER, 0)  # type: ignore[arg-type]
             return whole, np.where(np.isfinite(whole), self._bound(slope), np.inf)
         gradient, bound = np.zeros(self._shape), np.full(self._shape, np.inf)
         for index in _sample(gradient.size, _sample_size(self._cost)):

@@ -92,6 +92,7 @@ wrong_step = kv.from_example(lambda w, g, rate: w.add_(rate * g), (X, X, 0.5), r
 lost_gradient = kv.from_example(Affine(False), (LEAF,), reference=nn.LayerNorm(6))
 lost_strides = kv.from_example(lambda x: dense(x) + 1, (X,))
 unscaled = as_dropout(lambda x, p: dropout(x, p, scale=False))
-FAULTY = [lost_tail, wrong_step, lost_gradient, lost_strides, unscaled]
+unwritten = kv.from_example(torch.empty_like, (X,))
+FAULTY = [lost_tail, wrong_step, lost_gradient, lost_strides, unscaled, unwritten]
 
 refuses_its_example = kv.from_example(sums_that_refuse_eight, (X,), reference=column_sums)

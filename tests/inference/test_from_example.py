@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 import kernelvet as kv
 from kernelvet.isolation.targets import target_of
+from kernelvet.model.target import Target
 from kernelvet.reports.summary import describe_result
 from tests.inference import example_ops as ops
 
@@ -20,9 +23,9 @@ def test_a_right_op_passes(op, check):
 
 @pytest.mark.parametrize("op", ops.FAULTY, ids=name_of)
 def test_a_fault_is_found(op, check):
-    kind = "wrong-gradient" if op is ops.lost_gradient else "wrong-value"
+    kinds = {ops.lost_gradient: "wrong-gradient", ops.unwritten: "unwritten-output"}
     failure = check(op, cases=60).failures[0]
-    assert failure.finding.kind == kind
+    assert failure.finding.kind == kinds.get(op, "wrong-value")
     assert any(note.startswith("This is at another") for note in failure.notes) == (
         op is ops.lost_tail
     )
@@ -31,3 +34,21 @@ def test_a_fault_is_found(op, check):
 def test_the_examples_own_shape_may_not_be_refused(check):
     with pytest.raises(kv.CannotCheck, match="the example's own shape: each was rejected"):
         check(ops.refuses_its_example, cases=80)
+
+
+def test_a_triton_kernel_refuses_by_not_compiling(check):
+    pytest.importorskip("triton")
+    result = check(Target("unmasked", Path(__file__).with_name("triton_ops.py")), cases=5)
+    assert not result.failures
+    assert "arange's range must be a power of" in describe_result(result)
+
+
+@pytest.mark.slow
+def test_tf32_is_allowed_where_the_kernel_has_it(check):
+    pytest.importorskip("triton")
+    assert not check(Target("dot", Path(__file__).with_name("triton_ops.py")), cases=20).failures
+
+
+def test_a_cupy_function_is_checked(check):
+    result = check(Target("op", Path(__file__).with_name("cupy_ops.py")), place="emulator")
+    assert result.failures[0].cures == ("x is contiguous",)
