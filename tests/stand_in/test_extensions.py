@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import kernelvet as kv
+from kernelvet.isolation.worker import Worker
 from kernelvet.model.target import Target
 
 torch = pytest.importorskip("torch")
@@ -16,6 +17,13 @@ pytestmark = pytest.mark.skipif(
 builds = pytest.mark.skipif(
     not (shutil.which("nvcc") and shutil.which("ninja")), reason="needs nvcc and ninja"
 )
+
+
+@pytest.fixture(scope="module")
+def worker():
+    """In the shared one, another test's file may have loaded NVIDIA's runtime before PyTorch."""
+    with Worker() as own:
+        yield own
 
 
 def op(name, file="extension_ops.py"):

@@ -36,6 +36,7 @@ def allocates_in_every_way(x, empty=torch.empty):
     n = len(x)
     with ThreadPoolExecutor(1) as pool:
         on_another_thread = pool.submit(torch.ones, n, device=0).result()
+    torch.cuda.synchronize()
     with torch.device(x.device):
         by_default = torch.empty(n)
     for out in (
@@ -76,9 +77,9 @@ def asks_about_the_gpu(x):
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.device(x.device), torch.cuda.stream(side), torch.inference_mode():
-        out = twice(x.reshape(1, -1).contiguous()[0])
+        copied = x.reshape(1, -1).contiguous()[0].clone()
     torch.cuda.synchronize()
-    return out
+    return twice(copied)
 
 
 @doubles
