@@ -23,6 +23,7 @@ from kernelvet.oracle.rounding import rounded_one_way
 
 _NONE_WRONG = np.array(False)
 _MOST_COPIED_BYTES = 2**16  # up to here, comparing copies is the quicker way
+_MANY_HALVES = 2**12
 _FLOAT32 = np.dtype(np.float32)
 
 
@@ -168,6 +169,8 @@ def _compare_closely(rerun: Rerun, close: Close, got: Array, rounded: Array) -> 
             wrong |= got.dtype.kind == "b" and got.view(np.uint8) > 1
         if not wrong.any():
             break
+        if (unwritten := _surely_unwritten(rerun.job, got, wrong)) is not None:
+            return _Output(unwritten, rounded)  # each wider bound costs a run of the reference
     unjudged = int(np.count_nonzero(np.isinf(bound) | np.isnan(expected)))
     if may_be_truncated(rerun.op, got.dtype) and not wrong.any():
         info = float_info(got.dtype)
@@ -226,6 +229,15 @@ def _identical(got: Array, expected: Array) -> bool:
 def _holds_poison(job: Job, got: Array) -> Array:
     poison = np.full(got.itemsize, job.call.output_poison, np.uint8).view(got.dtype)
     return ~_differs(got, poison.reshape(()))
+
+
+def _surely_unwritten(job: Job, got: Array, wrong: Array) -> Array | None:
+    """The wrong elements that hold the poison, unless arithmetic could give it by chance."""
+    if not is_inexact(got.dtype):
+        return None
+    untouched = np.asarray(wrong & _holds_poison(job, got))
+    least = 1 if got.itemsize > 2 else _MANY_HALVES
+    return untouched if np.count_nonzero(untouched) >= least else None
 
 
 def _describe(job: Job, name: str, kind: Kind, got: Array, output: _Output) -> Finding:

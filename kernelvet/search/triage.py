@@ -85,7 +85,7 @@ class Triage:
                     simplest = self._shrink(hasty, confirmed, is_isolated := True, until)
                 if not self._replays(runner):
                     self._noted(explain.recurrence(Recurrence.NEVER, 1))
-            self._explain(hasty, found, recurrence, is_isolated)
+            self._explain(hasty, found, recurrence, is_isolated, until)
             self._noted(*explain.of_the_example(runner, self.stream, [drawn, simplest]))
         return self.failure
 
@@ -118,7 +118,12 @@ class Triage:
         return verdict.finding is not None
 
     def _explain(
-        self, runner: Runner, found: Failure, recurrence: Recurrence, is_isolated: bool
+        self,
+        runner: Runner,
+        found: Failure,
+        recurrence: Recurrence,
+        is_isolated: bool,
+        until: float,
     ) -> None:
         failure = self.failure
         self._noted(*filter(None, [explain.recurrence(recurrence, len(failure.jobs))]))
@@ -127,7 +132,8 @@ class Triage:
         )
         if failure.finding.kind in FATAL and runner.place.is_gpu:
             return
-        self.failure = replace(self.failure, cures=explain.cures(runner, failure, is_isolated))
+        if time.monotonic() < until:  # else each run is slow, and the case is not yet simple
+            self.failure = replace(self.failure, cures=explain.cures(runner, failure, is_isolated))
         if runner.setup and runner.setup.is_needed and not _fails_as_declared(runner, failure):
             self._noted(
                 "The reproducer does not replay: it lacks what the caller set up after importing "

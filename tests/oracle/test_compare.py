@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import kernelvet as kv
-from kernelvet.oracle.compare import can_fail
+from kernelvet.oracle.compare import can_fail, compare_outputs
 from tests.oracle import right_arithmetic, right_formulas
 from tests.oracle.one_case import comparison, finding, floats, op_and_job, same, uniform
 
@@ -251,3 +251,14 @@ def test_a_comparison_can_fail_if_it_rejects_a_clearly_wrong_result(compare, x, 
 def test_a_signalling_nan_among_the_inputs_raises_no_warning():
     x = np.array([0x7F800001, 1], np.uint32).view(np.float32)
     assert can_fail(*op_and_job(same, "bits", x=x))
+
+
+@pytest.mark.parametrize(("dtype", "count"), [("float32", 1), ("float16", 5000)])
+def test_unwritten_elements_need_no_more_runs_of_a_slow_reference(dtype, count):
+    x, runs = uniform(6000, dtype), []
+    op, job = op_and_job(lambda x: runs.append(x) or x, x=x)
+    got = x.copy()
+    got[-count:].view(np.uint8)[:] = job.call.output_poison
+    runs.clear()
+    assert f"never written ({count:,} of" in compare_outputs(op, job, (got,)).finding.message
+    assert not runs
