@@ -26,6 +26,7 @@ at::Tensor twice(const at::Tensor& given, std::string fault) {
   if (fault == "no copy") x = at::empty_like(out);
   if (fault == "host access" && n > 4) x.data_ptr<float>()[0] += 1;
   cudaStream_t stream = fault == "stream" ? nullptr : c10::cuda::getCurrentCUDAStream().stream();
+  if (fault == "own stream") stream = c10::cuda::getStreamFromPool();
   twice_kernel<<<blocks, 32, 0, stream>>>(x.data_ptr<float>(), out.data_ptr<float>(),
                                           n + (fault == "overrun"));
   C10_CUDA_KERNEL_LAUNCH_CHECK();

@@ -51,6 +51,7 @@ def test_a_right_extension_passes_with_its_lines_covered(name, check):
         ("mixes_devices", "exception", 1, None),
         ("writes_from_the_host", "crash", 5, None),
         ("ignores_the_stream", "wrong-stream", 1, None),
+        ("uses_its_own_stream", "wrong-stream", 1, None),
     ],
 )
 def test_a_fault_is_found_and_shrunk(name, kind, size, comment, check):

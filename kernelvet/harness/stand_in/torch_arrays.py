@@ -84,7 +84,7 @@ class EmulatedTorchArrays(TorchArrays):
                 handle.name = "PyTorch's current stream"
                 stack.enter_context(now.calling(handle, now.workspace.tensors))
             elif tensors.are_real:
-                stack.callback(ordering.start_afresh)
+                stack.enter_context(now.calling(ordering.legacy, now.workspace.tensors))
             yield
 
     def running_in_part(self, allocate: AllocateUnbacked) -> AbstractContextManager[object]:
