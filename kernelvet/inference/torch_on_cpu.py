@@ -67,13 +67,15 @@ class _OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 @contextmanager
 def _on_cpu(widens: bool) -> Iterator[None]:
-    default = torch.get_default_dtype()
+    default, threads = torch.get_default_dtype(), torch.get_num_threads()
+    torch.set_num_threads(1)  # on a busy machine, each small operator would wait for all the others
     torch.set_default_dtype(torch.float64 if widens else default)
     try:
         with warnings.catch_warnings(action="ignore"), _OnCpu(widens):
             yield
     finally:
         torch.set_default_dtype(default)
+        torch.set_num_threads(threads)
 
 
 def _as_torch(value: Any) -> Any:
