@@ -34,6 +34,7 @@ _STYLES = {
     "bits": (35, 120),
 }
 _NAMES = list(_STYLES)
+UNIT_STYLE = _NAMES.index("unit")  # uniform from -1 to 1
 _FINITE_STYLES = _NAMES.index("specials")
 # Stored choices number the styles above, so these two are choices of their own.
 _HALVES_SHARE, _INFINITE_SHARE = 0.06, 0.35

@@ -190,7 +190,7 @@ def at_example_shape(stream: CallStream, kept: Groups) -> Drawn | None:
         "permuted": False,
         "far": False,
     }
-    draws = (stream.draw(example.elements, kept, **leaning) for _ in range(_EXAMPLE_TRIES))
+    draws = (stream.draw(HUGE, kept, **leaning) for _ in range(_EXAMPLE_TRIES))
     drawn = next(filter(None, draws), None)
     return drawn and drawn.with_job(work_limit=_TINY_WORK)
 

@@ -20,6 +20,7 @@ from kernelvet.oracle.precision import suggested_precision
 from kernelvet.search.confirming import Recurrence
 from kernelvet.search.crosscheck import second_opinion
 from kernelvet.search.runner import Runner
+from kernelvet.strategies.value import UNIT_STYLE
 
 _NO_TRIAL_RUNS = (
     "the autotuner makes no trial runs (is `restore_value` or `reset_to_zero` missing?)"
@@ -86,8 +87,11 @@ def of_the_example(runner: Runner, stream: CallStream, calls: Sequence[Drawn]) -
         return
     is_own = any(drawn.extents == example.extents for drawn in calls)
     verdict = Verdict(Status.FAILED if is_own else Status.TOO_LARGE)
-    for drawn in calls:
-        kept = {name: group for name, group in drawn.recipe.groups.items() if name != "extents"}
+    recipes = [{n: g for n, g in drawn.recipe.groups.items() if n != "extents"} for drawn in calls]
+    # Longer sums of large values may hide an error that values like the example's would show.
+    fills = enumerate(name for name in recipes[0] if name.startswith("fill "))
+    ordinary = recipes[0] | {name: {"style": UNIT_STYLE, "seed": n} for n, name in fills}
+    for kept in (ordinary, *recipes):
         if verdict.status != Status.FAILED and (own := at_example_shape(stream, kept)):
             verdict = runner.run_anew([own.job])[-1]
         if verdict.status != Status.PASSED:

@@ -140,4 +140,5 @@ class PartialRuns:
             if not self._runner.run_anew([replace(best.job, thorough=True)])[-1].finding:
                 notes.append(explain.recurrence(Recurrence.NEVER, 1))
         notes += [] if best.case.fits_index(32) else [explain.NEEDS_64_BITS]
+        notes += example.notes if (example := self._runner.op.example) else ()
         return replace(best, notes=tuple(notes), shrink_runs=self._runs)
