@@ -21,7 +21,9 @@ def test_a_right_op_passes(op, check):
     assert ("There is no reference" in describe_result(result)) == (op in (ops.alone, ops.by_seed))
 
 
-@pytest.mark.parametrize("op", ops.FAULTY, ids=name_of)
+@pytest.mark.parametrize(
+    "op", [*ops.FAULTY, pytest.param(ops.lost_gradient, marks=pytest.mark.slow)], ids=name_of
+)
 def test_a_fault_is_found(op, check):
     kinds = {ops.lost_gradient: "wrong-gradient", ops.unwritten: "unwritten-output"}
     failure = check(op, cases=60).failures[0]
