@@ -98,7 +98,8 @@ class Plan:
             if drawn is None or not stream.is_new(drawn.job.call):
                 self._misses += 1
                 continue
-            self._misses = 0
+            if not drawn.job.call.is_empty:  # an op may take no other
+                self._misses = 0
             drawn = (
                 drawn.with_job(work_limit=_TINY_WORK)
                 if budget == TINY

@@ -1,6 +1,7 @@
 """One call of the op's function, and how it ended."""
 
 from bdb import BdbQuit
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -52,7 +53,10 @@ class Attempt:
 
     def outcome(self) -> object:
         """Equal for two attempts that ended alike, bit for bit."""
-        return self.fault, [(array.shape, array.tobytes()) for array in self.got]
+        return self.fault, _bits(self.got)
+
+    def gave(self, results: Sequence[Array]) -> bool:
+        return _bits(self.got) == _bits(results)
 
     def call(self) -> None:
         if (workspace := self.workspace) is None:
@@ -152,3 +156,7 @@ def _is_out_of_memory(error: BaseException) -> bool:
         or "OutOfMemory" in type(error).__name__
         or "can't allocate memory" in str(error)
     )
+
+
+def _bits(arrays: Sequence[Array]) -> list[object]:
+    return [(array.dtype, array.shape, array.tobytes()) for array in arrays]

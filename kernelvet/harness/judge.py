@@ -184,11 +184,7 @@ class Judge:
             return Verdict(attempt.status, None, *ended, attempt.reason)
         comparison = Comparison(attempt.fault)
         if attempt.fault is None and not (passed and passed.outcome() == attempt.outcome()):
-            comparison = compare_outputs(self._op, job, attempt.got)
-            if comparison.wrong and attempt.workspace:
-                ptx = (launch.ptx for launch in attempt.workspace.launched.values())
-                if tolerant := allowing_tf32(self._op, ptx):
-                    comparison = compare_outputs(tolerant, job, attempt.got)
+            comparison = self._compare(attempt)
         finding = comparison.finding
         if finding is not None:
             hazards = [h for h in hazards if h.finding.kind.precedence <= finding.kind.precedence]
@@ -206,6 +202,17 @@ class Judge:
             return Verdict(Status.PASSED, None, *ended, judged=judged, unjudged=unjudged)
         return self._failed(attempt, Verdict(Status.FAILED, finding, *ended), comparison)
 
+    def _compare(self, attempt: Attempt) -> Comparison:
+        job, known = attempt.job, attempt.job.refuted
+        if known and known.mismatch and attempt.gave(known.got):
+            return Comparison(known.mismatch, known.wrong)
+        comparison = compare_outputs(self._op, job, attempt.got)
+        if comparison.wrong and attempt.workspace:
+            ptx = (launch.ptx for launch in attempt.workspace.launched.values())
+            if tolerant := allowing_tf32(self._op, ptx):
+                return compare_outputs(tolerant, job, attempt.got)
+        return comparison
+
     def _failed(self, attempt: Attempt, verdict: Verdict, comparison: Comparison) -> Verdict:
         """With all that a report needs."""
         finding, workspace = verdict.finding, attempt.workspace
@@ -221,5 +228,6 @@ class Judge:
             finding=replace(finding, message=message, lines=tuple(lines)),
             got=attempt.got,
             wrong=comparison.wrong,
+            mismatch=comparison.finding if comparison.wrong else None,
             arithmetic=frozenset().union(*(narrow_arithmetic(each.ptx) for each in launches)),
         )

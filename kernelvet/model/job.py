@@ -38,6 +38,8 @@ class Job:
     repeats: int = 1  # for a fault that shows only sometimes
     once: bool = False  # call the op exactly once: in no other build, and with no hazard's rerun
     may_specialise: bool = True  # whether Triton may compile another form of a kernel for it
+    # An earlier failure of it. Proving a large result wrong is slow, so it is done once.
+    refuted: "Verdict | None" = None
 
 
 @dataclass(frozen=True)
@@ -108,4 +110,5 @@ class Verdict:
     waived: tuple[Waiver, ...] = ()  # those that occurred
     got: tuple[Array, ...] = ()  # the outputs of a failed call that ran to its end
     wrong: tuple[Array, ...] = ()  # for each output, which elements failed the comparison
+    mismatch: Finding | None = None  # what the comparison said of them
     arithmetic: frozenset[str] = frozenset()  # narrow types that a failed call's kernels work in

@@ -222,10 +222,12 @@ class Search:
         self.tally.count(call, verdict, drawn.traits)
         history.add(drawn, verdict)
         self._work += verdict.work + _HOST_WORK_AN_ELEMENT * call.size
-        self._uncounted = 0 if verdict.status.is_compared else self._uncounted + 1
+        self._uncounted += not verdict.status.is_compared
         if verdict.status.is_compared:
             self._plan.reached |= drawn.traits
-            if len(self._works) < _FIRST_WORKS and not call.is_empty:
+        if verdict.status.is_compared and not call.is_empty:  # an op may take only empty calls
+            self._uncounted = 0
+            if len(self._works) < _FIRST_WORKS:
                 self._works.append(verdict.work)
                 self._plan.tiny_work = statistics.median_low(self._works)
 

@@ -56,6 +56,7 @@ class Triage:
 
     def _run(self, runner: Runner, drawn: Drawn, until: float) -> Failure | None:
         found = self.failure
+        drawn = drawn.with_job(refuted=found.verdict)
         runner = replace(runner, place=found.verdict.place or runner.place)
         emulated = second_opinion(runner, drawn.job) if runner.place.is_gpu else None
         if emulated and emulated.place and is_better_shrunk_there(found.verdict, emulated):
@@ -90,7 +91,9 @@ class Triage:
         return self.failure
 
     def _take(self, jobs: Sequence[Job], verdict: Verdict, confirmed: Confirmation) -> None:
-        self.failure = replace(self.failure, jobs=_as_confirmed(jobs, confirmed), verdict=verdict)
+        *earlier, last = _as_confirmed(jobs, confirmed)
+        jobs = (*earlier, replace(last, refuted=verdict))
+        self.failure = replace(self.failure, jobs=jobs, verdict=verdict)
 
     def _shrink(
         self, runner: Runner, confirmed: Confirmation, is_isolated: bool, until: float

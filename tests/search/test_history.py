@@ -2,6 +2,7 @@ import pytest
 
 import kernelvet as kv
 from kernelvet.model.errors import TooLarge
+from kernelvet.oracle.compare import compare_outputs
 from kernelvet.reports.summary import describe_result
 from tests.search import stateful_ops as ops
 
@@ -60,3 +61,20 @@ def test_scratch_memory_that_a_launcher_keeps_is_refused(check):
             ),
             place="emulator",
         )
+
+
+def test_the_same_wrong_result_is_proved_wrong_only_once(check, tmp_path):
+    runs = tmp_path / "runs"
+
+    def reference(x):
+        with runs.open("a") as file:
+            file.write(".")
+        return 2 * x
+
+    inputs = {"x": kv.tensors("1", values=(1, 1), layouts="contiguous")}
+    op = kv.op(reference=reference, inputs=inputs, framework="numpy")(lambda x: 3 * x)
+    (failure,) = check(op).failures
+    in_the_search = len(runs.read_text())
+    assert compare_outputs(op, failure.job, failure.verdict.got).finding
+    in_one_proof = len(runs.read_text()) - in_the_search
+    assert in_the_search < 3 * in_one_proof
