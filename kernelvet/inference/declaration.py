@@ -3,7 +3,7 @@
 An op's file is imported in a fork server too, where running a reference would start threads.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -85,10 +85,10 @@ class Declaration:
             else tuple(n for n in self.updated if n not in unjudged)
         )
 
-    def results(self, **inputs: Any) -> list[Any]:
+    def _results(self, in_place: Sequence[str], /, **inputs: Any) -> list[Any]:
         """The reference's, on the library's arrays: the inputs that it updated come first."""
         assert self.reference is not None
-        updated = [inputs[name] for name in self.in_place]
+        updated = [inputs[name] for name in in_place]
         shapes = [x.shape for x in updated]
         returned = [r for r in self.reference(**inputs) if not any(r is x for x in updated)]
         if shapes != [x.shape for x in updated]:
@@ -98,10 +98,16 @@ class Declaration:
         return results
 
     def _expected(self, inputs: Mapping[str, Any]) -> list[Array]:
-        results = self._run(self.results, inputs)
+        # `in_place` runs the reference too, which must not happen inside a run in float64.
+        results = self._run(partial(self._results, self.in_place), inputs)
         if not any(result.size for result in results):
             raise ValueError("its results are empty")
         return results
+
+    def gradient(self, *arguments: Any) -> Array | None:
+        from kernelvet.inference.torch_on_cpu import gradients_of
+
+        return gradients_of(partial(self._results, self.in_place), *arguments)
 
     def expect(self, raises: Any, inputs: Mapping[str, Any]) -> list[Array]:
         """Not every rule of a reference can be inferred, so a call that it refuses is declined."""

@@ -179,9 +179,7 @@ def _as_reference(declaration: Declaration, raises: Any) -> Callable[..., Any]:
         return one_or_tuple(declaration.expect(raises, inputs))
 
     if declaration.framework == "torch":
-        from kernelvet.inference.torch_on_cpu import gradients_of
-
-        vars(reference)["gradient"] = partial(gradients_of, declaration.results)
+        vars(reference)["gradient"] = declaration.gradient
     return reference
 
 

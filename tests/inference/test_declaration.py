@@ -1,5 +1,6 @@
 """What is inferred from an example, read from the report's own lines."""
 
+import numpy as np
 import pytest
 import torch
 from torch import nn, randn
@@ -87,6 +88,12 @@ def test_nothing_runs_until_the_declaration_is_read():
     assert not calls
     assert op.dims
     assert calls
+
+
+def test_a_first_call_in_float64_infers_the_same():
+    op = kv.from_example(torch.neg, (randn(3),), reference=torch.neg)
+    assert op.reference(arg0=np.ones(1)).tolist() == [-1]
+    assert op.in_place == ()
 
 
 def test_given_inputs_and_dims_replace_the_inferred_ones():
