@@ -71,6 +71,11 @@ class Project:
             command, cwd=self.folder, capture_output=True, text=True, timeout=300, **options
         )
 
+    def importing_from(self, folder):
+        """The environment, with this folder first on Python's path."""
+        paths = filter(None, [str(self.folder / folder), os.environ.get("PYTHONPATH")])
+        return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+
     def kernelvet(self, *arguments, **options):
         return self.run("kernelvet", *arguments, **options)
 

@@ -1,5 +1,7 @@
 """Memory that the host maps at its own addresses, frees and copies."""
 
+import mmap
+
 import numpy as np
 import pytest
 
@@ -37,6 +39,14 @@ def test_freed_memory_is_out_of_bounds_until_it_is_mapped_again(machine, pinned)
         machine.unmap(address)
         with pytest.raises(KernelFault, match=r"read heap\[0\], which was freed"):
             total(machine, address, 4)
+
+
+def test_pinned_memory_may_lie_low_as_the_heap_of_some_programs_does(machine):
+    below_2_gib = 0x40  # MAP_32BIT
+    page = mmap.mmap(-1, 16, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | below_2_gib)
+    x = np.frombuffer(page, np.int32)
+    x[:] = 1
+    assert total(machine, allocate(machine, x, x.ctypes.data), 4) == 4
 
 
 def test_a_buffer_can_be_mapped_when_it_is_first_touched(machine, monkeypatch):

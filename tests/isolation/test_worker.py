@@ -42,5 +42,5 @@ def test_a_fatal_case_shrinks_replays_and_harms_nothing(project, statement, kind
 
 def test_a_script_that_checks_on_import_is_told_to_guard_the_call(project):
     project.write("script.py", OPS.format(statement="pass") + "kv.check(innocent)")
-    ran = project.run("runpy", "script", env={"PYTHONPATH": "."})
+    ran = project.run("runpy", "script", env=project.importing_from("."))
     assert 'under `if __name__ == "__main__":`' in ran.stderr

@@ -1,4 +1,3 @@
-import os
 import types
 import zipfile
 
@@ -85,7 +84,7 @@ def with_plugin(project):
         archive.writestr("toy-1.dist-info/RECORD", "")
     installed = project.run("pip", "install", "--no-index", "--target", "site", wheel)
     assert installed.returncode == 0, installed.stderr
-    return os.environ | {"PYTHONPATH": str(project.folder / "site"), "COLUMNS": "120"}
+    return project.importing_from("site") | {"COLUMNS": "120"}
 
 
 def test_the_built_in_ops_pass_the_audit_and_a_plugin_is_listed(project, with_plugin):

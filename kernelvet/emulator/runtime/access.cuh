@@ -42,7 +42,7 @@ COLD const u8* doubtful_read(Thread* thread, const u8* data, u64 address, u64 si
   u64 line = address & -LINE;
   if (gaps) note_hazard(thread, GAP_READ, site, line + __ffsll(gaps) - 1, size);
   if (blank) note_hazard(thread, BLANK_READ, site, line + __ffsll(blank) - 1, size);
-  u64 replaced = address >> REGION_BITS < FIRST_HOST_REGION ? blank : 0;
+  u64 replaced = is_shared(address) || address >> REGION_BITS == LOCAL_REGION ? blank : 0;
   u8 replacement = BLANK_BYTE;
   if (poisons(thread->machine(), site)) {
     replaced = gaps | blank | racing;
