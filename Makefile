@@ -7,13 +7,17 @@ CUDA_FILES = $(shell find kernelvet/ ops tests benchmarks -name '*.cu' -o -name 
 # Many tests start a process, which would compile the package anew each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow lint format oracles
+.PHONY: run test test-long test-slow lint format oracles
 
 run: $(VENV)/.installed
 	$(BIN)/kernelvet check --cases 300
 
 test: $(VENV)/.installed
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -m 'not long'
+
+# Whole commands and searches. CI runs them after `make test`.
+test-long: $(VENV)/.installed
+	$(BIN)/pytest -n 2 -m long
 
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest -n auto --slow

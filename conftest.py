@@ -14,7 +14,7 @@ providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the long acceptance tests")
+    parser.addoption("--slow", action="store_true", help="also run the acceptance tests")
 
 
 def pytest_runtest_setup(item):

@@ -50,6 +50,7 @@ def apply_diff(project, block):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if _BLOCK.search(page.read_text())], ids=lambda page: page.stem
 )
+@pytest.mark.long
 def test_the_examples_work(page, project):
     blocks = _BLOCK.findall(page.read_text())
     for library in re.findall(r"^import (torch|triton)$", page.read_text(), re.MULTILINE):

@@ -35,6 +35,7 @@ def test_check_then_replay_then_mend(project, place):
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])
+@pytest.mark.long
 def test_pytest_collects_ops_and_then_their_reproducers(project, workers):
     options = ("pytest", "-n", workers, "--kv-place", "emulator", "--kv-cases", "100", "-rf")
     first = project.with_example().run(*options)
@@ -44,6 +45,7 @@ def test_pytest_collects_ops_and_then_their_reproducers(project, workers):
     assert "2 failed" in project.run(*options, "failures").stdout
 
 
+@pytest.mark.long
 def test_pytest_on_a_gpu_or_not_with_default_settings(project):
     ran = project.with_example().run("pytest", "-k", "not barrier")
     assert "1 failed, 1 passed" in ran.stdout

@@ -158,6 +158,7 @@ def test_transposing_matrix_load(output_of):
     )
 
 
+@pytest.mark.long
 def test_cub(output_of):
     library, x = functools.partial(output_of, "libraries.cu"), random_integers(256)
     assert library("cub_sum", 1, 128, x=x, out=blank(1), faulty=0) == x[:228].sum()

@@ -93,12 +93,14 @@ GPU = pytest.mark.gpu
         pytest.param("torch", "double_in_a_kernel_as_if_dense", "emulator", "out[1] is", marks=GPU),
     ],
 )
+@pytest.mark.long
 def test_a_script_speaks_each_library(library, name, place, complaint, export, run):
     pytest.importorskip(library)
     op = getattr(import_module(f"tests.frameworks.{library}_ops"), name)
     assert complaint in run(export(op, place)).stderr
 
 
+@pytest.mark.long
 def test_a_triton_script_fails_until_the_kernel_is_mended(export, run):
     pytest.importorskip("triton")
     faulty = import_module("tests.triton_kernels.declared").add_no_stride

@@ -10,7 +10,9 @@ CATALOGUE = catalogue()
 def marks(fault):
     # Each step of shrinking these takes most of a second.
     is_slow = 2**16 < fault.smallest < 2**31 or "hang" in fault.kinds
-    return [pytest.mark.gpu] * (fault.place == "cuda") + [pytest.mark.slow] * is_slow
+    is_long = fault.row == "32-bit offset"  # the search goes on within 32 bits
+    chosen = {"gpu": fault.place == "cuda", "slow": is_slow, "long": is_long}
+    return [getattr(pytest.mark, name) for name, applies in chosen.items() if applies]
 
 
 FAULTS = [pytest.param(f, id=n, marks=marks(f)) for n, f in CATALOGUE.items()]

@@ -23,6 +23,7 @@ ON_A_GPU = [pytest.mark.gpu, pytest.mark.slow]
         ),
     ],
 )
+@pytest.mark.long
 def test_is_found(example, name, place, kind, expect):
     pytest.importorskip(example.partition("_")[0])
     expect(getattr(import_module(f"examples.live_faults.{example}"), name), kind, place)

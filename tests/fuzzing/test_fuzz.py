@@ -49,6 +49,7 @@ def has_faults(project, count):
     )
 
 
+@pytest.mark.long
 def test_one_reproducer_for_each_fault_then_resume_then_merge(project):
     running = fuzz_until(faulty(project), has_faults(project, 2), "-n", "2")
     assert "Fuzzing with seed" in interrupt(running)
@@ -83,6 +84,7 @@ def test_one_reproducer_for_each_fault_then_resume_then_merge(project):
     assert list(project.folder.glob("both/corpus/*/*.json"))
 
 
+@pytest.mark.long
 def test_compared_constants_steer_the_search(project):
     project.with_example().edit(
         "row_sum.cu",
@@ -110,6 +112,7 @@ def test_on_a_gpu_the_emulator_adds_coverage_and_a_read_that_changes_no_result(p
     assert (fault["kind"], fault["line"]) == ("out-of-bounds-read", "twice.cu:5")
 
 
+@pytest.mark.long
 def test_a_killed_worker_is_replaced_and_a_killed_controller_loses_nothing(project):
     def workers():
         return {
@@ -131,6 +134,7 @@ def test_a_killed_worker_is_replaced_and_a_killed_controller_loses_nothing(proje
     assert project.kernelvet(*FUZZ, "--time", "1s").returncode == 1
 
 
+@pytest.mark.long
 def test_two_socket_workers_on_loopback(project):
     servers, specs = [], []
     for _ in range(2):
@@ -160,6 +164,7 @@ def test_two_socket_workers_on_loopback(project):
         (("test_twice.py", "if x.size:", "if False:"), 2, "no kernel was launched"),
     ],
 )
+@pytest.mark.long
 def test_only_a_pass_looks_like_one(project, edit, status, verdict):
     project.with_twice().edit(*edit)
     ran = project.kernelvet(*FUZZ, "--time", "4s")

@@ -28,6 +28,7 @@ def innocent(x, out):
         ("subprocess.run(['sleep', '600'])", "hang", "had not finished after 2 s"),
     ],
 )
+@pytest.mark.long
 def test_a_fatal_case_shrinks_replays_and_harms_nothing(project, statement, kind, cause):
     project.write("test_ops.py", OPS.format(statement=statement))
     ran = project.run("pytest", "--kv-timeout", "2s", "--kv-cases", "50", "--kv-seed", "1")

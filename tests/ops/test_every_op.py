@@ -26,6 +26,7 @@ def passed(name, place, cases, worker, folder):
 
 
 @every_op
+@pytest.mark.long
 def test_passes_a_short_check(name, place, worker, tmp_path):
     assert passed(name, place, 200, worker, tmp_path).tally.launches > 100
 
@@ -49,6 +50,7 @@ def test_passes_20000_cases(name, place, worker, tmp_path):
 
 
 @every_op
+@pytest.mark.long
 def test_is_drawn_in_all_its_dtypes(name):
     stream = CallStream(getattr(ops, name), seed=0)
     seen = {dtype_name(d.job.call.outputs[0].dtype) for d in itertools.islice(Plan(stream), 200)}

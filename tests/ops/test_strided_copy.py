@@ -17,6 +17,7 @@ def noise(*shape, dtype="uint8"):
     return np.random.default_rng(0).integers(0, 256, size, "uint8").view(dtype).reshape(shape)
 
 
+@pytest.mark.long
 def test_the_default_strategies_reach_every_line_and_find_no_fault(worker, tmp_path):
     result = kv.check(
         ops.strided_copy, place="emulator", cases=1000, seed=0, out=tmp_path, worker=worker

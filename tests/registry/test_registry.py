@@ -87,6 +87,7 @@ def with_plugin(project):
     return project.importing_from("site") | {"COLUMNS": "120"}
 
 
+@pytest.mark.long
 def test_the_built_in_ops_pass_the_audit_and_a_plugin_is_listed(project, with_plugin):
     ran = project.kernelvet("ops", env=with_plugin)
     assert ran.returncode == 0, ran.stdout + ran.stderr

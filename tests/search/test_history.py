@@ -35,6 +35,7 @@ def test_their_right_twins_pass(check, place):
     assert check(ops.keyed_on_enough, cases=300).finding is None
 
 
+@pytest.mark.long
 def test_state_that_an_unfinished_call_left_behind_is_not_blamed(check):
     @ops.copies
     def counts_its_calls_in_progress(x):

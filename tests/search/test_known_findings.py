@@ -31,6 +31,7 @@ def kinds(result):
     return [(failure.finding.kind, failure.case.size) for failure in result.failures]
 
 
+@pytest.mark.long
 def test_keep_going_reaches_what_a_harmless_read_hides(check):
     options = {"place": "emulator", "cases": 60}
     assert kinds(check(over_reading(40), **options)) == [("out-of-bounds-read", 1)]

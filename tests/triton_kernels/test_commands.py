@@ -14,6 +14,7 @@ pytestmark = pytest.mark.skipif(
 BARE = os.environ | {"CUDA_VISIBLE_DEVICES": "", "CC": "/bin/false"}
 
 
+@pytest.mark.long
 def test_the_example_runs_under_pytest_and_replays(project):
     for file in (ROOT / "examples" / "triton_softmax").glob("*.py"):
         shutil.copy(file, project.folder)

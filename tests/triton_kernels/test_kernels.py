@@ -38,7 +38,10 @@ def test_a_right_kernel_passes(name, cases, place, worker, tmp_path):
         assert all(at.file.endswith("kernels.py") and n for at, n in result.tally.lines.items())
 
 
-@pytest.mark.parametrize("name", WRONG)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.long] * name.endswith("int32")) for name in WRONG],
+)
 def test_a_fault_is_found_at_its_python_line(name, worker, tmp_path):
     kind, comment = WRONG[name]
     op = getattr(declared, name)
