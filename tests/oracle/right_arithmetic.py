@@ -38,6 +38,7 @@ def in_each_type(reference, dtypes=kv.FLOAT_DTYPES, results=None, **inputs):
             OPS[f"{function.__name__}_{dtype}"] = kv.op(
                 reference=reference,
                 inputs=inputs | tensors,
+                index_bits=32,
                 dims={
                     name: (1, LONGEST)
                     for shape in shapes.values()
