@@ -199,7 +199,7 @@ template <class T>
 __global__ void complex_dot(const T* a, const T* b, T* out, int cols) {
   T real = 0, imaginary = 0;
   EACH_COLUMN {
-    const int at = 2 * (blockIdx.x * cols + col);
+    const long long at = 2LL * (blockIdx.x * cols + col);
     real += a[at] * b[at] - a[at + 1] * b[at + 1];
     imaginary += a[at] * b[at + 1] + a[at + 1] * b[at];
   }
