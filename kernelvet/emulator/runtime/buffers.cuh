@@ -15,7 +15,7 @@ COLD void empty_region(Machine* machine, Region* region) {
 
 HOT Region* unused_host_region(Machine* machine) {
   u64 index = 0;
-  LOOP while (index < machine->host_region_count && machine->host_regions[index].base) ++index;
+  LOOP while (index < machine->host_region_count && machine->host_regions[index].base) index += 1;
   if (index == MAX_BUFFERS) return nullptr;
   machine->host_region_count = max(machine->host_region_count, index + 1);
   return &machine->host_regions[index];
