@@ -18,8 +18,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelvet.compiler.nvrtc import Source, compile_ptx
+from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.emulator import Machine, Program
+from kernelvet.model.module import Source
 
 SOURCE = Path(__file__).with_suffix(".cu")
 COLS = 1024

@@ -1,5 +1,6 @@
 """The `kernelvet` command. The engine is imported late, so that --help is quick."""
 
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterable
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kernelvet.model.architecture import ARCHITECTURES, EMULATED_VARIABLE, emulate_here
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.settings import (
     COULD_NOT_CHECK,
@@ -68,6 +70,21 @@ _timeout = click.option(
     metavar="DURATION",
     help=f"A case that runs natively for this long is a hang.  [default: {DEFAULT_TIMEOUT:g}s]",
 )
+
+
+def _emulate(context: click.Context, option: click.Option, name: str | None) -> str | None:
+    emulate_here(name)
+    context.call_on_close(lambda: name and os.environ.pop(EMULATED_VARIABLE, None))
+    return name
+
+
+_arch = partial(
+    click.option,
+    "--arch",
+    metavar="|".join(ARCHITECTURES),
+    callback=_emulate,
+    help="The GPU that the emulator stands for.",
+)
 _strict = click.option("--strict", is_flag=True, help="Report every race, whatever the values.")
 
 
@@ -89,6 +106,7 @@ _strict = click.option("--strict", is_flag=True, help="Report every race, whatev
     "--against", type=Path, metavar="PROBLEM.py", help="For a solution in KernelBench's form."
 )
 @click.option("--keep-going", is_flag=True, help="Report every distinct fault, not just the first.")
+@_arch()
 @_strict
 @_timeout
 def check(names: tuple[str, ...], lcov: Path | None, against: Path | None, **options: Any) -> None:
@@ -118,6 +136,7 @@ def check(names: tuple[str, ...], lcov: Path | None, against: Path | None, **opt
 @main.command()
 @click.argument("paths", nargs=-1, required=True, type=Path, metavar="FILE|FOLDER...")
 @click.option("--place", metavar=_PLACES, help="By default, where the fault was found.")
+@_arch()
 @_timeout
 def replay(paths: tuple[Path, ...], **options: Any) -> None:
     """Run the cases in reproducer files again. Exits with 1 if any still fails."""
@@ -149,6 +168,7 @@ def replay(paths: tuple[Path, ...], **options: Any) -> None:
     show_default=True,
     help="For all results.",
 )
+@_arch()
 @_strict
 @_timeout
 def fuzz(names: tuple[str, ...], **options: Any) -> None:
@@ -184,6 +204,7 @@ def export(file: Path) -> None:
 @click.option("--seed", type=int, metavar="N", help="Of the cases and of the sample.")
 @click.option("--only", multiple=True, metavar="FILE[:LINE]", help="Mutate only here.")
 @click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Try only N mutants.")
+@_arch()
 @_timeout
 def mutate(names: tuple[str, ...], **options: Any) -> None:
     """Plant faults in ops' kernels, and list those that no case reveals. Exits with 1 if any.
@@ -196,6 +217,7 @@ def mutate(names: tuple[str, ...], **options: Any) -> None:
 
 
 @main.command(context_settings={"allow_interspersed_args": False})
+@_arch(expose_value=False)
 @_strict
 @click.option("--nvcc", default="", metavar="WORDS", help="More options and source files for nvcc.")
 @click.option(

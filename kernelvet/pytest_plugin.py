@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from kernelvet.model.architecture import ARCHITECTURES, emulate_here
 from kernelvet.model.errors import CannotCheck, RuledOut, Skipped
 from kernelvet.model.settings import (
     DEFAULT_FOLDER,
@@ -29,6 +30,7 @@ _SUMMARY = "kernelvet"
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("kernelvet").addoption
     add("--kv-place", metavar="PLACE", help="auto (default), emulator, cuda:N or cpu")
+    add("--kv-arch", choices=ARCHITECTURES, help="the GPU that the emulator stands for")
     add("--kv-cases", type=int, metavar="N", help="distinct cases for each op")
     add("--kv-time", type=parse_duration, metavar="30s", help="time for each op")
     add("--kv-seed", type=int, metavar="N", help="repeat an earlier search")
@@ -46,6 +48,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "kernelvet: an op or a reproducer that kernelvet checks")
+    emulate_here(config.option.kv_arch)
     config.stash[_STARTED] = getattr(config, "workerinput", {}).get(_SUMMARY, time.time_ns())
 
 
@@ -144,9 +147,8 @@ def _run(item: pytest.Item, command: Callable[..., "Result"], *args: Any, **opti
     if _WORKER not in config.stash:
         config.stash[_WORKER] = Worker()
     try:
-        result = command(
-            *args, worker=config.stash[_WORKER], timeout=config.option.kv_timeout, **options
-        )
+        options |= {"arch": config.option.kv_arch, "timeout": config.option.kv_timeout}
+        result = command(*args, worker=config.stash[_WORKER], **options)
     except (RuledOut, Skipped) as error:
         raise pytest.skip.Exception(str(error), _use_item_location=True) from None
     except CannotCheck as error:

@@ -30,6 +30,16 @@ def gpu_count() -> int:
 
 
 @functools.cache
+def gpu_capability(index: int) -> int:
+    """90 for sm_90."""
+    driver, device = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    driver.cuDeviceGet(ctypes.byref(device), index)
+    driver.cuDeviceComputeCapability(ctypes.byref(major), ctypes.byref(minor), device)
+    return 10 * major.value + minor.value
+
+
+@functools.cache
 def custom_backends() -> dict[str, str]:
     """Each custom device type, with the path of its class. The emulator needs no installation."""
     installed = {

@@ -15,10 +15,9 @@ from pathlib import Path
 from kernelvet.compiler import dependencies, headers, overlay
 from kernelvet.compiler.forking import in_a_fork
 from kernelvet.compiler.parameters import parse_signature
-from kernelvet.model.architecture import SM_80
+from kernelvet.model.architecture import SM_80, compiler_target, emulated_architecture
 from kernelvet.model.errors import CompileError
-from kernelvet.model.module import Compiled, Symbol
-from kernelvet.model.module import Source as Source
+from kernelvet.model.module import Compiled, Source, Symbol
 
 _LOG_LINES = 12
 _SIGNS_OF_HOST_CODE = re.compile(
@@ -29,6 +28,7 @@ _HOST_CODE_HINT = (
     "kv.Library (docs/cpp-libraries.md). Or put host code, and the headers that only it needs, "
     "between `#ifndef __CUDACC_RTC__` and `#endif`."
 )
+_ARCH_OPTION = re.compile(r"(-arch|--gpu-architecture)([= ].*)?|(sm|compute)_\d+[af]?")
 _MISSING_FROM_STD = 'namespace "std" has no member'
 _WITH_TEMPLATES = f"--pre-include={headers.TEMPLATES}"
 _in_nvrtc = threading.Lock()  # a fork would inherit another thread's locks there, for ever held
@@ -63,11 +63,12 @@ def compile_ptx(
 
 def compile_cubins(sources: Sequence[Source], capability: int) -> list[Compiled]:
     """PTX and machine code for some kernels of one file, from one run."""
-    return _kernels(sources, (f"-arch=sm_{capability}", "-lineinfo"))
+    return _kernels(sources, (f"-arch=sm_{compiler_target(capability)}", "-lineinfo"))
 
 
 def describe_variable(variable: Source) -> Symbol:
-    output = _compile([variable], "describe_variable", _ptx_flags())
+    flags = _ptx_flags(False, emulated_architecture().capability)
+    output = _compile([variable], "describe_variable", flags)
     mangled, signature = output.lowered
     nbytes = int(re.findall(r"Ly(\d+)E", signature)[0])
     element = parse_signature(signature)[1].pointee
@@ -90,8 +91,13 @@ def read(source: Source) -> tuple[str, Path, str]:
     return file, folder, text
 
 
-def _ptx_flags(debug: bool = False, capability: int = SM_80.capability) -> tuple[str, ...]:
-    return f"-arch=compute_{capability}", "-G" if debug else "-lineinfo"
+def _ptx_flags(debug: bool, capability: int) -> tuple[str, ...]:
+    return f"-arch=compute_{compiler_target(capability)}", "-G" if debug else "-lineinfo"
+
+
+def _without_architectures(options: Sequence[str]) -> list[str]:
+    """The place decides the architecture. A search takes these as its cue."""
+    return [option for option in options if not _ARCH_OPTION.fullmatch(option)]
 
 
 def _kernels(sources: Sequence[Source], flags: Sequence[str]) -> list[Compiled]:
@@ -112,7 +118,7 @@ def _compile(sources: Sequence[Source], probe: str, flags: Sequence[str]) -> Out
         "-frandom-seed=1",  # or the names in an unnamed namespace differ from build to build
         f"--pre-include={headers.PRELUDE}",
         *flags,
-        *headers.normalised(sources[0].options),
+        *headers.normalised(_without_architectures(sources[0].options)),
         f"-I{folder}",
         "--pre-include=kernelvet_probe.cuh",
     )

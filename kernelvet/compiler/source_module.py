@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernelvet.compiler import nvrtc
-from kernelvet.model.architecture import SM_80, Architecture
+from kernelvet.model.architecture import Architecture
 from kernelvet.model.module import Compiled, Function, Module, Source, Symbol
 
 
@@ -16,7 +16,7 @@ class SourceModule(Module):
         self,
         code: str | Path,
         options: tuple[str, ...] = (),
-        architecture: Architecture = SM_80,
+        architecture: Architecture | None = None,
         *,
         runs_ptxas: bool = True,
     ) -> None:

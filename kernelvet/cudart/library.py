@@ -29,6 +29,11 @@ class _Named(functools.partial[Any]):
 
     launches_kernels = True
 
+    @property
+    def options(self) -> tuple[str, ...]:
+        library: Library = self.func.__self__  # type: ignore[attr-defined]
+        return library.options
+
 
 class Library:
     """.cu and .cpp files, which nvcc builds on first use with `options`; or one .ptx or .so file.

@@ -21,13 +21,13 @@ from kernelvet.cudart.binary.backtrace import calling_line
 from kernelvet.cudart.binary.jump_table import JumpTable
 from kernelvet.cudart.host_threads import thread as thread
 from kernelvet.cudart.session import lock, session
-from kernelvet.model.architecture import SM_80
+from kernelvet.model.architecture import emulated_architecture
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import KernelFault
 
 SONAME = "libcudart.so.13"
 VERSION = 13000
-ARCHITECTURE = SM_80
+ARCHITECTURE = emulated_architecture()
 
 F = TypeVar("F", bound=Callable[..., object])
 

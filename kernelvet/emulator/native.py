@@ -8,9 +8,10 @@ from ctypes import c_int64, c_uint64, c_void_p
 from llvmlite import binding
 
 from kernelvet.compiler.cache import cached
-from kernelvet.compiler.nvrtc import Source, compile_ptx
+from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.emulator import abi, jit, stacks
 from kernelvet.emulator.translation.module import translate_runtime
+from kernelvet.model.module import Source
 
 
 def _build() -> bytes:

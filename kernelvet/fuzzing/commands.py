@@ -33,6 +33,7 @@ def fuzz(
     out: Path,
     timeout: float,
     strict: bool,
+    arch: str | None,
 ) -> int:
     ops = [_path_from_here(target) for target in targets.find_all(names)]
     if not remote:
@@ -58,6 +59,7 @@ def fuzz(
             folder.reproducers_of(ops),
             seconds,
             seconds >= _LEAST_SECONDS_FOR_HUGE_CASES,
+            arch,
         )
         try:
             Controller(assignment, folder, progress).run(workers)

@@ -19,6 +19,7 @@ class Assignment:
     reproducers: dict[str, dict[str, str]]  # the text of each file, by op and by name
     seconds: float  # a duration, because another machine's clock may differ
     with_huge_cases: bool
+    arch: str | None = None
     number: int = 0  # of the worker
 
 

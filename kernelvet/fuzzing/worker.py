@@ -12,6 +12,7 @@ from kernelvet.fuzzing.campaign import Campaign
 from kernelvet.fuzzing.messages import Assignment, Message, TallySoFar
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
+from kernelvet.model.architecture import emulate_here
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import RunOptions
 from kernelvet.model.place import gpu_place
@@ -26,6 +27,7 @@ _SHORTEST_TURN = 0.1
 def work(channel: Any) -> None:
     """`channel` is execnet's."""
     assignment = messages.decode(channel.receive())
+    emulate_here(assignment.arch)
     with suppress(KeyboardInterrupt), interruptible(), Worker() as worker:
         _take_turns(assignment, worker, lambda message: channel.send(messages.encode(message)))
 
@@ -52,7 +54,9 @@ def _take_turns(assignment: Assignment, worker: Worker, send: Callable[[Message]
 def _runner(assignment: Assignment, name: str, worker: Worker) -> Runner:
     (target,) = targets.find_targets(name)
     options = RunOptions(assignment.timeout, assignment.strict, keep_going=True)
-    runner = Runner.on(assignment.place, worker, target, targets.load(target), options)
+    runner = Runner.on(
+        assignment.place, worker, target, targets.load(target), options, assignment.arch
+    )
     if runner.place.is_gpu and assignment.place in ("auto", "cuda"):
         runner.place = gpu_place(assignment.number % gpu_count())
     return runner

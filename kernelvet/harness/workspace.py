@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelvet.backends.base import Backend
+from kernelvet.compiler.arch_conditions import conditions_of, is_empty
 from kernelvet.frameworks.base import our_own
 from kernelvet.harness.guarded import GUARD, GuardedBuffer
 from kernelvet.harness.stand_in import framework_on
@@ -18,6 +19,7 @@ from kernelvet.model.finding import Finding, KernelFault, Kind
 from kernelvet.model.job import Activity, Job
 from kernelvet.model.launch import Launch
 from kernelvet.model.layout import Layout
+from kernelvet.model.module import Function
 from kernelvet.model.op import Op
 from kernelvet.model.tensor import Tensor
 from kernelvet.oracle.expectation import describe_error
@@ -38,6 +40,7 @@ class GuardedWorkspace:
         self._partial, self._index_bits = call.partial, op.index_bits
         self.framework = framework_on(backend.place, op.framework) if op.framework else None
         self.activity = Activity()
+        self._reads_conditions = backend.place.is_emulator and not call.partial
         self.launched: dict[str, Launch] = {}  # the last of each kernel
         self.too_large = False  # once a launch was left out, or cut short
         # A launch's fault, or gap. On a GPU no `except` could catch it and fall back to other code.
@@ -133,7 +136,7 @@ class GuardedWorkspace:
         if self.framework is not None:
             arguments = [self._as_argument(a) if _is_array(a) else a for a in arguments]
         try:
-            self.backend.launch(launch, arguments)
+            self._launch(launch, arguments)
         except TooLarge:
             self.too_large = True
         except (KernelFault, CannotCheck) as error:
@@ -145,6 +148,19 @@ class GuardedWorkspace:
         except Exception as error:  # the back end's own failure is no finding
             reason = f"{self.backend.place} could not launch {launch.name}"
             raise CannotCheck(f"{reason}: {describe_error(error)}") from error
+
+    def _launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        try:
+            self.backend.launch(launch, arguments)
+        except KernelFault:
+            self._note_conditions(launch.function)
+            raise
+        self._note_conditions(launch.function)
+
+    def _note_conditions(self, function: Function) -> None:
+        if self._reads_conditions and (conditions := conditions_of(function)):
+            self.activity.arch_conditions |= conditions
+            self.activity.has_empty_kernel |= is_empty(function)
 
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
         self._check_count(math.prod(shape))

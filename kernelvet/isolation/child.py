@@ -28,6 +28,7 @@ from kernelvet.isolation.protocol import (
     LastWords,
     RunJobs,
 )
+from kernelvet.model.architecture import emulated_architecture
 from kernelvet.model.errors import CannotCheck, CompileError
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.op import Op
@@ -61,7 +62,7 @@ class _Child:
                 yield None
             case CompilePtx(source):
                 try:
-                    yield compile_ptx(source).ptx
+                    yield compile_ptx(source, capability=emulated_architecture().capability).ptx
                 except CompileError:
                     yield None
 

@@ -1,8 +1,8 @@
 """The fork server: `python -m kernelvet.isolation.server <socket descriptor>`.
 
 It imports ops' files and never calls an op. So a fork of it is as good as a new process, and takes
-milliseconds where importing PyTorch takes seconds. One server is for the emulator, which it shows
-to those files as their GPU, or else for all other places.
+milliseconds where importing PyTorch takes seconds. A server is for the emulator as one
+architecture, which it shows to those files as their GPU, or else for all other places.
 """
 
 import ctypes

@@ -15,6 +15,7 @@ from typing import IO, Any, Self
 from kernelvet.backends.watchdog import Countdown
 from kernelvet.isolation.channel import Channel
 from kernelvet.isolation.protocol import CHILD_VARIABLE, STACK_SIGNAL, Fork, LastWords, Reap
+from kernelvet.model.architecture import EMULATED_VARIABLE, Architecture, emulated_architecture
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.place import Place
 from kernelvet.model.target import Target
@@ -138,12 +139,13 @@ def _tail(file: IO[bytes]) -> str:
 
 
 class _Server:
-    def __init__(self) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         if CHILD_VARIABLE in os.environ:
             raise CannotCheck(
                 'a worker imports this file: put kv.check under `if __name__ == "__main__":`'
             )
         ours, theirs = socket.socketpair()
+        self.architecture = architecture
         self.channel = Channel(ours)
         self.errors = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
@@ -151,7 +153,7 @@ class _Server:
             stdin=subprocess.DEVNULL,
             stderr=self.errors,
             pass_fds=[theirs.fileno()],
-            env=_environment(),
+            env=_environment(architecture),
             start_new_session=True,  # Ctrl-C is for the parent, which then ends the whole group
         )
         theirs.close()
@@ -175,17 +177,21 @@ def _import_path() -> list[str]:
     return [os.path.abspath(folder) for folder in sys.path]
 
 
-def _environment() -> dict[str, str]:
-    return os.environ | {"PYTHONPATH": os.pathsep.join(_import_path()), CHILD_VARIABLE: "1"}
+def _environment(architecture: Architecture) -> dict[str, str]:
+    return os.environ | {
+        "PYTHONPATH": os.pathsep.join(_import_path()),
+        CHILD_VARIABLE: "1",
+        EMULATED_VARIABLE: str(architecture),
+    }
 
 
 class Worker:
     """Starts new processes for ops. Sharing one between checks saves importing their files anew."""
 
     def __init__(self) -> None:
-        self._servers = [_Server()]  # now, so that it starts while the parent imports
-        # By whether it is for the emulator, which None has yet to be told.
-        self._idle: dict[bool | None, _Server] = {None: self._servers[0]}
+        self._servers = [_Server(emulated_architecture())]  # it starts while the parent imports
+        self._unused = list(self._servers)
+        self._idle: dict[Architecture | None, _Server] = {}  # None for all but the emulator
 
     def __enter__(self) -> Self:
         return self
@@ -194,16 +200,17 @@ class Worker:
         self.close()
 
     def close(self) -> None:
-        self._idle.clear()
+        self._unused, self._idle = [], {}
         while self._servers:
             self._servers.pop().end()
 
-    def start(self, target: Target, place: Place) -> Process:
-        idle = self._idle  # which a server leaves until it has answered
-        server = idle.pop(place.is_emulator, None) or idle.pop(None, None) or self._new_server()
+    def start(self, target: Target, place: Place, architecture: Architecture) -> Process:
+        emulated = architecture if place.is_emulator else None
+        server = self._idle.pop(emulated, None) or self._new_server(emulated)  # until it answers
+        environment = _environment(server.architecture)
         process = Process()
         try:
-            server.channel.send(Fork(target, place, _environment(), os.getcwd(), _import_path()))
+            server.channel.send(Fork(target, place, environment, os.getcwd(), _import_path()))
             server.channel.send_descriptors(process.descriptors())
             answer = server.channel.receive()
         except (EOFError, ConnectionError):
@@ -211,7 +218,7 @@ class Worker:
             answer = CannotCheck(f"the worker died while it imported the op{said}")
         else:
             if answer != server.process.pid:
-                idle[place.is_emulator] = server
+                self._idle[emulated] = server
         if isinstance(answer, CannotCheck):
             process.close()
             raise answer
@@ -219,6 +226,9 @@ class Worker:
         process.started(answer, (lambda: server.reap(answer)) if is_fork else server.end)
         return process
 
-    def _new_server(self) -> _Server:
-        self._servers = [s for s in self._servers if s.process.returncode is None] + [_Server()]
-        return self._servers[-1]
+    def _new_server(self, emulated: Architecture | None) -> _Server:
+        if self._unused and emulated in (None, self._unused[0].architecture):
+            return self._unused.pop()
+        server = _Server(emulated or emulated_architecture())
+        self._servers = [s for s in self._servers if s.process.returncode is None] + [server]
+        return server

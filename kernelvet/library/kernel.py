@@ -35,6 +35,10 @@ class Kernel:
         self.source = Source(code, name, tuple(options))
         self._function = function_of(self.source)
 
+    @property
+    def options(self) -> tuple[str, ...]:
+        return self.source.options
+
     def __repr__(self) -> str:
         return f"<kernelvet kernel {self.source.name}>"
 

@@ -1,6 +1,12 @@
 """The GPU architectures that can be emulated, and the limits that each puts on a launch."""
 
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
+
+from kernelvet.model.errors import CannotCheck
 
 WARP = 32
 MAX_GRID = (2**31 - 1, 65535, 65535)
@@ -15,7 +21,7 @@ _REGISTER_GRANULE = 256  # for each warp
 _PARTITIONS = 4  # of the register file; a warp's registers lie in one
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Architecture:
     """A compute capability, with the multiprocessors of its best-known card."""
 
@@ -69,3 +75,67 @@ ARCHITECTURES = {
         Architecture(90, 132, 2048, 32, 228 << 10),  # H100
     )
 }
+LATEST = max(ARCHITECTURES.values())
+
+# A process emulates one architecture, which the code that it imports may ask about.
+EMULATED_VARIABLE = "KERNELVET_EMULATED_ARCH"
+
+TESTED_CAPABILITIES = (50, 80, 86, 89, 90, 100, 120)
+# Those of them for which a test of __CUDA_ARCH__ holds; None if the test cannot be read.
+ArchCondition: TypeAlias = frozenset[int] | None
+
+
+def emulated_architecture() -> Architecture:
+    return architecture_named(os.environ.get(EMULATED_VARIABLE, str(SM_80)))
+
+
+def emulate_here(name: str | None) -> None:
+    """To be called before the op's file is imported."""
+    if name:
+        os.environ[EMULATED_VARIABLE] = str(architecture_named(name))
+
+
+def architecture_named(name: str) -> Architecture:
+    if found := ARCHITECTURES.get(str(name).removesuffix("a")):
+        return found
+    raise CannotCheck(f"{name} cannot be emulated: use one of {', '.join(ARCHITECTURES)}")
+
+
+def nearest_architecture(capability: int) -> Architecture:
+    return max((a for a in ARCHITECTURES.values() if a.capability <= capability), default=SM_80)
+
+
+def compiler_target(capability: int) -> str:
+    """As in sm_90a: with the instructions that only this architecture has, such as wgmma."""
+    return f"{capability}{'a' * (capability >= 90)}"
+
+
+def named_in(options: Iterable[str]) -> list[Architecture]:
+    """Those that a compiler's options build for."""
+    numbers = re.findall(r"(?:^|[= ,])(?:sm|compute)_(\d+)", " ".join(options))
+    return sorted({nearest_architecture(int(number)) for number in numbers})
+
+
+def covering(
+    conditions: Collection[ArchCondition], tried: Iterable[Architecture]
+) -> list[Architecture]:
+    """The architectures to add to those tried, so that each outcome of the conditions occurs."""
+
+    def outcome(architecture: Architecture) -> tuple[object, ...]:
+        number = architecture.capability
+        return tuple(number if holds is None else number in holds for holds in conditions)
+
+    latest_of_each = {outcome(a): a for a in ARCHITECTURES.values()}
+    for architecture in tried:
+        latest_of_each.pop(outcome(architecture), None)
+    return list(latest_of_each.values())
+
+
+def beyond_the_emulator(conditions: Collection[ArchCondition]) -> Iterator[str]:
+    """The GPUs for which the conditions have an outcome that no emulated one gives."""
+    known = [holds for holds in conditions if holds is not None]
+    if any((TESTED_CAPABILITIES[0] in c) != (SM_80.capability in c) for c in known):
+        yield f"before {SM_80}"
+    later = [number for number in TESTED_CAPABILITIES if number > LATEST.capability]
+    if any(c.issuperset(later) and LATEST.capability not in c for c in known):
+        yield f"after {LATEST}"

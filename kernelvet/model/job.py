@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from kernelvet.model.architecture import ArchCondition, Architecture
 from kernelvet.model.case import Call
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.finding import Finding
@@ -89,6 +90,8 @@ class Activity:
         default_factory=dict
     )  # by kernel: which, of how many
     has_debug_build: bool = False
+    arch_conditions: frozenset[ArchCondition] = frozenset()  # in its kernels' own source
+    has_empty_kernel: bool = False  # among those that have such conditions
     passes_stream: bool = False  # to host code, which must launch on it
     is_specialised: bool = True  # false once a kernel ran in a more general form than it would
 
@@ -103,6 +106,7 @@ class Verdict:
     build: str | None = None
     activity: Activity = field(default_factory=Activity)
     reason: str = ""  # why the op rejected it
+    architecture: Architecture | None = None  # that the emulator stood for, or of a GPU that failed
     runs: int = 1  # how often the op was called, in all builds
     work: int = 0  # of the emulator, in all those calls
     judged: int = 0  # elements for which some value would have been wrong

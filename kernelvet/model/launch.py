@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
-from kernelvet.model.architecture import MAX_BLOCK, MAX_GRID, max_threads
-from kernelvet.model.architecture import MAX_THREADS as MAX_THREADS
+from kernelvet.model.architecture import MAX_BLOCK, MAX_GRID, MAX_THREADS, max_threads
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding, KernelFault, Kind
-from kernelvet.model.module import Function
-from kernelvet.model.module import Source as Source
+from kernelvet.model.module import Function, Source
 
 Dim3: TypeAlias = tuple[int, int, int]
 

@@ -47,6 +47,12 @@ def mentions(*roots: object) -> Iterator[Mention]:
                     pending.append(callee)
 
 
+def mentioned_values(*roots: object) -> list[object]:
+    """With the items of a tuple or a list in its place."""
+    values = [mention.value for mention in mentions(*roots)]
+    return [item for v in values for item in (v if type(v) in (tuple, list) else (v,))]
+
+
 def _package(function: FunctionType) -> str:
     name = function.__module__ or ""
     return getattr(sys.modules.get(name), "__package__", None) or name

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelvet.model.architecture import SM_80, Architecture
+from kernelvet.model.architecture import Architecture, emulated_architecture
 from kernelvet.model.errors import CannotCheck
 
 _PTX_PARAMETER = re.compile(r"\.param\s+(?:\.align\s+(\d+)\s+)?\.[a-z]+(\d+)[^,\[]*(?:\[(\d+)\])?")
@@ -75,12 +75,12 @@ class Module:
         self,
         ptx: str = "",
         cubin: bytes = b"",
-        architecture: Architecture = SM_80,
+        architecture: Architecture | None = None,
         *,
         debug_ptx: Callable[[], str] | None = None,
         stores_replicas: bool = False,
     ) -> None:
-        self.architecture = architecture  # whose limits hold on the emulator
+        self.architecture = architecture or emulated_architecture()  # whose limits hold there
         self.has_debug_build = debug_ptx is not None
         self.stores_replicas = stores_replicas
         # Oldest first. Each loaded copy of the module applies those it lacks, before a launch.

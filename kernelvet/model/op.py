@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
+from kernelvet.model.architecture import ARCHITECTURES, Architecture
 from kernelvet.model.case import INCOMING, RESULT
 from kernelvet.model.example import Example
 from kernelvet.model.mentions import is_users_file
@@ -51,6 +52,7 @@ class Op(functools.partial[Any]):
     wrt: tuple[str, ...]
     gradient: str | None
     gradient_of: str | None
+    arch: Architecture | None  # None leaves it to the search
     example: Example | None  # the call from which it was inferred
 
     def __new__(cls, function: Callable[..., Any], **_: Any) -> Self:
@@ -118,6 +120,7 @@ def op(
     wrt: str | Sequence[str] = (),
     gradient: str | None = None,
     gradient_of: str | None = None,
+    arch: str | None = None,
 ) -> Callable[[Callable[..., Any]], Op]:
     """Declares a launcher as an op to check. docs/declaring-ops.md describes each option."""
     if isinstance(compare, str) and compare not in ("close", "bits"):
@@ -128,6 +131,8 @@ def op(
         raise ValueError(f"framework={framework!r} is not one of {', '.join(FRAMEWORKS)}")
     if isinstance(backward, str) and (backward != AUTOGRAD or framework not in ("torch", "paddle")):
         raise ValueError('backward must be a function, or "autograd" with torch or paddle')
+    if arch is not None and arch not in ARCHITECTURES:
+        raise ValueError(f"arch={arch!r} is not one of {', '.join(ARCHITECTURES)}")
     outs = (out,) if isinstance(out, str | TensorSpec) else out
 
     def declare(function: Callable[..., Any]) -> Op:
@@ -151,6 +156,7 @@ def op(
             wrt=_names(wrt),
             gradient=gradient,
             gradient_of=gradient_of,
+            arch=ARCHITECTURES[arch] if arch else None,
             example=None,
         )
         _check_names(declared)

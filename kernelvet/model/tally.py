@@ -30,6 +30,7 @@ class Tally:
     unjudged: int = 0
     seconds: float = 0.0
     places: Counter[str] = field(default_factory=Counter)  # cases on each
+    architectures: Counter[str] = field(default_factory=Counter)  # likewise, on the emulator
     also_emulated: int = 0  # of the cases on a GPU
     uncounted: Counter[str] = field(default_factory=Counter)  # by status
     rejections: Counter[str] = field(default_factory=Counter)  # by reason
@@ -59,6 +60,8 @@ class Tally:
         self.empty += call.is_empty
         self.failed += status == Status.FAILED
         self.places[str(verdict.place)] += 1
+        if verdict.architecture and verdict.place and verdict.place.is_emulator:
+            self.architectures[str(verdict.architecture)] += 1
         self.launches += activity.launches
         self.multi_block += activity.most_blocks > 1
         self.judged += verdict.judged

@@ -45,6 +45,7 @@ class Mutation:
 def mutate(
     ops: Sequence[Target],
     *,
+    arch: str | None = None,
     cases: int | None = None,
     seed: int | None = None,
     processes: int = 1,
@@ -60,12 +61,12 @@ def mutate(
         suite: list[Probe] = []
         runners: dict[Target, Runner] = {}
         for target in ops:
-            runner = Runner.on(
-                EMULATOR, workers[0], target, targets.load(target), RunOptions(timeout)
-            )
+            op = targets.load(target)
+            runner = Runner.on(EMULATOR, workers[0], target, op, RunOptions(timeout), arch)
             runners[target] = runner
             suite += probes(runner, Budget.starting_now(cases, None), chosen_seed)
-        kernels = [KernelFiles.of(s) for s in {s for probe in suite for s in probe.kernels}]
+        built = {s: runners[probe.target].architecture for probe in suite for s in probe.kernels}
+        kernels = [KernelFiles.of(*pair) for pair in built.items()]
         mutable = {kernel.source.name for kernel in kernels}
         immutable = sorted({name for probe in suite for name in probe.names} - mutable)
         if not kernels:

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from kernelvet.compiler import headers, nvrtc, overlay
 from kernelvet.compiler.cache import MUTANTS, cache_folder
-from kernelvet.compiler.source_module import function_of
+from kernelvet.compiler.source_module import SourceModule
 from kernelvet.emulator import Program
+from kernelvet.model.architecture import Architecture
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.files import write_atomically
 from kernelvet.model.module import Source
@@ -35,18 +36,19 @@ class KernelFiles:
     source: Source
     main: Path
     texts: dict[Path, str]
+    architecture: Architecture
     lines: frozenset[Line]  # those that the kernel has code for
 
     @classmethod
-    def of(cls, source: Source) -> "KernelFiles":
+    def of(cls, source: Source, architecture: Architecture) -> "KernelFiles":
         name, folder, text = nvrtc.read(source)
-        function = function_of(source)
+        function = SourceModule(source.code, source.options, architecture).function(source.name)
         optimised, compiled = (function.module.build(function, debug=g) for g in (False, True))
         own = {path: headers.read_source(path) for path in (*optimised.headers, *compiled.headers)}
         counted = Program(compiled.ptx, compiled.entry).manifest.counted_lines
         paths = {file: Path(os.path.abspath(file)) for file in {file for file, _, _ in counted}}
         lines = frozenset((paths[file], line) for file, line, _ in counted)
-        return cls(source, folder / name, {folder / name: text, **own}, lines)
+        return cls(source, folder / name, {folder / name: text, **own}, architecture, lines)
 
     def copy(self, mutant: Mutant | None = None) -> Source:
         """The kernel in a copy of its files, with this mutation or none.
@@ -74,4 +76,4 @@ class KernelFiles:
     @functools.cached_property
     def _out_of_reach(self) -> tuple[Path, ...]:
         """The headers that a copy of the kernel reads: it changes none that is an original."""
-        return nvrtc.compile_ptx(self.copy()).headers
+        return nvrtc.compile_ptx(self.copy(), capability=self.architecture.capability).headers

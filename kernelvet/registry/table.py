@@ -14,7 +14,8 @@ from kernelvet.harness.attempt import Attempt
 from kernelvet.model.dtypes import ALL_DTYPES, dtype_name
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.feedback import Trial
-from kernelvet.model.launch import Launch, Source
+from kernelvet.model.launch import Launch
+from kernelvet.model.module import Source
 from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
 from kernelvet.oracle.shapes import expect_shapes

@@ -11,11 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from kernelvet.backends.base import DEBUG
+from kernelvet.model.architecture import SM_80
 from kernelvet.model.case import Operand, numbered
 from kernelvet.model.dtypes import Array, is_inexact
 from kernelvet.model.files import short_path
 from kernelvet.model.finding import Finding
 from kernelvet.model.job import Job
+from kernelvet.model.place import EMULATOR
 from kernelvet.model.result import Failure
 from kernelvet.oracle.expectation import expected_output
 
@@ -27,6 +29,8 @@ _MOST_EARLIER_CALLS = 4
 def describe_failure(failure: Failure) -> str:
     finding, verdict = failure.finding, failure.verdict
     heading = f"{failure.target.name}: {finding.kind} on {verdict.place}"
+    if verdict.place == EMULATOR and verdict.architecture not in (None, SM_80):
+        heading += f" as {verdict.architecture}"
     if verdict.build == DEBUG:
         heading += " (in the -G build)"
     if failure.case_number is not None:

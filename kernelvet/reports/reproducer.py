@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from kernelvet.model import tagged
+from kernelvet.model.architecture import SM_80
 from kernelvet.model.case import Call, Case, Operand
 from kernelvet.model.dtypes import dtype_name
 from kernelvet.model.errors import CannotCheck
@@ -36,6 +37,7 @@ class Reproducer:
     import_path: tuple[str, ...]
     case: Case
     place: str
+    arch: str | None
     strict: bool
     repeats: int
     kind: str
@@ -74,6 +76,8 @@ def render(failure: Failure) -> tuple[str, str]:
     finding, root = failure.finding, failure.target.root
     *earlier, last = map(_call, failure.case.calls)
     whole_case = last | ({"earlier_calls": earlier} if earlier else {})
+    is_default = failure.verdict.architecture in (None, SM_80)
+    emulated = {} if is_default else {"arch": str(failure.verdict.architecture)}
     document = {
         "format": FORMAT,
         "op": failure.target.path,
@@ -87,11 +91,12 @@ def render(failure: Failure) -> tuple[str, str]:
         },
         **whole_case,
         "place": str(failure.verdict.place),
+        **emulated,
         "build": failure.verdict.build,
         "strict": failure.strict,
         "repeats": failure.job.repeats,
     }
-    identity = json.dumps([document["op"], document["place"], whole_case]).encode()
+    identity = json.dumps([document["op"], document["place"], whole_case | emulated]).encode()
     digest = hashlib.sha256(identity).hexdigest()[:8]
     name = f"{_stem(failure.target)}-{finding.kind}-{digest}{REPRODUCER_SUFFIX}"
     return name, _layout(document, depth=2) + "\n"
@@ -172,6 +177,7 @@ def parse(content: str | bytes, name: str) -> Reproducer:
             tuple(stored.import_path),
             stored.case(),
             stored.place,
+            stored.arch,
             stored.strict,
             stored.repeats,
             stored.kind(),

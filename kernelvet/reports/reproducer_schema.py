@@ -9,6 +9,7 @@ from attrs import field, frozen
 from attrs.validators import and_, deep_iterable, ge, in_, instance_of, le, max_len, optional
 
 from kernelvet.model import tagged
+from kernelvet.model.architecture import ARCHITECTURES
 from kernelvet.model.case import (
     INCOMING,
     MAX_BUFFER_BYTES,
@@ -157,6 +158,7 @@ class Document(StoredCall):
         factory=list, validator=[instance_of(list), max_len(MAX_CALLS)]
     )
     place: str = field(validator=instance_of(str))
+    arch: str | None = field(default=None, validator=optional(in_(tuple(ARCHITECTURES))))
     build: str | None = field(validator=optional(instance_of(str)))
     strict: bool = field(default=False, validator=instance_of(bool))
     repeats: int = field(validator=_integer(1, MAX_REPEATS))

@@ -33,10 +33,11 @@ def describe_counts(tally: Tally) -> str:
     )
     if tally.also_emulated:
         places = [place for place in places if place != str(EMULATOR)]
-    named = (f"{p} (as {SM_80})" if p.startswith("emulator") else p for p in places)
+    emulated = " and ".join(sorted(tally.architectures)) or SM_80
+    named = (f"{p} (as {emulated})" if p.startswith("emulator") else p for p in places)
     parts = [f"{_plural(tally.cases, 'case')} on {' and '.join(named)}"]
     if tally.also_emulated:
-        parts.append(f"{tally.also_emulated:,} also on the emulator")
+        parts.append(f"{tally.also_emulated:,} also on the emulator (as {emulated})")
     parts.append(_plural(tally.launches, "launch", "launches"))
     if tally.empty:
         parts.append(f"{tally.empty:,} empty")

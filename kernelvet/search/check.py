@@ -30,6 +30,7 @@ def check(
     op: Op | Target,
     *,
     place: str | Place = "auto",
+    arch: str | None = None,
     cases: int | None = None,
     seconds: float | None = None,
     seed: int | None = None,
@@ -51,7 +52,7 @@ def check(
     options, folder, seed = RunOptions(timeout, strict, keep_going), Path(out), seed_or_fresh(seed)
     with (
         nullcontext(worker) if worker else Worker() as active,
-        Search(Runner.on(place, active, target, declared, options), seed) as search,
+        Search(Runner.on(place, active, target, declared, options, arch), seed) as search,
     ):
         search.runner.start()  # importing the op is no part of a search's time
         saved = reproducer.saved_for(target, folder) if replay_saved else {}

@@ -23,7 +23,7 @@ from kernelvet.search.runner import Runner
 # depends there on timing and on leftover memory. So both sorts are shrunk on the emulator.
 FATAL = (Kind.CRASH, Kind.HANG, Kind.MISALIGNED_ACCESS)
 _ERRATIC = (Kind.RACE, Kind.UNINITIALISED_READ, Kind.BARRIER_DIVERGENCE)
-# The GPU may allow a launch that sm_80 does not, and the code may insist on a later architecture.
+# The GPU may be of an architecture that the emulator can only come near.
 _FOR_THE_GPU_TO_SAY = (Kind.INVALID_LAUNCH, Kind.EXCEPTION, Kind.CRASH)
 _FIRST_CALLS = 25  # that are emulated before the GPU sees them, so that a gross fault spares it
 _SAMPLE = 200  # calls after those, which are emulated while the GPU goes on
@@ -155,7 +155,9 @@ class CrossCheck:
         for waiver in verdict.waived:
             self._tally.note_waiver(waiver)
         if finding is None:
-            self._tally.also_emulated += has_launched and verdict.status.is_compared
+            if has_launched and verdict.status.is_compared:
+                self._tally.also_emulated += 1
+                self._tally.architectures[str(verdict.architecture)] += 1
             return False
         if finding.lines and has_launched and finding.kind not in _FOR_THE_GPU_TO_SAY:
             return True

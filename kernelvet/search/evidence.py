@@ -6,7 +6,7 @@ from kernelvet.library.kernel import Kernel
 from kernelvet.model.errors import CannotCheck, CompileError
 from kernelvet.model.finding import Kind, Uncompiled
 from kernelvet.model.job import Job, Status, Verdict
-from kernelvet.model.mentions import mentions
+from kernelvet.model.mentions import mentioned_values
 from kernelvet.model.op import Op
 from kernelvet.model.place import CPU, Place
 from kernelvet.model.tally import Tally
@@ -26,7 +26,7 @@ class Evidence:
     """Keeps the tally's record of the requirements for a pass."""
 
     def __init__(self, op: Op, tally: Tally, place: Place, *, is_chosen: bool) -> None:
-        mentioned = _mentioned_by(op)
+        mentioned = mentioned_values(op.function, op.backward)
         kernels = _kernels_among(mentioned)
         is_cuda_code = bool(kernels) or any(
             hasattr(type(item), "launches_kernels") for item in mentioned
@@ -78,11 +78,6 @@ class Evidence:
         if self._withheld and isinstance(finding := self._withheld[1].finding, Uncompiled):
             return CompileError(finding.located)
         return self._withheld and CannotCheck(f"{_NO_LAUNCH} ({self._tally.cases:,} cases)")
-
-
-def _mentioned_by(op: Op) -> list[object]:
-    values = [mention.value for mention in mentions(op.function, op.backward)]
-    return [item for v in values for item in (v if type(v) in (tuple, list) else (v,))]
 
 
 def _kernels_among(items: list[object]) -> set[str]:

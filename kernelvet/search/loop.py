@@ -21,6 +21,7 @@ from kernelvet.model.place import EMULATOR
 from kernelvet.model.result import Failure
 from kernelvet.model.tally import Tally
 from kernelvet.reports.reproducer import Reproducer
+from kernelvet.search.architectures import Architectures
 from kernelvet.search.budget import DEFAULT_CASES, LEAST_CASES, Budget
 from kernelvet.search.crosscheck import CrossCheck
 from kernelvet.search.events import Event, Found, Judged, Replayed, Triaged
@@ -57,7 +58,7 @@ class Search:
         )
         runner.may_be_cpu_code &= not self.tally.kernels  # those that its code names
         self._crosscheck = CrossCheck(runner, self.tally) if runner.place.is_gpu else None
-        self._executor = self._crosscheck or runner
+        self._executor = self._crosscheck or Architectures(runner, self.tally)
         self._pipeline = Pipeline(self._executor, filter(self._is_wanted, calls(self._plan)))
         self._history = History()
         self._constants = launcher_constants(runner.op)

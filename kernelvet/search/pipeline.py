@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from kernelvet.generate.drawing import Drawn
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.job import Verdict
+from kernelvet.search.architectures import Architectures
 from kernelvet.search.budget import alarm
 from kernelvet.search.crosscheck import CrossCheck
-from kernelvet.search.runner import Runner
 
 _FIRST_BATCH, _LARGEST_BATCH = 4, 128
 _BATCH_ELEMENTS = 2**19
@@ -19,7 +19,7 @@ _MOST_DRAWING_SECONDS = 300
 class Pipeline:
     """Turns a stream of calls into batches of verdicts. The worker is idle between batches."""
 
-    def __init__(self, runner: Runner | CrossCheck, calls: Iterator[Drawn]) -> None:
+    def __init__(self, runner: Architectures | CrossCheck, calls: Iterator[Drawn]) -> None:
         self._runner = runner
         self._calls = calls
         self._waiting: list[Drawn] = []

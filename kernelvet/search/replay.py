@@ -17,6 +17,7 @@ from kernelvet.generate.partial_plan import tiny_call
 from kernelvet.generate.stream import CallStream
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
+from kernelvet.model.architecture import SM_80, architecture_named
 from kernelvet.model.case import Call
 from kernelvet.model.errors import CannotCheck, RuledOut
 from kernelvet.model.job import Job, RunOptions, Status
@@ -38,6 +39,7 @@ def replay(
     file: str | os.PathLike[str],
     *,
     place: str | Place | None = None,
+    arch: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     worker: Worker | None = None,
 ) -> Result:
@@ -50,7 +52,7 @@ def replay(
     is_elsewhere = stored.place.startswith("cuda") and stored.place not in gpus
     wanted = place or ("auto" if is_elsewhere else stored.place)
     with nullcontext(worker) if worker else Worker() as active:
-        runner = Runner.on(wanted, active, target, op, RunOptions(timeout))
+        runner = Runner.on(wanted, active, target, op, RunOptions(timeout), arch)
         failure = replay_on(
             replace(runner, may_emulate=place in (None, "auto")), stored, path, tally
         )
@@ -66,6 +68,8 @@ def replay_on(runner: Runner, stored: Reproducer, file: Path, tally: Tally) -> F
     strict = stored.strict or runner.options.strict
     runner = replace(runner, place=EMULATOR) if last.call.partial else runner
     with runner.with_options(strict=strict) as fresh:
+        if fresh.may_change_architecture and not fresh.place.is_gpu:
+            fresh.architecture = architecture_named(stored.arch or str(SM_80))
         verdicts = fresh.run_anew(jobs)
     verdict, ran = verdicts[-1], tuple(jobs[: len(verdicts)])
     if verdict.status in (Status.REJECTED, Status.WAIVED):

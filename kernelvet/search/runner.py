@@ -8,13 +8,20 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from kernelvet.backends.base import DeviceLost
-from kernelvet.backends.devices import parse_place
+from kernelvet.backends.devices import gpu_capability, parse_place
 from kernelvet.frameworks import framework_named
 from kernelvet.harness import stand_in
 from kernelvet.isolation.deaths import verdict_of_death
 from kernelvet.isolation.protocol import CompilePtx, RunJobs
 from kernelvet.isolation.setup import Setup
 from kernelvet.isolation.worker import Died, Process, Worker
+from kernelvet.model.architecture import (
+    SM_80,
+    Architecture,
+    architecture_named,
+    emulated_architecture,
+    nearest_architecture,
+)
 from kernelvet.model.errors import CannotCheck, NeedsHost, NeedsKernels
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.job import Job, RunOptions, Status, Verdict
@@ -42,6 +49,8 @@ class Runner:
     setup: Setup | None  # None runs the op as its file declares it
     may_emulate: bool = False  # move from `cpu` to the emulator once the op launches a kernel
     may_be_cpu_code: bool = False  # until it launches a kernel; see cpu_code.py
+    architecture: Architecture = SM_80  # that the emulator stands for; a GPU's own, on one
+    may_change_architecture: bool = False  # see architectures.py
     deadline: float = math.inf  # past which `collect` raises OutOfTime
     is_quiet: bool = False  # drop what the op writes to standard error
     coverage: Feedback = field(init=False, default_factory=Feedback)  # of the last jobs, if asked
@@ -50,10 +59,23 @@ class Runner:
 
     @classmethod
     def on(
-        cls, place: str | Place, worker: Worker, target: Target, op: Op, options: RunOptions
+        cls,
+        place: str | Place,
+        worker: Worker,
+        target: Target,
+        op: Op,
+        options: RunOptions,
+        arch: str | None = None,
     ) -> Self:
         """`auto` is the GPU if there is one, else a library's own CPU code, else the emulator."""
         chosen, may_be_cpu_code = parse_place(str(place)), False
+        wanted = architecture_named(arch) if arch else op.arch
+        if chosen.is_gpu and wanted and wanted.capability != gpu_capability(chosen.index):
+            if place == "auto":
+                chosen = EMULATOR
+            elif arch:
+                actual = gpu_capability(chosen.index)
+                raise CannotCheck(f"{chosen} is an sm_{actual}: for {wanted}, use the emulator")
         if op.framework:
             framework = framework_named(op.framework)
             if place == "auto" and not (chosen.is_gpu and framework.runs_on(chosen)):
@@ -61,7 +83,12 @@ class Runner:
                 may_be_cpu_code = chosen == EMULATOR and framework.runs_on(CPU)
             if not framework.runs_on(chosen):
                 raise CannotCheck(f"{op.framework}, as installed here, has no arrays on {chosen}")
-        return cls(worker, target, op, chosen, options, Setup(op), place == "auto", may_be_cpu_code)
+        runner = cls(worker, target, op, chosen, options, Setup(op), place == "auto")
+        runner.may_be_cpu_code, runner.may_change_architecture = may_be_cpu_code, not wanted
+        runner.architecture = wanted or emulated_architecture()
+        if chosen.is_gpu:
+            runner.architecture = nearest_architecture(gpu_capability(chosen.index))
+        return runner
 
     def __enter__(self) -> Self:
         return self
@@ -79,7 +106,7 @@ class Runner:
         if self._pending is not None:  # abandoned by an exception: its answers are still to come
             self.close()
         if self._process is None:
-            self._process = self.worker.start(self.target, self.place)
+            self._process = self.worker.start(self.target, self.place, self.architecture)
             try:
                 if self.setup:
                     self.setup.give_to(self._process, self._start_with_other_gpu)
@@ -91,13 +118,11 @@ class Runner:
         """A process that imports the op's file as this one may have, if the runner's does not."""
         if self.op.framework not in stand_in.FRAMEWORKS or self.place.is_gpu:
             return None
-        if self.place.is_emulator:
-            return (
-                None
-                if stand_in.is_shown(self.op.framework)
-                else self.worker.start(self.target, CPU)
-            )
-        return self.worker.start(self.target, EMULATOR)
+        here = emulated_architecture()
+        if self.place.is_emulator and not stand_in.is_shown(self.op.framework):
+            return self.worker.start(self.target, CPU, here)
+        is_alike = self.place.is_emulator and self.architecture == here
+        return None if is_alike else self.worker.start(self.target, EMULATOR, here)
 
     def submit(self, jobs: Sequence[Job], with_coverage: bool = False) -> None:
         """Starts the jobs. The caller is free until `collect`."""
@@ -155,7 +180,12 @@ class Runner:
         finally:
             if self._process:
                 self._relay(self._process)
-        return verdicts
+        return list(map(self._with_architecture, verdicts))
+
+    def _with_architecture(self, verdict: Verdict) -> Verdict:
+        """A GPU's failure has it too, so that it can be emulated as that GPU."""
+        is_wanted = verdict.finding and (self.place.is_gpu or self.place.is_emulator)
+        return replace(verdict, architecture=self.architecture) if is_wanted else verdict
 
     def run(self, job: Job, with_coverage: bool = False) -> Verdict:
         self.submit([job], with_coverage)
@@ -188,7 +218,7 @@ class Runner:
 
     def _after(self, death: Died | DeviceLost, jobs: Sequence[Job]) -> list[Verdict]:
         """Any job that had no verdict yet may be the cause, so each runs again by itself."""
-        died = verdict_of_death(death, self.place, self.options.timeout)
+        died = self._with_architecture(verdict_of_death(death, self.place, self.options.timeout))
         if len(jobs) == 1 and jobs[0].call.partial:  # host code reached for memory that it lacks
             return [Verdict(Status.TOO_LARGE, None, self.place)]
         if len(jobs) == 1:

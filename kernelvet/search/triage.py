@@ -58,6 +58,7 @@ class Triage:
         found = self.failure
         drawn = drawn.with_job(refuted=found.verdict)
         runner = replace(runner, place=found.verdict.place or runner.place)
+        runner.architecture = found.verdict.architecture or runner.architecture
         emulated = second_opinion(runner, drawn.job) if runner.place.is_gpu else None
         if emulated and emulated.place and is_better_shrunk_there(found.verdict, emulated):
             self.failure = replace(found, verdict=emulated)

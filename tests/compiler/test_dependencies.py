@@ -7,6 +7,7 @@ import pytest
 import kernelvet as kv
 from kernelvet.compiler import nvrtc
 from kernelvet.compiler.nvrtc import compile_ptx
+from kernelvet.model.architecture import SM_80
 from kernelvet.model.module import Source
 from kernelvet.mutation.operators import edits
 from kernelvet.mutation.sources import KernelFiles, Mutant
@@ -144,7 +145,7 @@ def test_a_warm_build_does_not_load_nvrtc(write):
 def test_mutate_changes_the_headers_that_the_compiler_read(text, options, write):
     original = "__device__ int f(int n) {\n  return n < 9 ? n + 1111 : 0;\n}\n#define VALUE f(*p)\n"
     header = write("inc/v.h", MARK + original)
-    files = KernelFiles.of(Source(write("k.cu", text + KERNEL), "k", options))
+    files = KernelFiles.of(Source(write("k.cu", text + KERNEL), "k", options), SM_80)
     assert files.texts[header] == original
     mutant = Mutant(header, original, next(iter(edits(original))))
     assert compile_ptx(files.copy(mutant)).headers[0].read_text() != header.read_text()

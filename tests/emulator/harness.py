@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernelvet.compiler.nvrtc import Source, compile_ptx
+from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.emulator import Machine, Program
 from kernelvet.model.feedback import Trial
 from kernelvet.model.finding import KernelFault
+from kernelvet.model.module import Source
 
 KERNELS = Path(__file__).with_name("kernels")
 POISONS = (0x00, 0xFF, 0x7B)

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernelvet.compiler.nvrtc import Source, compile_ptx
+from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.emulator import LimitReached, Machine, Program, program, stacks
 from kernelvet.model.errors import TooLarge
 from kernelvet.model.feedback import Trial
 from kernelvet.model.finding import KernelFault
+from kernelvet.model.module import Source
 from tests.emulator.harness import (
     KERNELS,
     blank,

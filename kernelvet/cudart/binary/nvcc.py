@@ -14,6 +14,7 @@ from typing import TypeVar
 from kernelvet.compiler.dependencies import cached_build
 from kernelvet.cudart.binary import elf, fatbin, jump_table, tools
 from kernelvet.cudart.binary.jump_table import JumpTable
+from kernelvet.model.architecture import compiler_target
 from kernelvet.model.errors import CompileError
 
 T = TypeVar("T")
@@ -50,9 +51,8 @@ class Recipe:
     def flags(self) -> list[str]:
         dropped = f"{_EVERYWHERE}|{_ON_THE_EMULATOR}" if self.is_emulated else _EVERYWHERE
         kept = [option for option in _joined(self.options) if not re.fullmatch(dropped, option)]
-        # As in sm_90a, with the features of that architecture alone.
-        is_specific = any(f"_{self.capability}a" in option for option in self.options)
-        return [f"-arch=sm_{self.capability}{'a' * is_specific}", *kept]  # PTX and machine code
+        target = compiler_target(self.capability)
+        return [f"-gencode=arch=compute_{target},code=[compute_{target},sm_{target}]", *kept]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from kernelvet.backends import watchdog
 from kernelvet.cudart.binary import tools
 from kernelvet.cudart.runtime import ARCHITECTURE, real_runtime
 from kernelvet.harness.patching import patched, returning
+from kernelvet.model.architecture import compiler_target
 from kernelvet.model.errors import CannotCheck
 
 _compile = cpp_extension._jit_compile
@@ -37,13 +38,13 @@ class _Lock:
 
 def building_ptx(*, can_run: bool) -> AbstractContextManager[None]:
     """With source lines, and in a folder of its own, so that a GPU's build is not overwritten."""
-    number = ARCHITECTURE.capability
+    number = compiler_target(ARCHITECTURE.capability)
     targets = [f"-gencode=arch=compute_{number},code={kind}_{number}" for kind in ("compute", "sm")]
     return patched(
         cpp_extension,
         FileBaton=_Lock,
         JIT_EXTENSION_VERSIONER=cpp_extension.ExtensionVersioner(),
-        _get_build_directory=lambda name, verbose: _folder(f"{name}.kernelvet", verbose),
+        _get_build_directory=lambda name, verbose: _folder(f"{name}.kernelvet{number}", verbose),
         _get_cuda_arch_flags=returning([*targets, "-lineinfo"]),
         _jit_compile=functools.partial(_build, can_run),
         _prepare_ldflags=_linking_the_runtime,

@@ -16,6 +16,7 @@ from kernelvet.backends import watchdog
 from kernelvet.compiler.cache import TRITON, cache_folder
 from kernelvet.harness.patching import patched
 from kernelvet.library import current
+from kernelvet.model.architecture import emulated_architecture
 from kernelvet.model.errors import CompileError, TooLarge
 
 # A block that grows with the case soon takes minutes to compile. A thread has 255 registers.
@@ -67,7 +68,7 @@ def _make_ttgir_if_small(module: Any, metadata: Any, options: Any, capability: i
 def _to_ptx(kernel: Any) -> Iterator[None]:
     """The PTX goes ahead of the cubin, under a cache key that no real compilation has."""
     # Triton's own key omits the file that lines name.
-    key = f"PTX and cubin of {kernel.fn.__code__.co_filename}"
+    key = f"PTX and cubin of {kernel.fn.__code__.co_filename} for {emulated_architecture()}"
     with (
         knobs.cache.scope(),
         knobs.compilation.scope(),

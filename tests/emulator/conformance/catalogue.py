@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from kernelvet.compiler.nvrtc import Source
+from kernelvet.model.module import Source
 from tests.emulator.conformance import arithmetic_forms, memory_forms, warp_forms
 from tests.emulator.conformance.probe import BLOCK, Bound, Probe, Result
 from tests.emulator.conformance.snippets import gather

@@ -3,9 +3,10 @@
 import ctypes
 from types import SimpleNamespace
 
-from kernelvet.compiler.nvrtc import Source, compile_cubins
+from kernelvet.compiler.nvrtc import compile_cubins
 from kernelvet.emulator import Machine, Program, Variables
 from kernelvet.model.feedback import Trial
+from kernelvet.model.module import Source
 
 _machine = Machine()
 _machine.reset(Trial())
