@@ -1,0 +1,1 @@
+"""The emulator beside Triton's interpreter, on six tile kernels."""
