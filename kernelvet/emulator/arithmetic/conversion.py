@@ -2,8 +2,7 @@
 
 import operator
 
-from llvmlite import ir
-
+from kernelvet.emulator import ir
 from kernelvet.emulator.arithmetic.formats import (
     F32,
     F64,
@@ -55,7 +54,7 @@ for _target in _INTEGERS.split("|"):
 def float_to_integer(form: Form, a: Int) -> Int:
     value, width = _read(form, a), width_of(form.types[0])
     name = f"llvm.fpto{form.types[0][0]}i.sat.i{width}.f{value.width}"
-    result = Int(a.builder, call_external(a.builder, name, ir.IntType(width), value.ir))
+    result = Int(a.builder, call_external(a.builder, name, ir.integer(width), value.ir))
     # Otherwise NaN gives zero, as in LLVM.
     return result.unless(value.is_nan(), 1 << width - 1) if 64 in (width, a.width) else result
 

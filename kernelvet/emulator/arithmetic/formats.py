@@ -8,8 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import wraps
 
-from llvmlite import ir
-
+from kernelvet.emulator import ir
 from kernelvet.emulator.arithmetic.table import Definition, Form
 from kernelvet.emulator.arithmetic.values import Int, Real, call_external, call_outlined, join
 
@@ -171,8 +170,8 @@ def rounded(rounding: str, name: str, operation: Callable[..., Real], *operands:
         builder = values[0].builder
 
         def set_mode(mode: str) -> None:
-            argument = ir.Constant(ir.IntType(32), _HOST_ROUNDINGS[mode])
-            call_external(builder, "llvm.set.rounding", ir.VoidType(), argument)
+            argument = ir.constant(ir.integer(32), _HOST_ROUNDINGS[mode])
+            call_external(builder, "llvm.set.rounding", ir.VOID, argument)
 
         set_mode(rounding)
         result = _pinned(operation(*map(_pinned, values)))
@@ -188,8 +187,8 @@ def rounded(rounding: str, name: str, operation: Callable[..., Real], *operands:
 def _pinned(value: Real) -> Real:
     """The value through an empty `asm`, so that LLVM can neither fold nor move its arithmetic."""
     bits = value.as_bits()
-    signature = ir.FunctionType(bits.ir.type, [bits.ir.type])
-    copy = value.builder.asm(signature, "", "=r,0,~{memory}", [bits.ir], side_effect=True)
+    nothing = ir.Value(ir.POINTER, 'asm sideeffect "", "=r,0,~{memory}"')
+    copy = value.builder.call(nothing, [bits.ir], bits.ir.type)
     return bits.like(copy).as_real()
 
 

@@ -8,8 +8,7 @@ from functools import cache, partial
 from itertools import product
 from typing import Any
 
-from llvmlite import ir
-
+from kernelvet.emulator import ir
 from kernelvet.emulator.arithmetic.values import Int, call_outlined
 
 Definition = Callable[..., Any]
@@ -66,7 +65,7 @@ class Semantics:
     definition: Definition
     outlined: bool
 
-    def emit(self, builder: ir.IRBuilder, values: Sequence[ir.Value]) -> list[ir.Value]:
+    def emit(self, builder: ir.Builder, values: Sequence[ir.Value]) -> list[ir.Value]:
         """Compute the results' bit patterns from the sources'. A carry comes last in each."""
         types = self.sources + ("pred",) * self.reads_carry
         operands = [
@@ -134,15 +133,18 @@ def instruction(
 
 
 @cache
-def _entries_by_form(opcode: str) -> dict[Form, _Entry]:
-    entries = _ENTRIES.get(opcode, [])
-    return {Form.parse(text): entry for entry in entries for text in entry.spellings(opcode)}
+def _forms(entry: _Entry, opcode: str) -> set[Form]:
+    return set(map(Form.parse, entry.spellings(opcode)))
 
 
+@cache
 def lookup(text: str, source_count: int) -> Semantics | None:
     """The meaning of a form such as `add.rn.f32`, or None if it is illegal or unsupported."""
     form = Form.parse(text)
-    entry = _entries_by_form(form.opcode).get(form)
+    # Listing an entry's forms is slow, so first see whether it has all the words.
+    entries = reversed(_ENTRIES.get(form.opcode, []))
+    likely = (e for e in entries if {*text.split(".")} <= {*re.findall(r"\w+", e.pattern)})
+    entry = next((entry for entry in likely if form in _forms(entry, form.opcode)), None)
     if entry is None:
         return None
     semantics = entry.semantics(form)

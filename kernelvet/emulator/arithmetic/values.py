@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from llvmlite import ir
+from kernelvet.emulator import ir
 
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    builder: ir.IRBuilder
+    builder: ir.Builder
     ir: ir.Value
 
     def like(self, value: Any) -> Self:
@@ -19,7 +19,7 @@ class Value:
         if isinstance(value, Value):
             value = value.ir
         elif isinstance(value, int | float):
-            value = ir.Constant(self.ir.type, value)
+            value = ir.constant(self.ir.type, value)
         return type(self)(**{**vars(self), "ir": value})
 
     def apply(self, operation: str, other: Self | float) -> Self:
@@ -71,7 +71,7 @@ class Int(Value):
         """Truncated, or extended by its own signedness."""
         extend = self.builder.sext if self.signed else self.builder.zext
         cast = self.builder.trunc if width < self.width else extend
-        return self.like(cast(self.ir, ir.IntType(width)))
+        return self.like(cast(self.ir, ir.integer(width)))
 
     def with_sign(self, signed: bool) -> Int:
         return Int(self.builder, self.ir, signed)
@@ -100,8 +100,9 @@ class Int(Value):
 
     def count(self, intrinsic: str) -> Int:
         """`ctlz` or `cttz`; the width for zero."""
-        zero_is_poison = ir.Constant(ir.IntType(1), 0)
-        return self.like(getattr(self.builder, intrinsic)(self.ir, zero_is_poison))
+        zero_is_poison = ir.constant(ir.integer(1), 0)
+        name, kind = f"llvm.{intrinsic}.i{self.width}", self.ir.type
+        return self.like(call_external(self.builder, name, kind, self.ir, zero_is_poison))
 
     def as_real(self) -> Real:
         """The same 32 or 64 bits, as a float."""
@@ -160,7 +161,7 @@ class Real(Value):
         return self.like(cast(self.ir, _REAL_TYPES[width]))
 
     def as_bits(self) -> Int:
-        return Int(self.builder, self.builder.bitcast(self.ir, ir.IntType(self.width)))
+        return Int(self.builder, self.builder.bitcast(self.ir, ir.integer(self.width)))
 
     def is_nan(self) -> Int:
         return self.compare_unordered("uno", self)
@@ -187,7 +188,7 @@ class Real(Value):
         return self.like(self.builder.fneg(self.ir))
 
 
-_REAL_TYPES = {32: ir.FloatType(), 64: ir.DoubleType()}
+_REAL_TYPES = {32: ir.FLOAT, 64: ir.DOUBLE}
 
 
 def join(*fields: Int) -> Int:
@@ -200,29 +201,24 @@ def join(*fields: Int) -> Int:
     return whole
 
 
-def call_external(
-    builder: ir.IRBuilder, name: str, result: ir.Type, *operands: ir.Value
-) -> ir.Value:
-    function = builder.module.globals.get(name)
+def call_external(builder: ir.Builder, name: str, result: ir.Type, *operands: ir.Value) -> ir.Value:
+    function = builder.module.functions.get(name)
     if function is None:
-        signature = ir.FunctionType(result, [operand.type for operand in operands])
-        function = ir.Function(builder.module, signature, name)
+        function = ir.Function(builder.module, name, result, [each.type for each in operands])
     return builder.call(function, operands)
 
 
 def call_outlined(name: str, width: int, body: Callable[..., Int], *operands: Value) -> Int:
     """Call `body` as a function that the module holds once, which keeps the JIT's work small."""
     module, name = operands[0].builder.module, f"ptx.{name}"
-    if name not in module.globals:
-        signature = ir.FunctionType(ir.IntType(width), [operand.ir.type for operand in operands])
-        function = ir.Function(module, signature, name)
-        function.linkage = "internal"
-        function.attributes.add("nounwind")
-        inner = ir.IRBuilder(function.append_basic_block())
+    if name not in module.functions:
+        function = ir.Function(module, name, ir.integer(width), [x.ir.type for x in operands])
+        function.linkage, function.attributes = "internal", "nounwind"
+        inner = ir.Builder(function.append_basic_block())
         parameters = [
             type(operand)(**{**vars(operand), "builder": inner, "ir": parameter})
             for operand, parameter in zip(operands, function.args, strict=True)
         ]
         inner.ret(body(*parameters).ir)
     builder = operands[0].builder
-    return Int(builder, builder.call(module.globals[name], [operand.ir for operand in operands]))
+    return Int(builder, builder.call(module.functions[name], [operand.ir for operand in operands]))

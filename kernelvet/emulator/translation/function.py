@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from llvmlite import ir
-
-from kernelvet.emulator import arithmetic
+from kernelvet.emulator import arithmetic, ir
 from kernelvet.emulator.errors import MalformedPtx, UnsupportedPtx
 from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.ptx.flow import Flow
@@ -44,9 +42,9 @@ def signature(results: Sequence[Declaration], parameters: Sequence[Declaration])
 class FunctionTranslator:
     def __init__(self, module: Module, function: Function, target: Any) -> None:
         self.module, self.function, self.target = module, function, target
-        self.prologue = ir.IRBuilder(target.append_basic_block())
-        self.builder = ir.IRBuilder(target.append_basic_block())
-        self.epilogue = ir.IRBuilder(target.append_basic_block())
+        self.prologue = ir.Builder(target.append_basic_block())
+        self.builder = ir.Builder(target.append_basic_block())
+        self.epilogue = ir.Builder(target.append_basic_block())
         self.body = _without_unused_labels(function.body or [])
         self.flow = Flow(self.body)
         self.registers = RegisterFile(self.body, self.prologue, self.builder, module.debug)
@@ -242,7 +240,7 @@ class FunctionTranslator:
         words = (size + extra) // 8 + 1
         self.reserved_bytes += 8 * words
         return llvm.reserve(
-            self.prologue, ir.ArrayType(llvm.WORD, words) if size > 8 or extra else llvm.WORD
+            self.prologue, ir.array(llvm.WORD, words) if size > 8 or extra else llvm.WORD
         )
 
     # What checked code does differently
@@ -275,8 +273,7 @@ class FunctionTranslator:
         return llvm.call(self.builder, callee.name.removeprefix("host_"), *words)
 
     def call_indirectly(self, address: Value, words: Sequence[Value], sizes: object) -> Value:
-        kind = ir.FunctionType(llvm.WORD, [llvm.WORD] * len(words))
-        return self.builder.call(self.builder.inttoptr(address, kind.as_pointer()), words)
+        return self.builder.call(self.builder.inttoptr(address, llvm.POINTER), words, llvm.WORD)
 
     def on_label(self) -> None:
         pass

@@ -1,22 +1,25 @@
-"""Short names for the little of llvmlite that translation uses."""
+"""Short names for the little of LLVM IR that translation uses."""
 
 import functools
 from typing import Any
 
-from llvmlite import ir
+from kernelvet.emulator import ir
 
 Value = Any
 Builder = Any
 
-integer_type = functools.cache(ir.IntType)
-BYTE, WORD, POINTER = integer_type(8), integer_type(64), ir.PointerType()
+integer_type = ir.integer
+BYTE, WORD, POINTER = integer_type(8), integer_type(64), ir.POINTER
 
 
+@functools.lru_cache(4096)
 def constant(value: int, bits: int = 64) -> Value:
-    return ir.Constant(integer_type(bits), int(value) % (1 << bits))
+    return ir.constant(integer_type(bits), int(value) % (1 << bits))
 
 
 def resize(builder: Builder, value: Value, bits: int, signed: bool = False) -> Value:
+    if value.type.width == bits:
+        return value
     if value.type.width > bits:
         return builder.trunc(value, integer_type(bits))
     return (builder.sext if signed else builder.zext)(value, integer_type(bits))
@@ -39,9 +42,7 @@ def store(builder: Builder, value: Value, pointer: Value, offset: int = 0) -> No
 
 
 def reserve(builder: Builder, kind: Any) -> Value:
-    slot = builder.alloca(kind)
-    slot.type = POINTER
-    return slot
+    return builder.alloca(kind)
 
 
 def pack(builder: Builder, parts: list[Value], bits: int) -> Value:
@@ -63,9 +64,7 @@ def unpack(builder: Builder, whole: Value, count: int) -> list[Value]:
 
 def function(module: Any, name: str, arity: int) -> Any:
     """Every function here takes and returns 64-bit words."""
-    return module.globals.get(name) or ir.Function(
-        module, ir.FunctionType(WORD, [WORD] * arity), name
-    )
+    return module.functions.get(name) or ir.Function(module, name, WORD, [WORD] * arity)
 
 
 def call(builder: Builder, name: str, *arguments: Value | int) -> Value:

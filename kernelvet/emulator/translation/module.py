@@ -4,8 +4,7 @@ import re
 from dataclasses import astuple
 from typing import Any
 
-from llvmlite import ir
-
+from kernelvet.emulator import ir
 from kernelvet.emulator.abi import Event, function_address
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.manifest import Manifest
@@ -29,7 +28,7 @@ def translate_runtime(ptx: str) -> str:
     for function in module.functions.values():
         if function.body is not None and not function.is_entry:
             declared = llvm.function(target, function.name, arity(function))
-            declared.attributes.add("noinline")  # NVRTC has inlined all that is meant to be
+            declared.attributes = "noinline"  # NVRTC has inlined all that is meant to be
             declared.linkage = "" if function.name.startswith("kv_") else "internal"
             translator = FunctionTranslator(module, function, declared)
             translator.translate()
@@ -48,7 +47,9 @@ def translate_kernel(ptx: str, entry_name: str, exact: bool = False) -> tuple[st
     for sizes, dispatcher in unit.dispatchers.items():
         _define_dispatcher(unit, sizes, dispatcher)
 
-    instruction_count = sum(len(b.instructions) for f in unit.target.functions for b in f.blocks)
+    instruction_count = sum(
+        len(block.instructions) for f in unit.target.functions.values() for block in f.blocks
+    )
     stack_bytes = _RUNTIME_STACK + _SPILL_BYTES * instruction_count
     stack_bytes += sum(function.reserved_bytes for function in reached.values())
     if recursive := _may_recurse(unit, reached):
@@ -65,7 +66,7 @@ def translate_kernel(ptx: str, entry_name: str, exact: bool = False) -> tuple[st
         stack_bytes=stack_bytes,
         static_shared_bytes=unit.symbols.static_shared_bytes,
         instruction_count=instruction_count,
-        has_fences="kv_fence" in unit.target.globals,
+        has_fences="kv_fence" in unit.target.functions,
         reads_grid_workspace=unit.symbols.reads_grid_workspace,
         variables=[astuple(variable) for variable in unit.symbols.variables],
         arrays=unit.symbols.arrays,
@@ -113,16 +114,16 @@ def _define_dispatcher(unit: Unit, sizes: object, dispatcher: Any) -> None:
     """A call through a pointer can reach only a function of the right signature."""
     dispatcher.linkage = "internal"
     address, *arguments = dispatcher.args
-    builder = ir.IRBuilder(dispatcher.append_basic_block())
-    switch = builder.switch(address, dispatcher.append_basic_block())
-    builder.position_at_end(switch.default)
+    entry, default, cases = dispatcher.append_basic_block(), dispatcher.append_basic_block(), []
+    builder = ir.Builder(default)
     thread, site = arguments[-2:]
     builder.ret(llvm.call(builder, "kv_signal", thread, Event.BAD_CALL, address, 0, site))
     for target in dict.fromkeys(_pointer_targets(unit)):
         if signature(target.results, target.parameters) == sizes:
             builder.position_at_end(dispatcher.append_basic_block())
-            switch.add_case(llvm.constant(function_address(target.name)), builder.block)
+            cases.append((llvm.constant(function_address(target.name)), builder.block))
             builder.ret(builder.call(unit.declare(target), arguments))
+    ir.Builder(entry).switch(address, default, cases)
 
 
 def _may_recurse(unit: Unit, reached: dict[Function, CheckedFunction]) -> list[Function]:

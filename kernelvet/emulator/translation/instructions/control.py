@@ -31,9 +31,8 @@ def branch_by_index(code: FunctionTranslator, operation: Operation) -> None:
     if not isinstance(listed, Label) or not listed.targets:
         raise MalformedPtx(f"{name} is not a list of branch targets")
     blocks = [code.block_of(target) for target in listed.targets]
-    switch = code.builder.switch(code.read(index, "u32"), blocks[-1])
-    for number, block in enumerate(blocks[:-1]):
-        switch.add_case(llvm.constant(number, 32), block)
+    cases = [(llvm.constant(number, 32), block) for number, block in enumerate(blocks[:-1])]
+    code.builder.switch(code.read(index, "u32"), blocks[-1], cases)
 
 
 @instruction("call", "uni")
