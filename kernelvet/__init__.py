@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from kernelvet.library.scratch import upload as upload
     from kernelvet.library.scratch import zeros as zeros
     from kernelvet.model.dtypes import ALL_DTYPES as ALL_DTYPES
+    from kernelvet.model.dtypes import FLOAT8_DTYPES as FLOAT8_DTYPES
     from kernelvet.model.dtypes import FLOAT_DTYPES as FLOAT_DTYPES
     from kernelvet.model.errors import CannotCheck as CannotCheck
     from kernelvet.model.finding import Finding as Finding
@@ -45,7 +46,7 @@ else:
         "library.kernel": "Kernel",
         "library.array_function": "array_function",
         "library.scratch": "empty upload zeros",
-        "model.dtypes": "ALL_DTYPES FLOAT_DTYPES",
+        "model.dtypes": "ALL_DTYPES FLOAT8_DTYPES FLOAT_DTYPES",
         "model.errors": "CannotCheck",
         "model.finding": "Finding KernelFault",
         "model.layout": "Layout",

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from hypothesis import assume
 
-from kernelvet.model.dtypes import DType, float_info, is_inexact
+from kernelvet.model.dtypes import DType, float_info, has_infinities, is_inexact
 from kernelvet.model.fill import INFINITIES, Fill
 from kernelvet.strategies.choices import Bias, Choices, Group
 
@@ -46,7 +46,8 @@ def draw_fill(
     styles = len(_NAMES) if values == "any" else _FINITE_STYLES
     has_halves = is_inexact(dtype) and not moves_data
     ends = tuple(filter(math.isinf, values)) if isinstance(values, tuple) else ()
-    infinite = [p for p, signs in INFINITIES.items() if is_inexact(dtype) and {*signs} <= {*ends}]
+    ends *= bool(ends) and has_infinities(dtype)
+    infinite = [p for p, signs in INFINITIES.items() if {*signs} <= {*ends}]
 
     def propose(bias: Bias) -> Group:
         weights = [pair[moves_data] for pair in _STYLES.values()][:styles]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from kernelvet.model.dtypes import ALL_DTYPES, Array
+from kernelvet.model.dtypes import KNOWN_DTYPES, Array
 from kernelvet.model.errors import TooLarge
 from kernelvet.model.feedback import Feedback, Hazard, Trial
 from kernelvet.model.finding import Finding
@@ -32,7 +32,7 @@ class Backend(ABC):
     """A subclass needs only `allocate` and `launch`."""
 
     builds: ClassVar[tuple[str, ...]] = (OPTIMISED,)
-    dtypes: ClassVar[tuple[str, ...]] = ALL_DTYPES  # a case with any other is declined
+    dtypes: ClassVar[tuple[str, ...]] = KNOWN_DTYPES  # a case with any other is declined
     watches_accesses: ClassVar[bool] = False  # so that a kernel's stray write cannot get past it
     cases_per_sync: ClassVar[int] = 1
     stream = 0  # the CUDA stream that the code under test must use

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernelvet.frameworks.base import element_strides
-from kernelvet.model.dtypes import ALL_DTYPES, as_dtype
+from kernelvet.model.dtypes import KNOWN_DTYPES, as_dtype
 from kernelvet.model.layout import dense_strides
 from kernelvet.model.place import CPU, Place, gpu_place
 from kernelvet.model.tensor import Tensor
 
 _HOST_DEVICES, _CUDA_DEVICES = (1, 3), (2, 13)  # kDLCPU, kDLCUDAHost; kDLCUDA, kDLCUDAManaged
 _TYPE_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+_FLOAT8_CODES = {10: "float8_e4m3fn", 12: "float8_e5m2"}
 _READ_ONLY, _IS_COPIED = 1, 2
 
 
@@ -82,8 +83,8 @@ def import_tensor(array: Any, stream: int | None) -> Tensor:
     else:
         struct, is_read_only = _DLTensor.from_address(address), _is_otherwise_read_only(array)
     kind = _TYPE_CODES.get(struct.code, f"code {struct.code}, bits ")
-    dtype_name = f"{kind}{struct.bits}".replace("bool8", "bool")
-    if struct.lanes != 1 or dtype_name not in ALL_DTYPES:
+    dtype_name = _FLOAT8_CODES.get(struct.code) or f"{kind}{struct.bits}".replace("bool8", "bool")
+    if struct.lanes != 1 or dtype_name not in KNOWN_DTYPES:
         raise ValueError(f"kernels cannot take the DLPack type {dtype_name}, lanes {struct.lanes}")
     dtype, ptr = as_dtype(dtype_name), struct.data + struct.byte_offset
     shape = tuple(struct.shape[: struct.ndim])

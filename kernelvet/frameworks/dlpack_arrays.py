@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelvet.frameworks import adapter_named, dlpack
 from kernelvet.frameworks.base import ArrayLibrary
-from kernelvet.model.dtypes import Array, DType, dtype_name
+from kernelvet.model.dtypes import Array, DType, is_from_ml_dtypes
 from kernelvet.model.tensor import Tensor
 
 _LEGACY_STREAM = 1  # DLPack's name for stream 0
@@ -48,7 +48,7 @@ class DlpackArrays(ArrayLibrary):
         return stream
 
     def hand_back(self, array: Any, like: Any) -> Any:
-        if isinstance(array, np.ndarray) and dtype_name(array.dtype) == "bfloat16":
+        if isinstance(array, np.ndarray) and is_from_ml_dtypes(array.dtype):
             return array  # which numpy cannot export
         if hasattr(like, "__array_namespace__"):
             return like.__array_namespace__().from_dlpack(array)

@@ -8,7 +8,7 @@ import numpy as np
 import paddle
 
 from kernelvet.frameworks.base import Framework, host_bytes
-from kernelvet.model.dtypes import Array, DType, as_dtype, dtype_name
+from kernelvet.model.dtypes import Array, DType, as_dtype, dtype_name, is_from_ml_dtypes
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import Place
 
@@ -27,10 +27,11 @@ class PaddleArrays(Framework):
         return ADAPTER.over(place, address, nbytes)
 
     def view(self, memory: Any, dtype: DType, layout: Layout) -> Any:
-        is_bfloat16 = dtype_name(dtype) == "bfloat16"  # which numpy cannot export
-        elements = paddle.from_dlpack(memory.view(np.int16 if is_bfloat16 else dtype))
-        if is_bfloat16:
-            elements = elements.view(paddle.bfloat16)
+        if is_from_ml_dtypes(dtype):
+            bits = paddle.from_dlpack(memory.view(f"i{dtype.itemsize}"))
+            elements = bits.view(getattr(paddle, dtype_name(dtype)))
+        else:
+            elements = paddle.from_dlpack(memory.view(dtype))
         offset = layout.offset * dtype.itemsize
         return paddle.as_strided(elements, layout.shape, layout.strides, offset)
 
@@ -38,7 +39,7 @@ class PaddleArrays(Framework):
         if not isinstance(array, paddle.Tensor):
             return np.asarray(array)
         values: Array = array.detach().numpy()
-        return values.view(as_dtype("bfloat16")) if array.dtype == paddle.bfloat16 else values
+        return values.view(as_dtype(str(array.dtype).removeprefix("paddle.")))
 
     def locate(self, array: Any) -> tuple[int, int, int]:
         address = array.data_ptr()

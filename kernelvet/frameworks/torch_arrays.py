@@ -10,12 +10,19 @@ import torch
 from torch.autograd import forward_ad
 
 from kernelvet.frameworks.base import PHASE_MASK, ArrayLibrary, Framework, host_bytes, our_own
-from kernelvet.model.dtypes import ALL_DTYPES, Array, DType, as_dtype
+from kernelvet.model.dtypes import (
+    KNOWN_DTYPES,
+    Array,
+    DType,
+    as_dtype,
+    bits_dtype,
+    is_from_ml_dtypes,
+)
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import CPU, Place, gpu_place
 from kernelvet.model.tensor import Tensor
 
-_FROM_TORCH = {getattr(torch, name): as_dtype(name) for name in ALL_DTYPES}
+_FROM_TORCH = {getattr(torch, name): as_dtype(name) for name in KNOWN_DTYPES}
 _TO_TORCH = {ours: theirs for theirs, ours in _FROM_TORCH.items()}
 _ALLOCATORS = (
     torch.empty,
@@ -119,8 +126,9 @@ class TorchArrays(ArrayLibrary, Framework):
         return self.values_of(array.detach().resolve_conj().resolve_neg().cpu())
 
     def values_of(self, on_cpu: Any) -> Array:
-        if on_cpu.dtype == torch.bfloat16:
-            return self.values_of(on_cpu.view(torch.int16)).view(as_dtype("bfloat16"))
+        dtype = _FROM_TORCH.get(on_cpu.dtype)
+        if dtype is not None and is_from_ml_dtypes(dtype):
+            return self.values_of(on_cpu.view(_TO_TORCH[bits_dtype(dtype)])).view(dtype)
         return np.array(torch._C.TensorBase.numpy(on_cpu), order="C")
 
     def locate(self, array: Any) -> tuple[int, int, int]:

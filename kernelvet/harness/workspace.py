@@ -13,7 +13,7 @@ from kernelvet.harness.guarded import GUARD, GuardedBuffer
 from kernelvet.harness.stand_in import framework_on
 from kernelvet.library import current
 from kernelvet.model.case import Operand
-from kernelvet.model.dtypes import ALL_DTYPES, WIDEST_ELEMENT, Array, DType, as_dtype
+from kernelvet.model.dtypes import KNOWN_DTYPES, WIDEST_ELEMENT, Array, DType, as_dtype
 from kernelvet.model.errors import CannotCheck, TooLarge
 from kernelvet.model.finding import Finding, KernelFault, Kind
 from kernelvet.model.job import Activity, Job
@@ -109,7 +109,7 @@ class GuardedWorkspace:
     def _as_argument(self, array: Any) -> Tensor | int:
         """With its dtype, if that is one of ours, so that the pointer's type can be checked."""
         name, address = str(array.dtype).rpartition(".")[2], self.address_of(array)
-        if name not in ALL_DTYPES:
+        if name not in KNOWN_DTYPES:
             return address
         return Tensor((), (), as_dtype(name), address, self.backend.place)
 

@@ -11,7 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from kernelvet.frameworks.torch_arrays import ADAPTER
 from kernelvet.inference.nesting import results_in
-from kernelvet.model.dtypes import Array, as_dtype, is_inexact
+from kernelvet.model.dtypes import Array, is_from_ml_dtypes, is_inexact
 
 Function = Callable[..., Any]
 
@@ -84,8 +84,9 @@ def _as_torch(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return value
     with torch._C._DisableTorchDispatch():
-        if value.dtype == as_dtype("bfloat16"):
-            return torch.from_numpy(value.view(np.int16).copy()).view(torch.bfloat16)
+        if is_from_ml_dtypes(value.dtype):
+            bits = torch.from_numpy(value.view(f"i{value.itemsize}").copy())
+            return bits.view(getattr(torch, value.dtype.name))
         return torch.from_numpy(value.copy())
 
 

@@ -24,7 +24,7 @@ import numpy as np
 
 from kernelvet.isolation.protocol import ApplySetup, CompareSetup
 from kernelvet.isolation.targets import import_file
-from kernelvet.isolation.worker import Process
+from kernelvet.isolation.worker import Process, Worker
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.mentions import enclosed_values, is_users_file, mentions
 from kernelvet.model.op import Op
@@ -33,6 +33,14 @@ Name = tuple[str, str]  # a module's file, and one of its globals
 _THE_OP: Name = ("", "the op")
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, PurePath, Enum, np.dtype)
 _MOST_DEPTH = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Imported:
+    """A value as a new process has it."""
+
+    fingerprint: str
+    is_empty: bool
 
 
 class Setup:
@@ -52,60 +60,75 @@ class Setup:
     def is_needed(self) -> bool:
         return bool(self._pickled)
 
-    def give_to(self, process: Process, start_other: Callable[[], Process | None]) -> None:
-        """`start_other` imports the file with the emulator as its GPU if `process` did not, or the
-        reverse. A value that either import gives, such as `HAS_GPU`, is not the caller's doing."""
+    def give_to(
+        self,
+        process: Process,
+        start_other: Callable[[], Process | None],
+        start_again: Callable[[Worker], Process],
+    ) -> None:
+        """`start_other` imports the file with the GPU that this process had, if `process` did not.
+        A value that either import gives, such as `HAS_GPU`, is not the caller's doing."""
         if self._pickled is None:
-            process.send(CompareSetup(self._fingerprints))
-            changed = process.receive()
+            changed = _compare(process, self._fingerprints)
             with suppress(CannotCheck):  # the file cannot be imported in that way
                 if changed and (other := start_other()):
                     with closing(other):
-                        other.send(CompareSetup({n: self._fingerprints[n] for n in changed}))
-                        changed = other.receive()
-            self._pickled = _pickled(self._values, changed) if changed else b""
+                        changed = _compare(other, {n: self._fingerprints[n] for n in changed})
+            self._pickled = self._pickle(changed, start_again) if changed else b""
         if self._pickled:
             process.send(ApplySetup(self._pickled))
             process.receive()
 
+    def _pickle(
+        self, changed: Mapping[Name, Imported], start_again: Callable[[Worker], Process]
+    ) -> bytes:
+        """The changed values. They refer to the unchanged ones by name, which need not pickle."""
+        unchanged = {
+            id(value): name
+            for name, value in self._values.items()
+            if name not in changed and name != _THE_OP and not isinstance(value, _PLAIN)
+        }
 
-def differing(op: Op | None, theirs: Mapping[Name, str]) -> dict[Name, bool]:
-    """In the new process: each name whose value is not the parent's, and whether it is empty."""
+        def dumps(value: object) -> bytes:
+            pickler = cloudpickle.Pickler(file := io.BytesIO())
+            pickler.persistent_id = lambda part: unchanged.get(id(part))
+            pickler.dump(value)
+            return file.getvalue()
+
+        sent, unsent = {}, {}
+        for name in changed:
+            try:
+                dumps(self._values[name])
+                sent[name] = self._values[name]
+            except Exception as error:
+                if not changed[name].is_empty:  # or it is a cache that earlier calls have filled
+                    unsent[name] = error
+        if unsent:  # No two imports agree on a value that holds a process's id, or the time.
+            with Worker() as worker, closing(start_again(worker)) as again:
+                varying = _compare(again, {name: changed[name].fingerprint for name in unsent})
+            for name in unsent.keys() - varying.keys():
+                raise CannotCheck(
+                    f"{name[1]} is not as importing its file leaves it, and cannot be sent to the "
+                    f"process that runs the op ({unsent[name]}). Set it up at the top level of "
+                    "the file"
+                )
+        return dumps(sent) if sent else b""
+
+
+def _compare(process: Process, fingerprints: Mapping[Name, str]) -> dict[Name, Imported]:
+    process.send(CompareSetup(fingerprints))
+    differences: dict[Name, Imported] = process.receive()
+    return differences
+
+
+def differing(op: Op | None, theirs: Mapping[Name, str]) -> dict[Name, Imported]:
+    """In the new process: each name whose value is not the parent's."""
     values = {n: op if n == _THE_OP else vars(import_file(Path(n[0]))).get(n[1]) for n in theirs}
     return {
-        name: type(value) in (dict, list, set) and not value
+        name: Imported(ours, type(value) in (dict, list, set) and not value)
         for name, value in values.items()
-        if _fingerprint(value) != theirs[name]
+        if (ours := _fingerprint(value)) != theirs[name]
     }
-
-
-def _pickled(values: Mapping[Name, Any], changed: Mapping[Name, bool]) -> bytes:
-    """The changed values. They refer to the unchanged ones by name, which need not pickle."""
-    unchanged = {
-        id(value): name
-        for name, value in values.items()
-        if name not in changed and name != _THE_OP and not isinstance(value, _PLAIN)
-    }
-
-    def dumps(value: object) -> bytes:
-        pickler = cloudpickle.Pickler(file := io.BytesIO())
-        pickler.persistent_id = lambda part: unchanged.get(id(part))
-        pickler.dump(value)
-        return file.getvalue()
-
-    sent = {}
-    for name, starts_empty in changed.items():
-        try:
-            dumps(values[name])
-        except Exception as error:
-            if starts_empty:  # a cache that earlier calls have filled
-                continue
-            raise CannotCheck(
-                f"{name[1]} is not as importing its file leaves it, and cannot be sent to the "
-                f"process that runs the op ({error}). Set it up at the top level of the file"
-            ) from None
-        sent[name] = values[name]
-    return dumps(sent)
 
 
 def apply(content: bytes) -> Op | None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernelvet.model.dtypes import Array, DType, bits_dtype, float_info, is_inexact
+from kernelvet.model.dtypes import Array, DType, bits_dtype, float_info, has_infinities, is_inexact
 
 INFINITIES = {
     "minus infinity": (-math.inf,),
@@ -170,7 +170,10 @@ def _special_values(dtype: DType) -> Array:
     if dtype.kind == "b":
         return np.array([False, True])
     sign = 1 << (8 * dtype.itemsize - 1)
-    if is_inexact(dtype):
+    if is_inexact(dtype) and not has_infinities(dtype):
+        least_normal = 1 << float_info(dtype).nmant
+        patterns = [0, 1, least_normal, sign // 2 - least_normal, sign - 2, sign - 1]
+    elif is_inexact(dtype):
         least_normal = 1 << float_info(dtype).nmant
         infinity = sign - least_normal
         one = (infinity >> 1) & infinity

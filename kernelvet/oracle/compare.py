@@ -117,8 +117,8 @@ def _further_parameters(compare: Callable[..., Any]) -> list[str] | None:
 
 
 def may_be_truncated(op: Op, dtype: DType) -> bool:
-    """Whether it is a half type, and the op has asked for no room that would cover truncation."""
-    if not (dtype.itemsize == 2 and is_inexact(dtype) and isinstance(op.compare, Close)):
+    """Whether it is a narrow float, and the op has asked for no room to cover truncation."""
+    if not (dtype.itemsize <= 2 and is_inexact(dtype) and isinstance(op.compare, Close)):
         return False
     return op.compare.rtol < float(float_info(dtype).eps) / 2
 
@@ -236,7 +236,7 @@ def _surely_unwritten(job: Job, got: Array, wrong: Array) -> Array | None:
     if not is_inexact(got.dtype):
         return None
     untouched = np.asarray(wrong & _holds_poison(job, got))
-    least = 1 if got.itemsize > 2 else _MANY_HALVES
+    least = 1 if got.itemsize > 2 else _MANY_HALVES + got.size // 16**got.itemsize
     return untouched if np.count_nonzero(untouched) >= least else None
 
 

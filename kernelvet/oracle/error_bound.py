@@ -10,13 +10,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernelvet.model.dtypes import Array, DType, as_dtype, float_info, is_inexact
+from kernelvet.model.dtypes import (
+    Array,
+    DType,
+    as_dtype,
+    float_info,
+    has_infinities,
+    is_float8,
+    is_inexact,
+)
 from kernelvet.model.tolerance import Close
 from kernelvet.oracle import perturbations, thresholds
 from kernelvet.oracle.expectation import as_double
 from kernelvet.oracle.perturbations import Rerun, Values, finite, largest, map_floats
 
 _OUTPUT_EPSILONS = 1.5  # three roundings to the output's type
+_FLOAT8_EPSILONS = 1  # nothing is computed in float8: one rounding, after that of a half type
 _FORMULA_EPSILONS = 16  # a few operations, each a few units in the last place off
 _NARROW_EPSILONS = 4  # of a declared `precision`
 _MARGIN = 2  # a perturbation samples the error; it does not bound it
@@ -57,7 +66,8 @@ def error_bounds(rerun: Rerun, close: Close, output: DType) -> Iterator[Array]:
     rounding = close.atol + close.rtol * size
     if is_inexact(output):
         info = float_info(output)
-        rounding += _OUTPUT_EPSILONS * float(info.eps) * size + float(info.smallest_subnormal)
+        epsilons = _FLOAT8_EPSILONS if is_float8(output) else _OUTPUT_EPSILONS
+        rounding += epsilons * float(info.eps) * size + float(info.smallest_subnormal)
     room = np.zeros(size.shape)
     for estimate in _estimates(rerun, close, output, size):
         room = np.fmax(room, estimate)
@@ -166,7 +176,11 @@ def _is_whole(values: Array, limit: float) -> bool:
 
 
 def within(got: Array, expected: Array, bound: Array) -> Array:
-    """NaN matches NaN, and an infinity matches whatever might round to it."""
+    """NaN matches NaN, and an infinity matches whatever might round to it.
+
+    A float8 that overflows may also be the largest finite one, as CUDA's conversions make it, or
+    NaN if its type has no infinity.
+    """
     wide = as_double(got)
     close = abs(wide - expected) <= bound
     if close.all() or not is_inexact(got.dtype):
@@ -177,4 +191,8 @@ def within(got: Array, expected: Array, bound: Array) -> Array:
     else:
         overflowed = np.isinf(wide) & (np.sign(wide) * expected + bound >= most)
         special = overflowed | (np.isnan(wide) & np.isnan(expected))
+    if is_float8(got.dtype):
+        is_end = (abs(wide) == most) & (np.sign(wide) == np.sign(expected))
+        is_end |= np.isnan(wide) & (not has_infinities(got.dtype))
+        special |= is_end & (abs(expected) + bound >= most)
     return np.asarray(close | special | np.isinf(bound))

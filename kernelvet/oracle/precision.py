@@ -65,6 +65,8 @@ def _narrow_types(function: str) -> Iterator[str]:
         source = next((rounded[register] for register in read if register in rounded), None)
         if "tf32" in modifiers:
             yield "tf32"
+        if name in _MATRIX and not {"e4m3", "e5m2"}.isdisjoint(modifiers):
+            yield "float16"  # a GPU adds such products up in fewer bits than float32 has
         if half and (
             name in _ROUNDING or (name in _MATRIX and "f32" not in types and len(types) > 1)
         ):

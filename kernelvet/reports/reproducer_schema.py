@@ -19,7 +19,7 @@ from kernelvet.model.case import (
     Case,
     Operand,
 )
-from kernelvet.model.dtypes import ALL_DTYPES, as_dtype
+from kernelvet.model.dtypes import KNOWN_DTYPES, as_dtype
 from kernelvet.model.fill import PATTERNS, Fill
 from kernelvet.model.finding import Kind
 from kernelvet.model.layout import Layout
@@ -71,7 +71,7 @@ class StoredFill:
 
 @frozen
 class StoredView:
-    dtype: str = field(validator=in_(ALL_DTYPES))
+    dtype: str = field(validator=in_(KNOWN_DTYPES))
     shape: list[int] = field(validator=_integers(0, MAX_ELEMENTS, MAX_RANK))
     strides: list[int] = field(validator=_integers(-MAX_BUFFER_BYTES, MAX_BUFFER_BYTES, MAX_RANK))
     offset: int = field(validator=_integer(0, MAX_BUFFER_BYTES))

@@ -106,13 +106,16 @@ class Runner:
         if self._pending is not None:  # abandoned by an exception: its answers are still to come
             self.close()
         if self._process is None:
-            self._process = self.worker.start(self.target, self.place, self.architecture)
+            self._process = self._start_on(self.worker)
             try:
                 if self.setup:
-                    self.setup.give_to(self._process, self._start_with_other_gpu)
+                    self.setup.give_to(self._process, self._start_with_other_gpu, self._start_on)
             except Died:
                 raise CannotCheck("the worker died before any case ran") from None
         return self._process
+
+    def _start_on(self, worker: Worker) -> Process:
+        return worker.start(self.target, self.place, self.architecture)
 
     def _start_with_other_gpu(self) -> Process | None:
         """A process that imports the op's file as this one may have, if the runner's does not."""
