@@ -3,15 +3,14 @@
 import ctypes
 import functools
 import math
+import struct
 import threading
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from cupy.cuda import driver, runtime
-
 from kernelvet.backends.compiling import compiling
 from kernelvet.backends.cuda_modules import LoadedFunction, loaded_module
-from kernelvet.model.contexts import on_device
+from kernelvet.model.cuda_driver import DriverError, current_device, library, on_device, query
 from kernelvet.model.launch import Launch, check_residency, refuse_launch
 from kernelvet.model.module import Function
 
@@ -19,43 +18,54 @@ _MAX_PARAMETER_BYTES = 32764
 _POINTER_BYTES = 8
 _PARAMETER_POINTER, _PARAMETER_SIZE, _END = 1, 2, 0  # CU_LAUNCH_PARAM_*
 _REFUSALS = (1, 701)  # CUDA_ERROR_INVALID_VALUE, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+_MAX_THREADS, _MAX_DYNAMIC_SHARED_BYTES = 0, 8  # CU_FUNC_ATTRIBUTE_*
+
+_CONFIG = struct.Struct("7IQQI4x")  # CUlaunchConfig
+_STREAM_WORD = 4  # in that
+_ATTRIBUTE = struct.Struct("I4x3I52x")  # CUlaunchAttribute
+_COOPERATIVE = _ATTRIBUTE.pack(2, 1, 0, 0)
 
 _loaded: dict[tuple[Function, int], LoadedFunction] = {}
 
 
-class _ParameterBlock:
-    """cuLaunchKernel's `extra` argument, and the bytes that it points to."""
+class _Call:
+    """The arguments of cuLaunchKernelEx, which ctypes passes sooner than cuLaunchKernel's."""
 
     def __init__(self, capacity: int) -> None:
-        buffer = ctypes.create_string_buffer(capacity + -capacity % _POINTER_BYTES)
-        self.bytes = memoryview(buffer).cast("B")
-        self.address = ctypes.addressof(buffer)
+        parameters = ctypes.create_string_buffer(capacity + -capacity % _POINTER_BYTES)
+        self.parameters = memoryview(parameters).cast("B")
+        self.config = (ctypes.c_char * _CONFIG.size)()
         self._size = ctypes.c_size_t()
-        size_address = ctypes.addressof(self._size)
-        fields = (_PARAMETER_POINTER, self.address, _PARAMETER_SIZE, size_address, _END)
-        self._fields = (ctypes.c_size_t * len(fields))(*fields)
-        self.extra = 0
+        address, size_address = map(ctypes.addressof, (parameters, self._size))
+        extra = (_PARAMETER_POINTER, address, _PARAMETER_SIZE, size_address, _END)
+        self._extra = (ctypes.c_size_t * len(extra))(*extra)
 
-    def hold(self, content: bytes) -> None:
+    def bind(self, launch: Launch, handle: int, content: bytes, stream: int) -> Callable[[], int]:
+        """A function that starts the kernel, and returns the driver's status."""
         self._size.value = length = len(content)
-        self.bytes[:length] = content
-        self.extra = ctypes.addressof(self._fields) if length else 0
+        self.parameters[:length] = content
+        attributes = 0, 0
+        if launch.cooperative:
+            self._attributes = ctypes.create_string_buffer(_COOPERATIVE)
+            attributes = ctypes.addressof(self._attributes), 1
+        geometry = (*launch.grid, *launch.block, launch.shared_bytes)
+        _CONFIG.pack_into(self.config, 0, *geometry, stream, *attributes)
+        function, extra = ctypes.c_void_p(handle), self._extra if length else None
+        return functools.partial(library().cuLaunchKernelEx, self.config, function, None, extra)
 
 
 class _ThreadState(threading.local):
     def __init__(self) -> None:
-        self.parameters = _ParameterBlock(_MAX_PARAMETER_BYTES)
+        self.call = _Call(_MAX_PARAMETER_BYTES)
 
 
 _thread = _ThreadState()
 
 
 def launch_on_gpu(launch: Launch, arguments: Sequence[object], device: int, stream: int) -> None:
-    if runtime.getDevice() != device:
+    if current_device() != device:
         with on_device(device):
             return launch_on_gpu(launch, arguments, device, stream)
-    if not driver.ctxGetCurrent():  # in a new thread
-        runtime.setDevice(device)
     function = launch.function
     loaded = _loaded.get((function, device))
     if loaded is None:
@@ -64,37 +74,27 @@ def launch_on_gpu(launch: Launch, arguments: Sequence[object], device: int, stre
         _loaded[function, device] = loaded
     if loaded.module.applied is not function.module.assignments:
         loaded.module.apply(arguments, stream)
-    parameters = _thread.parameters
-    parameters.hold(loaded.pack(arguments))
-    try:
-        if launch.cooperative:
-            return _launch_cooperatively(launch, loaded, parameters.address, stream)
-        geometry = (*launch.grid, *launch.block, launch.shared_bytes)
-        driver.launchKernel(loaded.handle, *geometry, stream, 0, parameters.extra)
-    except driver.CUDADriverError as error:
-        if error.status not in _REFUSALS:
-            raise
-        _refuse(launch, loaded.handle)
+    if launch.cooperative:
+        _require_residency(launch, loaded)
+    if status := _thread.call.bind(launch, loaded.handle, loaded.pack(arguments), stream)():
+        if status in _REFUSALS:
+            _refuse(launch, loaded.handle)
+        raise DriverError("cuLaunchKernelEx", status)
     return None
 
 
-def _launch_cooperatively(launch: Launch, loaded: LoadedFunction, block: int, stream: int) -> None:
-    occupancy = driver.occupancyMaxActiveBlocksPerMultiprocessor(
-        loaded.handle, math.prod(launch.block), launch.shared_bytes
-    )
+def _require_residency(launch: Launch, loaded: LoadedFunction) -> None:
+    block = math.prod(launch.block), launch.shared_bytes
+    occupancy = query("cuOccupancyMaxActiveBlocksPerMultiprocessor", loaded.handle, *block)
     if not occupancy:
         _refuse(launch, loaded.handle)
     check_residency(launch, occupancy, loaded.module.multiprocessors)
-    addresses = [block + extent.start for extent in loaded.pack.extents]
-    pointers = (ctypes.c_size_t * len(addresses))(*addresses)
-    geometry = (*launch.grid, *launch.block, launch.shared_bytes)
-    driver.launchCooperativeKernel(loaded.handle, *geometry, stream, ctypes.addressof(pointers))
 
 
 def _refuse(launch: Launch, handle: int) -> NoReturn:
     threads, shared_bytes = (
-        driver.funcGetAttribute(getattr(driver, f"CU_FUNC_ATTRIBUTE_MAX_{limit}"), handle)
-        for limit in ("THREADS_PER_BLOCK", "DYNAMIC_SHARED_SIZE_BYTES")
+        query("cuFuncGetAttribute", limit, handle)
+        for limit in (_MAX_THREADS, _MAX_DYNAMIC_SHARED_BYTES)
     )
     refuse_launch(
         launch.name,
@@ -120,22 +120,23 @@ def relauncher(
     """
     function = _loaded[launch.function, device]
     content = function.pack(arguments)
-    parameters = _ParameterBlock(len(content))
-    parameters.hold(content)
-    words = parameters.bytes.cast("Q")
+    call = _Call(len(content))
+    start = call.bind(launch, function.handle, content, 0)
+    config = memoryview(call.config).cast("B").cast("Q")
+    words = call.parameters.cast("Q")
     starts = [extent.start // _POINTER_BYTES for extent in function.pack.extents]
     patches = [(starts[slot], position, offset) for slot, position, offset in pointers]
-    geometry = (*launch.grid, *launch.block, launch.shared_bytes)
-    start = functools.partial(driver.launchKernel, function.handle, *geometry)
-    is_only_device = runtime.getDeviceCount() == 1
+    is_only_device = query("cuDeviceGetCount") == 1
 
-    def relaunch(addresses: Sequence[int], stream: int) -> None:
+    # The default keeps alive the memory that `start` points to.
+    def relaunch(addresses: Sequence[int], stream: int, _: _Call = call) -> None:
         for word, position, offset in patches:
             words[word] = addresses[position] + offset
-        if is_only_device or runtime.getDevice() == device:
-            start(stream, 0, parameters.extra)
-        else:
-            with on_device(device):
-                start(stream, 0, parameters.extra)
+        config[_STREAM_WORD] = stream
+        if (is_only_device or current_device() == device) and not start():
+            return
+        with on_device(device):  # this thread has another context, or none
+            if status := start():
+                raise DriverError("cuLaunchKernelEx", status)
 
     return relaunch

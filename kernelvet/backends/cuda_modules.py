@@ -1,18 +1,17 @@
 """Modules loaded on a GPU, where the kernels of one file must find the same variables."""
 
+import ctypes
 import functools
 import re
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import cupy
 import numpy as np
-from cuda.bindings.driver import cuModuleGetGlobal
-from cupy.cuda import driver, runtime
 
 from kernelvet.compiler.parameters import ArgumentPacker
+from kernelvet.model import cuda_driver
+from kernelvet.model.cuda_driver import call, query
 from kernelvet.model.module import Assignment, Compiled, Function, Module
 
 _DECLARATION = re.compile(
@@ -21,6 +20,7 @@ _DECLARATION = re.compile(
 )
 _NOT_THE_USERS = ("$", "__unnamed", "__cudart", "__const_", "_ZN4cuda", "_ZN15kernelvet_probe")
 _FUNCTION_ADDRESS = re.compile(r"(?<!generic\()\b(?!generic\b)[A-Za-z_]")
+_STATIC_SHARED_BYTES, _MAX_DYNAMIC_SHARED_BYTES = 1, 8  # CU_FUNC_ATTRIBUTE_*
 _loading = threading.Lock()
 
 
@@ -43,15 +43,14 @@ class LoadedModule:
 
     def __init__(self, module: Module, device: int) -> None:
         self.applied: tuple[Assignment, ...] = ()
-        self._module, self._device = module, cupy.cuda.Device(device)
-        self._images: list[Any] = []  # each is unloaded once it is dropped
-        self._shared: Any = None
+        self._module, self._device = module, device
+        self._shared = 0  # the CUmodule that holds the variables
         self._shared_ptx = ""
         self._sharing: dict[Function, LoadedFunction] = {}
 
     @property
     def multiprocessors(self) -> int:
-        return int(self._device.attributes["MultiProcessorCount"])
+        return cuda_driver.device_attribute(self._device, cuda_driver.MULTIPROCESSOR_COUNT)
 
     def load(self, function: Function) -> LoadedFunction:
         with _loading:
@@ -59,7 +58,7 @@ class LoadedModule:
             loaded = LoadedFunction(self, ArgumentPacker(function.name, compiled.parameters))
             loaded.has_variables = function.source is None or _uses_variables(compiled.ptx)
             if not loaded.has_variables:
-                loaded.handle = self._prepare(self._load_image(compiled), compiled.entry)
+                loaded.handle = self._prepare(_load_image(compiled), compiled.entry)
             elif self._shared and (
                 not function.source or f" {compiled.entry}(" in self._shared_ptx
             ):
@@ -78,39 +77,37 @@ class LoadedModule:
                 # It waits for a kernel that uses the variable.
                 self.applied = tuple(each for each in self.applied if each is not assignment)
                 continue
-            copy = found[0], assignment.address, assignment.nbytes
-            runtime.memcpyAsync(*copy, runtime.memcpyDefault, stream)
+            call("cuMemcpyAsync", found[0], assignment.address, assignment.nbytes, stream)
 
     def _build(self, functions: Sequence[Function]) -> list[Compiled]:
-        return self._module.build_together(functions, int(self._device.compute_capability))
+        return self._module.build_together(functions, cuda_driver.capability(self._device))
 
     def _share(self, sharing: dict[Function, LoadedFunction]) -> None:
         builds = self._build(list(sharing))
-        image = self._load_image(builds[0])
+        image = _load_image(builds[0])
         if self._shared:
             _move_variables(dict(_DECLARATION.findall(self._shared_ptx)), self._shared, image)
         for loaded, compiled in zip(sharing.values(), builds, strict=True):
             loaded.handle = self._prepare(image, compiled.entry)
         self._shared, self._shared_ptx, self._sharing = image, builds[0].ptx, sharing
 
-    def _load_image(self, compiled: Compiled) -> Any:
-        # Machine code if there is any, because a driver refuses PTX that is newer than itself.
-        image = cupy.cuda.Module()
-        image.load(compiled.cubin or compiled.ptx.encode())
-        self._images.append(image)
-        return image
-
-    def _prepare(self, image: Any, entry: str) -> int:
+    def _prepare(self, image: int, entry: str) -> int:
         """The kernel's handle, opted in to all the shared memory that a block can have."""
-        handle = int(image.get_function(entry).ptr)
-        static_bytes = driver.funcGetAttribute(driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle)
-        dynamic_bytes = self._device.attributes["MaxSharedMemoryPerBlockOptin"] - static_bytes
-        attribute = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        driver.funcSetAttribute(handle, attribute, dynamic_bytes)
+        handle = query("cuModuleGetFunction", image, entry.encode())
+        most = cuda_driver.device_attribute(
+            self._device, cuda_driver.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+        )
+        static_bytes = query("cuFuncGetAttribute", _STATIC_SHARED_BYTES, handle)
+        call("cuFuncSetAttribute", handle, _MAX_DYNAMIC_SHARED_BYTES, most - static_bytes)
         return handle
 
 
 loaded_module = functools.cache(LoadedModule)
+
+
+def _load_image(compiled: Compiled) -> int:
+    # Machine code if there is any, because a driver refuses PTX that is newer than itself.
+    return query("cuModuleLoadData", compiled.cubin or compiled.ptx.encode())
 
 
 def _uses_variables(ptx: str) -> bool:
@@ -121,15 +118,19 @@ def _uses_variables(ptx: str) -> bool:
     )
 
 
-def _find(image: Any, symbol: str) -> tuple[int, int] | None:
+def _find(image: int, symbol: str) -> tuple[int, int] | None:
     """A variable's address and bytes."""
-    if image is None:
+    if not image:
         return None
-    error, address, nbytes = cuModuleGetGlobal(image.ptr, symbol.encode())
-    return None if error else (int(address), nbytes)
+    nbytes = ctypes.c_size_t()
+    try:
+        address = query("cuModuleGetGlobal_v2", ctypes.byref(nbytes), image, symbol.encode())
+    except cuda_driver.DriverError:
+        return None
+    return address, nbytes.value
 
 
-def _move_variables(variables: dict[str, str], old: Any, new: Any) -> None:
+def _move_variables(variables: dict[str, str], old: int, new: int) -> None:
     """A pointer to one of them moves with it. A table of functions starts afresh."""
     found = [
         (_find(old, symbol), _find(new, symbol))
@@ -137,12 +138,12 @@ def _move_variables(variables: dict[str, str], old: Any, new: Any) -> None:
         if not symbol.startswith(_NOT_THE_USERS) and not _FUNCTION_ADDRESS.search(initialiser)
     ]
     moves = [(*source, target[0]) for source, target in found if source and target]
-    runtime.deviceSynchronize()
+    call("cuCtxSynchronize")
     for source, nbytes, target in moves:
         before = np.zeros(-(-nbytes // 8), np.int64)
-        runtime.memcpy(before.ctypes.data, source, nbytes, runtime.memcpyDeviceToHost)
+        call("cuMemcpy", before.ctypes.data, source, nbytes)
         after = before.copy()
         for start, length, new_start in moves:
             after[(start <= before) & (before < start + length)] += new_start - start
-        runtime.memcpy(target, after.ctypes.data, nbytes, runtime.memcpyHostToDevice)
-    runtime.deviceSynchronize()
+        call("cuMemcpy", target, after.ctypes.data, nbytes)
+    call("cuCtxSynchronize")

@@ -1,75 +1,59 @@
 """A huge range of GPU addresses, with memory behind only the parts that a case uses."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any
 
 import numpy as np
-from cuda.bindings import driver
-from cupy.cuda import runtime
 
 from kernelvet.backends.base import PAGE, Memory
+from kernelvet.model.cuda_driver import call, query
 from kernelvet.model.dtypes import Array
-from kernelvet.model.errors import TooLarge
 
-
-def _call(function: Any, *arguments: object) -> Any:
-    status, *results = function(*arguments)
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise TooLarge(f"cannot map a sparse buffer: {function.__name__} gave {status.name}")
-    return results[0] if results else None
+_PINNED, _ON_A_DEVICE, _READ_WRITE, _LEAST_GRANULE = 1, 1, 3, 0
 
 
 class SparseMapper:
+    """Reserves addresses on the current GPU, and maps memory to some of them."""
+
     def __init__(self, device: int) -> None:
-        self._properties = driver.CUmemAllocationProp()
-        self._properties.type = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
-        self._access = driver.CUmemAccessDesc()
-        self._access.flags = driver.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-        for location in (self._properties.location, self._access.location):
-            location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
-            location.id = device
-        least = driver.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
-        self._granule: int = _call(driver.cuMemGetAllocationGranularity, self._properties, least)
-        self._spare: list[Any] = []  # creating physical memory is the slow step
+        # A CUmemAllocationProp and a CUmemAccessDesc.
+        self._properties = struct.pack("4i16x", _PINNED, 0, _ON_A_DEVICE, device)
+        self._access = struct.pack("3i", _ON_A_DEVICE, device, _READ_WRITE)
+        self._spare: list[int] = []  # creating physical memory is the slow step
         self._mapped = ExitStack()
 
     def release(self) -> None:
         self._mapped.close()
 
     def allocate(self, image: Array, pages: Array) -> Memory:
-        granule = self._granule
+        granule = query("cuMemGetAllocationGranularity", self._properties, _LEAST_GRANULE)
         granules = np.unique(pages * PAGE // granule).tolist()
         nbytes = (granules[-1] + 1) * granule
-        base = int(_call(driver.cuMemAddressReserve, nbytes, granule, 0, 0))
-        self._mapped.callback(driver.cuMemAddressFree, base, nbytes)
+        base = query("cuMemAddressReserve", nbytes, granule, 0, 0)
+        self._mapped.callback(call, "cuMemAddressFree", base, nbytes)
         for number in granules:
-            self._map(base + number * granule)
+            self._map(base + number * granule, granule)
         runs = list(_runs(pages))
         for page, start, length in runs:
-            runtime.memcpy(
-                base + page, image.ctypes.data + start, length, runtime.memcpyHostToDevice
-            )
+            call("cuMemcpyHtoD_v2", base + page, image.ctypes.data + start, length)
 
         def read() -> Array:
             now = np.empty_like(image)
             for page, start, length in runs:
-                runtime.memcpy(
-                    now.ctypes.data + start, base + page, length, runtime.memcpyDeviceToHost
-                )
+                call("cuMemcpyDtoH_v2", now.ctypes.data + start, base + page, length)
             return now
 
         return Memory(base, read)
 
-    def _map(self, address: int) -> None:
-        granule = self._granule
+    def _map(self, address: int, granule: int) -> None:
         if not self._spare:
-            self._spare.append(_call(driver.cuMemCreate, granule, self._properties, 0))
+            self._spare.append(query("cuMemCreate", granule, self._properties, 0))
         handle = self._spare.pop()
         self._mapped.callback(self._spare.append, handle)
-        _call(driver.cuMemMap, address, granule, 0, handle, 0)
-        self._mapped.callback(driver.cuMemUnmap, address, granule)
-        _call(driver.cuMemSetAccess, address, granule, [self._access], 1)
+        call("cuMemMap", address, granule, 0, handle, 0)
+        self._mapped.callback(call, "cuMemUnmap", address, granule)
+        call("cuMemSetAccess", address, granule, self._access, 1)
 
 
 def _runs(pages: Array) -> Iterator[tuple[int, int, int]]:

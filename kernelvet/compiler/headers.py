@@ -1,9 +1,10 @@
 """The headers that a kernel can include, and where NVRTC looks for them."""
 
-import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+
+from kernelvet.compiler.toolkit import toolkit
 
 OWN_FOLDER = Path(__file__).with_name("include")
 PRELUDE = "kernelvet_prelude.h"
@@ -51,15 +52,8 @@ def read_source(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
-@functools.cache
 def nvidia_folders() -> tuple[str, ...]:
-    from cuda.pathfinder import find_nvidia_header_directory
-
-    folders = [*filter(None, map(find_nvidia_header_directory, ("cudart", "cccl")))]
-    # <mma.h> needs crt/. PyTorch's wheels bring the runtime's headers without it.
-    if not any(Path(folder, "crt").is_dir() for folder in folders):
-        folders += filter(None, [find_nvidia_header_directory("nvcc")])
-    return tuple(folders)
+    return toolkit().folders
 
 
 def normalised(options: Sequence[str]) -> list[str]:

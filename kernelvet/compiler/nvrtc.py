@@ -9,12 +9,13 @@ import threading
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib import metadata
 from pathlib import Path
 
-from kernelvet.compiler import dependencies, headers, overlay
+from kernelvet.compiler import dependencies, headers, libnvrtc, overlay
 from kernelvet.compiler.forking import in_a_fork
+from kernelvet.compiler.libnvrtc import Output
 from kernelvet.compiler.parameters import parse_signature
+from kernelvet.compiler.toolkit import toolkit
 from kernelvet.model.architecture import SM_80, compiler_target, emulated_architecture
 from kernelvet.model.errors import CompileError
 from kernelvet.model.module import Compiled, Source, Symbol
@@ -32,16 +33,6 @@ _ARCH_OPTION = re.compile(r"(-arch|--gpu-architecture)([= ].*)?|(sm|compute)_\d+
 _MISSING_FROM_STD = 'namespace "std" has no member'
 _WITH_TEMPLATES = f"--pre-include={headers.TEMPLATES}"
 _in_nvrtc = threading.Lock()  # a fork would inherit another thread's locks there, for ever held
-
-
-@dataclass(frozen=True)
-class Output:
-    """What one run of NVRTC made."""
-
-    lowered: tuple[str, ...]  # the mangled name for each name expression
-    ptx: str
-    cubin: bytes
-    headers: Sequence[str] = ()  # the user's own, and the stand-ins, as NVRTC spells them
 
 
 @dataclass(frozen=True)
@@ -115,7 +106,6 @@ def _compile(sources: Sequence[Source], probe: str, flags: Sequence[str]) -> Out
     options = (
         "-std=c++17",
         "-default-device",
-        "-frandom-seed=1",  # or the names in an unnamed namespace differ from build to build
         f"--pre-include={headers.PRELUDE}",
         *flags,
         *headers.normalised(_without_architectures(sources[0].options)),
@@ -129,20 +119,16 @@ def _compile(sources: Sequence[Source], probe: str, flags: Sequence[str]) -> Out
 @functools.cache
 def _toolchain() -> tuple[object, ...]:
     """What else decides the output, found without loading NVRTC, which takes 0.2 s."""
-    wheels = ("nvidia-cuda-nvrtc", "nvidia-cuda-runtime", "nvidia-cuda-cccl", "nvidia-cuda-crt")
-    versions = [found.version for name in wheels for found in metadata.distributions(name=name)]
     own = [Path(__file__), Path(dependencies.__file__), *sorted(headers.OWN_FOLDER.iterdir())]
-    return versions, headers.STAND_INS, [(file, zlib.crc32(file.read_bytes())) for file in own]
+    return toolkit(), headers.STAND_INS, [(file, zlib.crc32(file.read_bytes())) for file in own]
 
 
 def _build(request: _Request) -> tuple[Output, set[str] | None]:
-    from cuda.bindings import nvrtc
-
     run = functools.partial(_run_as_nvcc_would, request)
     with _in_nvrtc:
         if {"-G", "--device-debug"}.isdisjoint(request.options):
             return run()
-        nvrtc.nvrtcVersion()  # loaded once here, and not in each fork
+        libnvrtc.library()  # loaded once here, and not in each fork
         try:
             # After one -G compile, NVRTC optimises every later kernel in that process less well.
             return in_a_fork(run)
@@ -183,48 +169,21 @@ def _run_as_nvcc_would(request: _Request) -> tuple[Output, set[str] | None]:
 
 def _run_nvrtc(request: _Request, trace: Path) -> Output | str:
     """Or the log, if it fails."""
-    from cuda.bindings import nvrtc
-
-    def fetch(what: str) -> bytes:
-        _, size = getattr(nvrtc, f"nvrtcGet{what}Size")(program)
-        content = bytearray(size)
-        if size:
-            getattr(nvrtc, f"nvrtcGet{what}")(program, content)
-        return bytes(content)
-
     probe = "&kernelvet_probe::signature<decltype(kernelvet_probe::{}(&{}))>"
     expressions = [
-        expression.encode()
+        expression
         for name in request.names
         for expression in (f"&{name}", probe.format(request.probe, name))
     ]
     libraries = [f"-I{folder}" for folder in (headers.OWN_FOLDER, *headers.nvidia_folders())]
-    flags = [*map(_bytes, (*request.options, *libraries, *dependencies.trace_options(trace)))]
+    flags = [*request.options, *libraries, *dependencies.trace_options(trace)]
     folders = headers.include_folders(request.options)
     stand_ins = {  # one would hide the user's own header of that name
-        name.encode(): content.encode()
+        name: content
         for name, content in headers.STAND_INS.items()
         if not (name.endswith(".h") and any((folder / name).is_file() for folder in folders))
     }
-    text, file = request.text.encode(), _bytes(request.file)
-    _, program = nvrtc.nvrtcCreateProgram(
-        text, file, len(stand_ins), list(stand_ins.values()), list(stand_ins)
-    )
-    try:
-        for expression in expressions:
-            nvrtc.nvrtcAddNameExpression(program, expression)
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
-        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
-            log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace")
-            return log.strip() or str(status.name)
-        lowered = tuple(nvrtc.nvrtcGetLoweredName(program, e)[1].decode() for e in expressions)
-        return Output(lowered, fetch("PTX").rstrip(b"\0").decode(), fetch("CUBIN"))
-    finally:
-        nvrtc.nvrtcDestroyProgram(program)
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")  # a path need not be UTF-8
+    return libnvrtc.compile_program(request.text, request.file, stand_ins, expressions, flags)
 
 
 def _explain(log: str, request: _Request) -> str:

@@ -59,7 +59,7 @@ def call_site(name: str, arguments: Sequence[object]) -> Iterator[CallSite]:
         workspace, tensors = _device_arrays(name, leaves, stack)
         place, stream = _place_and_stream(name, workspace, list(tensors.values()))
         if place.is_gpu:  # imported late, since it loads the driver's bindings
-            from kernelvet.model.contexts import on_device
+            from kernelvet.model.cuda_driver import on_device
 
             stack.enter_context(on_device(place.index))
         # The case's own come first, by their names. They may also be passed as bare addresses.

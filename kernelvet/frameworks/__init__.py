@@ -1,11 +1,13 @@
 """Array libraries, each behind one adapter that is imported only when it is needed."""
 
 import functools
+from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any
 
 from kernelvet.frameworks.base import ArrayLibrary, Framework
 from kernelvet.model.errors import CannotCheck
+from kernelvet.model.versions import OLDEST, version_problem
 
 _by_type: dict[type, ArrayLibrary | None] = {}
 
@@ -18,11 +20,14 @@ def adapter_named(name: str) -> Any:
 @functools.cache
 def framework_named(name: str) -> Framework:
     try:
-        framework: Framework = adapter_named(name)
+        import_module(name)
     except ModuleNotFoundError as error:
         raise CannotCheck(
             f"framework={name!r} needs {error.name}, which is not installed"
         ) from None
+    if name in OLDEST and (problem := version_problem(name)):
+        raise CannotCheck(problem)
+    framework: Framework = adapter_named(name)
     return framework
 
 

@@ -9,7 +9,7 @@ import cupy
 from cupy.cuda import get_current_stream, runtime
 
 from kernelvet.frameworks.base import PHASE_MASK, ArrayLibrary, Framework, element_strides
-from kernelvet.model.contexts import on_device
+from kernelvet.model.cuda_driver import on_device
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import Place, gpu_place

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from kernelvet.backends import cuda_launch
 from kernelvet.frameworks import library_of
 from kernelvet.frameworks.base import PHASE_MASK, ArrayLibrary
-from kernelvet.library.workspaces import gpu_launching
 from kernelvet.model.launch import Launch
 from kernelvet.model.tensor import Tensor
 
@@ -82,7 +82,7 @@ def _relaunchers(
         return None
     relaunchers, device = [], trace.out.place.index
     for launch, arguments in trace.launches:
-        if not gpu_launching().can_relaunch(launch, device):
+        if not cuda_launch.can_relaunch(launch, device):
             return None
         pointers = []
         for slot, argument in enumerate(arguments):
@@ -90,7 +90,7 @@ def _relaunchers(
                 if (position := positions.get(id(argument.owner))) is None:
                     return None
                 pointers.append((slot, position, argument.ptr - tensors[position].ptr))
-        relaunchers.append(gpu_launching().relauncher(launch, arguments, pointers, device))
+        relaunchers.append(cuda_launch.relauncher(launch, arguments, pointers, device))
     return relaunchers
 
 

@@ -1,14 +1,13 @@
 """Where a library call runs: on the caller's GPU stream, or for host arrays on the emulator."""
 
-import functools
 import threading
 from collections.abc import Collection, Mapping, Sequence
-from types import ModuleType
 from typing import Any
 
+from kernelvet.backends import cuda_launch
 from kernelvet.backends.base import OPTIMISED, Backend
 from kernelvet.backends.devices import open_backend
-from kernelvet.frameworks import library_of
+from kernelvet.frameworks import cuda_streams, library_of
 from kernelvet.frameworks.base import ArrayLibrary
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.feedback import Trial
@@ -38,13 +37,13 @@ class CallWorkspace:
 
     def __enter__(self) -> None:
         for other in self._other_streams():
-            _streams().wait_for(self._place.index, waiting=self._stream(), awaited=other)
+            cuda_streams.wait_for(self._place.index, waiting=self._stream(), awaited=other)
 
     def __exit__(self, *_: object) -> None:
         if self._must_block:
-            _streams().synchronize(self._place.index, self._stream())
+            cuda_streams.synchronize(self._place.index, self._stream())
         for other in self._other_streams():
-            _streams().wait_for(self._place.index, waiting=other, awaited=self._stream())
+            cuda_streams.wait_for(self._place.index, waiting=other, awaited=self._stream())
         self.launches = []  # they refer back to this, and hold memory
 
     def admit(self, tensors: Mapping[str, Tensor], read_only: Collection[str] = ()) -> None:
@@ -66,7 +65,7 @@ class CallWorkspace:
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
         if self.backend is None:
             self.launches.append((launch, arguments))
-            gpu_launching().launch_on_gpu(launch, arguments, self._place.index, self._stream())
+            cuda_launch.launch_on_gpu(launch, arguments, self._place.index, self._stream())
         else:
             self.backend.launch(launch, arguments)
 
@@ -115,21 +114,6 @@ def library_for(name: str, array: Any) -> ArrayLibrary:
     if library is None:
         raise TypeError(f"{name} is a {type(array).__name__}, not a numpy, CuPy or DLPack array")
     return library
-
-
-@functools.cache
-def gpu_launching() -> ModuleType:
-    """Imported late, because it imports CuPy."""
-    from kernelvet.backends import cuda_launch
-
-    return cuda_launch
-
-
-def _streams() -> ModuleType:
-    """Imported late, because it imports CuPy."""
-    from kernelvet.frameworks import cuda_streams
-
-    return cuda_streams
 
 
 def _fresh_emulator() -> Backend:

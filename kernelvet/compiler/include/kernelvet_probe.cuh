@@ -4,6 +4,9 @@
 
 namespace kernelvet_probe {
 
+// With no external definition, the names in an unnamed namespace would hold the process's id.
+__device__ void fix_the_module_id() {}
+
 template <bool B, class T = void>
 struct enable {};
 template <class T>
