@@ -32,8 +32,8 @@ def library() -> ctypes.CDLL:
 
 
 def call(name: str, *arguments: Any) -> None:
-    """Each int goes as 64 bits, which a narrower parameter reads rightly too."""
-    words = [ctypes.c_uint64(each) if isinstance(each, int) else each for each in arguments]
+    """Each integer goes as 64 bits, which a narrower parameter reads rightly too."""
+    words = [ctypes.c_uint64(a) if hasattr(a, "__index__") else a for a in arguments]
     if status := getattr(library(), name)(*words):
         raise DriverError(name, status)
 
