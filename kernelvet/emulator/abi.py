@@ -38,6 +38,7 @@ Scope = _enum("Scope")
 BarrierMode = _enum("BarrierMode")
 Collective = _enum("Collective")
 Element = _enum("Element")
+MatrixKind = _enum("MatrixKind")
 Event = _enum("Event")
 
 Array = _struct("Array")
@@ -46,6 +47,7 @@ Kernel = _struct("Kernel")
 Launch = _struct("Launch")
 Controls = _struct("Controls")
 Registers = _struct("Registers")
+MatrixStep = _struct("MatrixStep")
 Report = _struct("Report")
 
 

@@ -16,7 +16,7 @@ def fingerprint() -> tuple[str, ...]:
     """All that decides the object code, other than the PTX."""
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parent.rglob("*")):
-        if path.suffix in (".py", ".cu", ".cuh"):
+        if path.suffix in (".py", ".cu", ".cuh", ".ll"):
             digest.update(path.read_bytes())
     return digest.hexdigest(), llvmlite.__version__, *_processor()
 
@@ -37,11 +37,14 @@ def _target_machine(level: int) -> Any:
     return target.create_target_machine(cpu, features, level, reloc="static", codemodel="large")
 
 
-def compile_object(text: str, optimise: bool) -> bytes:
+def compile_object(text: str, optimise: bool, library: str = "") -> bytes:
+    """`library` is more IR, which defines functions that `text` declares."""
     machine = _target_machine(2 if optimise else 0)
     # A context of its own, so that types and constants are freed with the module.
     with binding.create_context() as context, binding.parse_assembly(text, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        if library:
+            module.link_in(binding.parse_assembly(library, context))
         module.verify()
         if optimise:
             options = binding.create_pipeline_tuning_options(speed_level=2)

@@ -17,7 +17,8 @@ from kernelvet.model.module import Source
 def _build() -> bytes:
     source = Source(abi.RUNTIME_FOLDER / "runtime.cu", "anchor", ("-rdc=true",))
     text = translate_runtime(compile_ptx(source).ptx)
-    return jit.compile_object(f"{text}\n{stacks.assembly()}", optimise=True)
+    vectors = (abi.RUNTIME_FOLDER / "vectors.ll").read_text()
+    return jit.compile_object(f"{text}\n{stacks.assembly()}", optimise=True, library=vectors)
 
 
 class Runtime:

@@ -30,9 +30,8 @@ enum Constant : u64 {
   MAX_BUFFERS = 65536,
   MAX_HAZARDS = 4096,
   MAX_STATE_GIB = 12,
-  FIRST_B = 4,  // in Registers::exchange, as are the next two
-  FIRST_C = 8,
-  FIRST_RESULT = 12,
+  FIRST_RESULT = 12,   // in Registers::exchange
+  TILE_BYTES = 65536,  // for each warp's matrix operands and results
 };
 
 // The first two are weak, in PTX's terms. UNCACHED is a read that passes the L1 cache by. FLAG is a
@@ -67,12 +66,30 @@ enum Collective : u64 {
   REDUCE_AND,
   REDUCE_OR,
   REDUCE_XOR,
-  DEAL_ROWS,
-  DEAL_COLUMNS,
-  MULTIPLY,
+  MATRICES,
 };
 
-enum Element : u64 { F16, BF16, TF32, F64, S8, U8 };
+enum Element : u64 { F16, BF16, TF32, F32, F64, S8, U8, S32, E4M3, E5M2 };
+
+enum MatrixKind : u64 { NO_MORE_STEPS, LOAD_MATRICES, STORE_MATRICES, TRANSPOSE, MULTIPLY };
+
+// A matrix instruction, or part of one. Its operands and its result are offsets of tiles.
+struct MatrixStep {
+  u64 kind;
+  u64 count;  // of matrices, or of bands of 8 rows in a product
+  u64 transposed;
+  u64 chunks;
+  u64 chunk_depth;
+  u64 saturates;
+  u64 a_type;
+  u64 b_type;
+  u64 c_type;
+  u64 d_type;
+  u64 a[8];
+  u64 b[4];
+  u64 c[2];  // or the addresses of rows
+  u64 d;
+};
 
 // Why control came back to Python, or what a hazard is.
 enum Event : u64 {

@@ -71,23 +71,22 @@ COLD void meet_if_complete(Thread* thread) {
   EACH_BIT(lane, lanes) {
     if (!same_meeting(thread, warp->lanes[lane])) return;
   }
-  u32 kind = u8(thread->operation), form = thread->operation >> 8;
-  if (kind >= DEAL_ROWS && ~lanes) fail(thread, PARTIAL_WARP, thread->site, 0, 0, lanes);
-  if (kind == MULTIPLY) {
-    multiply_matrices(warp, form);
-  } else if (kind >= DEAL_ROWS) {
-    deal_matrices(warp, kind == DEAL_COLUMNS, form);
+  u32 kind = u8(thread->operation);
+  if (kind == MATRICES && ~lanes) fail(thread, PARTIAL_WARP, thread->site, 0, 0, lanes);
+  if (kind == SYNC || kind == MATRICES) {
+    order_lanes(thread->machine(), thread->block, warp, lanes);
+  } else {
+    after_shuffle(thread->machine(), thread->block, warp, lanes);
+  }
+  if (kind == MATRICES) {
+    auto* steps = reinterpret_cast<const MatrixStep*>(thread->operation >> 8);
+    run_matrix_steps(thread->block, warp, steps);
   } else if (kind == MATCH) {
     match(warp, lanes);
   } else if (kind >= BALLOT) {
     reduce(warp, lanes, kind);
   } else if (kind != SYNC) {
     shuffle(warp, lanes, kind);
-  }
-  if (kind == SYNC || kind >= DEAL_ROWS) {
-    order_lanes(thread->machine(), thread->block, warp, lanes);
-  } else {
-    after_shuffle(thread->machine(), thread->block, warp, lanes);
   }
   warp->gathering &= ~lanes;
   wake(thread->block, warp, lanes);
@@ -102,14 +101,6 @@ EXPORT void kv_meet(Thread* thread, u64 operation, u64 mask, u64 site) {
   warp->gathering |= 1u << thread->lane();
   if (!(mask & warp->live & ~warp->gathering)) meet_if_complete(thread);
   suspend(thread);
-}
-
-EXPORT void kv_load_matrices(Thread* thread, u64 address, u64 count, u64 kind, u64 site) {
-  kv_meet(thread, SYNC, ~0u, site);
-  if (thread->lane() < 8 * count) {
-    host_memcpy(thread->exchange, kv_load(thread, address, 16, site, PLAIN), 16);
-  }
-  kv_meet(thread, kind | count << 8, ~0u, site);
 }
 
 // Once no other lane can move, those at the earliest activemask go on together.

@@ -1,74 +1,87 @@
-// Tensor-core instructions, which treat a warp's registers as matrices.
+// Matrix instructions, which a warp runs several at a time. See translation/tiles.py.
+//
+// A tile holds one or two registers of each lane, lane after lane. In the layouts of mma, that is a
+// dense matrix with 8 rows (or, for B, 8 columns), each of which four lanes hold between them.
 #pragma once
 
-#include "state.cuh"
+#include "shortcuts.cuh"
+#include "vectors.cuh"
 
-constexpr u32 MATRIX_COLUMNS = 8, MAX_DEPTH = 32;
+constexpr u32 TILE_ROWS = 8, ROW_BYTES = 16, MOST_ROW_ELEMENTS = 16;
 
-// ldmatrix: lane 8m + r holds row r of matrix m, and each lane is dealt two halves of each matrix.
-COLD void deal_matrices(Warp* warp, bool transposed, u32 count) {
-  LOOP for (u32 matrix = 0; matrix < count; ++matrix) {
-    auto half = [&](u32 row, u32 column) -> u64 {
-      const Thread* holder = warp->lanes[8 * matrix + (transposed ? column : row)];
-      return reinterpret_cast<const u16*>(holder->exchange)[transposed ? row : column];
-    };
-    LOOP for (u32 lane = 0; lane < WARP; ++lane) {
-      u32 row = lane / 4, column = lane % 4 * 2;
-      warp->lanes[lane]->exchange[FIRST_RESULT + matrix] = half(row, column) | half(row, column + 1)
-                                                                                   << 16;
+// What a lane gives ldmatrix or stmatrix.
+struct RowAddress {
+  u64 address, site;
+};
+
+EXPORT u8* kv_tiles(Thread* thread) {
+  Warp* warp = thread->warp;
+  if (!warp->tiles) {
+    u64 memory = u64(allocate(thread->machine(), &thread->block->arena, TILE_BYTES + LINE));
+    warp->tiles = reinterpret_cast<u8*>((memory + LINE - 1) & -LINE);
+  }
+  return warp->tiles;
+}
+
+// Lane 8m + r reads or writes row r of matrix m.
+HOT void load_matrices(Warp* warp, const MatrixStep& step) {
+  auto* rows = reinterpret_cast<const RowAddress*>(warp->tiles + step.c[0]);
+  u8* result = warp->tiles + step.d;
+  EACH_STEP(lane, step.count * TILE_ROWS, 1) {
+    const u8* row = load<ROW_BYTES>(warp->lanes[lane], rows[lane].address, rows[lane].site, PLAIN);
+    host_copy_16_bytes(result + lane * ROW_BYTES, row);
+  }
+  EACH_STEP(at, step.transposed * step.count * TILE_ROWS * ROW_BYTES, TILE_ROWS * ROW_BYTES) {
+    host_transpose_8x8_halves(result + at, result + at);
+  }
+}
+
+COLD void store_matrices(Warp* warp, const MatrixStep& step) {
+  auto* rows = reinterpret_cast<const RowAddress*>(warp->tiles + step.c[0]);
+  u64 transposed[TILE_ROWS * 2];
+  EACH_STEP(matrix, step.count, 1) {
+    auto* words = reinterpret_cast<const u64*>(warp->tiles + step.a[matrix]);
+    if (step.transposed) {
+      host_transpose_8x8_halves(transposed, words);
+      words = transposed;
+    }
+    EACH_STEP(row, TILE_ROWS, 1) {
+      u64 lane = matrix * TILE_ROWS + row;
+      kv_store_16(warp->lanes[lane], rows[lane].address, words[2 * row], words[2 * row + 1],
+                  rows[lane].site);
     }
   }
 }
 
-HOT u32 elements_a_register(u32 type) { return type <= BF16 ? 2 : type <= F64 ? 1 : 4; }
-
-COLD double widen(u64 word, u32 type, u32 position) {
-  switch (type) {
-    case F16: {
-      float value;
-      asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(u16(word >> 16 * position)));
-      return value;
+// D = A B + C. A has a tile for each band of 8 rows in each chunk of its depth.
+HOT void multiply_matrices(u8* tiles, const MatrixStep& step) {
+  constexpr u32 SUMS = TILE_ROWS * TILE_ROWS, FACTORS = TILE_ROWS * MOST_ROW_ELEMENTS;
+  double memory[2 * SUMS + 4 * FACTORS + LINE / 8];
+  auto* d = reinterpret_cast<double*>((u64(memory) + LINE - 1) & -LINE);
+  double *a = d + 2 * SUMS, *b = a + 2 * FACTORS, *b_columns = b + FACTORS;
+  u64 bands = step.count, depth = step.chunk_depth, size = TILE_ROWS * depth;
+  EACH_STEP(band, bands, 1) widen(d + band * SUMS, tiles + step.c[band], SUMS, step.c_type);
+  EACH_STEP(chunk, step.chunks, 1) {
+    widen(b_columns, tiles + step.b[chunk], size, step.b_type);
+    EACH_STEP(band, bands, 1) {
+      widen(a + band * size, tiles + step.a[chunk * bands + band], size, step.a_type);
     }
-    case BF16:
-      return __uint_as_float(u32(word >> 16 * position) << 16);
-    case TF32:
-      return __uint_as_float(u32(word) & 0xffffe000);
-    case F64:
-      return __longlong_as_double(word);
-    case S8:
-      return static_cast<signed char>(word >> 8 * position);
-    default:
-      return u8(word >> 8 * position);
+    transpose(b, b_columns, TILE_ROWS, depth);
+    multiply_accumulate(d, a, b, bands * TILE_ROWS, TILE_ROWS, depth);
   }
+  narrow(tiles + step.d, d, bands * SUMS, step.d_type, step.saturates);
 }
 
-// Element k of one row of A or column of B, which four neighbouring lanes hold between them.
-HOT double fragment_element(const Warp* warp, u32 type, u32 group, u32 k, u32 first, u32 step) {
-  u32 packed = elements_a_register(type);
-  const Thread* holder = warp->lanes[4 * group + k / packed % 4];
-  return widen(holder->exchange[first + k / packed / 4 * step], type, k % packed);
-}
-
-// mma: D = A B + C, with C and D as doubles. `form` holds a byte each for the number of rows, the
-// depth, and the types of A and B.
-COLD void multiply_matrices(Warp* warp, u32 form) {
-  u32 rows = u8(form), depth = u8(form >> 8), a_type = u8(form >> 16), b_type = u8(form >> 24);
-  double a[MAX_DEPTH], b[MATRIX_COLUMNS][MAX_DEPTH];
-  LOOP for (u32 column = 0; column < MATRIX_COLUMNS; ++column) {
-    LOOP for (u32 k = 0; k < depth; ++k) {
-      b[column][k] = fragment_element(warp, b_type, column, k, FIRST_B, 1);
-    }
-  }
-  LOOP for (u32 row = 0; row < rows; ++row) {
-    LOOP for (u32 k = 0; k < depth; ++k) {
-      a[k] = fragment_element(warp, a_type, row % 8, k, row / 8, rows / 8);
-    }
-    LOOP for (u32 column = 0; column < MATRIX_COLUMNS; ++column) {
-      u64* exchange = warp->lanes[row % 8 * 4 + column / 2]->exchange;
-      u32 position = row / 8 * 2 + column % 2;
-      double sum = __longlong_as_double(exchange[FIRST_C + position]);
-      LOOP for (u32 k = 0; k < depth; ++k) sum = fma(a[k], b[column][k], sum);
-      exchange[FIRST_RESULT + position] = __double_as_longlong(sum);
+// All the lanes have met, and each instruction orders them anew.
+COLD void run_matrix_steps(Block* block, Warp* warp, const MatrixStep* step) {
+  LOOP for (; step->kind != NO_MORE_STEPS; ++step) {
+    if (step->kind == MULTIPLY) {
+      multiply_matrices(warp->tiles, *step);
+    } else if (step->kind == TRANSPOSE) {
+      host_transpose_8x8_halves(warp->tiles + step->d, warp->tiles + step->a[0]);
+    } else {
+      step->kind == LOAD_MATRICES ? load_matrices(warp, *step) : store_matrices(warp, *step);
+      warp->synced = ++block->now;
     }
   }
 }

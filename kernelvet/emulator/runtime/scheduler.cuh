@@ -95,6 +95,7 @@ COLD Block* start_block(Machine* machine) {
     warp.parked = warp.gathering = warp.converging = warp.at_barrier = warp.synced = 0;
     warp.repeated = 0;
     warp.seen = nullptr;
+    warp.tiles = nullptr;
   }
 
   recycle(machine, &block->arena);

@@ -99,10 +99,15 @@ HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 site) {
   return true;
 }
 
+template <u32 SIZE>
+HOT const u8* load(Thread* thread, u64 address, u64 site, u64 mode) {
+  const u8* data = try_load<SIZE>(thread, address, site, mode);
+  return data ? data : kv_load(thread, address, SIZE, site, mode);
+}
+
 #define PLAIN_ACCESSES(SIZE)                                                              \
   EXPORT const u8* kv_load_##SIZE(Thread* thread, u64 address, u64 site, u64 mode) {      \
-    const u8* data = try_load<SIZE>(thread, address, site, mode);                         \
-    return data ? data : kv_load(thread, address, SIZE, site, mode);                      \
+    return load<SIZE>(thread, address, site, mode);                                       \
   }                                                                                       \
   EXPORT void kv_store_##SIZE(Thread* thread, u64 address, u64 low, u64 high, u64 site) { \
     if (try_store<SIZE>(thread, address, low, high, site)) return;                        \

@@ -216,6 +216,7 @@ struct Warp {
   u32 votes, voters;  // at the last barrier
   u32 new_votes;      // at the next
   Thread* first_at_barrier;
+  u8* tiles;  // see matrices.cuh
   Thread* lanes[WARP];
 };
 

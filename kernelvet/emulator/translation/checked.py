@@ -18,6 +18,7 @@ from kernelvet.emulator.translation.sources import Place, Sources
 from kernelvet.emulator.translation.special import GRID_WORKSPACE, read_special
 from kernelvet.emulator.translation.symbols import RESERVED_SHARED, WINDOWS, Symbols
 from kernelvet.emulator.translation.table import unsupported
+from kernelvet.emulator.translation.tiles import Tiles
 from kernelvet.emulator.translation.work import WorkMeter
 
 ENTRY_SYMBOL = "kv_entry"
@@ -63,6 +64,7 @@ class CheckedFunction(FunctionTranslator):
         self._counter: int | None = None
         self._meter = WorkMeter(self.prologue, self.controls)
         self._meter.burn_fuel(self.epilogue)
+        self.tiles = Tiles(self)
 
     # Sites
 
@@ -93,12 +95,14 @@ class CheckedFunction(FunctionTranslator):
     # Coverage and work
 
     def on_label(self) -> None:
+        self.tiles.finish()
         self._meter.end_run(self.builder)
 
     def on_block(self) -> None:
         self._counter = None
 
     def on_instruction(self) -> None:
+        self.tiles.before(self.instruction)
         self._meter.count(self.instruction)
         if self.instruction.form.startswith(("bra", "brx", "ret", "exit", "trap", "brkpt")):
             self._meter.end_run(self.builder)

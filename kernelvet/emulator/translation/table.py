@@ -85,5 +85,11 @@ def decode(
     return handler, Operation(opcode, modifiers, [w for w in words if w in TYPE_BITS], operands)
 
 
+def only_computes(form: str) -> bool:
+    """Whether it touches nothing but the thread's own registers."""
+    opcode = form.partition(".")[0]
+    return opcode == "mov" or opcode not in _table
+
+
 def unsupported(what: str) -> UnsupportedPtx:
     return UnsupportedPtx(f"the emulator does not support {what}")

@@ -3,22 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernelvet.emulator.abi import Collective, Constant, Element
+from kernelvet.emulator.abi import Element, MatrixKind
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.ptx.syntax import TYPE_BITS
-from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.checked import CheckedFunction
-from kernelvet.emulator.translation.llvm import Value
 from kernelvet.emulator.translation.table import Operation, instruction, unsupported
+from kernelvet.emulator.translation.tiles import Group
 
-FULL_WARP = 0xFFFFFFFF
+_COUNTS = ("x1", "x2", "x4")
+_ROW_MODIFIERS = "sync aligned m8n8 x1 x2 x4 trans shared shared::cta"
+_MIXED = ({"s8", "u8"}, {"e4m3", "e5m2"})
 _SHAPES = ("m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32", "m8n8k4", "m8n8k16")
 _ACCUMULATORS = {
     "f16": ("f16", "f32"),
     "bf16": ("f32",),
     "tf32": ("f32",),
     "f64": ("f64",),
+    "e4m3": ("f16", "f32"),
+    "e5m2": ("f16", "f32"),
     "s8": ("s32",),
     "u8": ("s32",),
 }
@@ -50,16 +53,50 @@ def fragment(text: str, count: int) -> list[str]:
     return registers
 
 
-@instruction("ldmatrix", "sync aligned m8n8 x1 x2 x4 trans shared shared::cta")
-def load_matrices(code: CheckedFunction, operation: Operation) -> None:
-    destination, source = operation.take(2)
-    count = int(operation.choice(("x1", "x2", "x4"))[1])
+def _groups(text: str, count: int, size: int = 1) -> list[Group]:
+    registers = fragment(text, count * size)
+    return [registers[i : i + size] for i in range(0, len(registers), size)]
+
+
+def _row_addresses(code: CheckedFunction, operation: Operation, address: str) -> int:
     if operation.type != "b16":
         raise unsupported(code.instruction.form)
-    kind = Collective.DEAL_COLUMNS if "trans" in operation else Collective.DEAL_ROWS
-    code.runtime("load_matrices", code.address(source, operation.space), count, kind, code.site())
-    for index, register in enumerate(fragment(destination, count)):
-        code.write(register, code.result(index, 32))
+    return code.tiles.holding([code.address(address, operation.space), code.site()])
+
+
+@instruction("ldmatrix", _ROW_MODIFIERS)
+def load_matrices(code: CheckedFunction, operation: Operation) -> None:
+    registers, address = operation.take(2)
+    results = _groups(registers, int(operation.choice(_COUNTS)[1]))
+    with code.tiles.instruction([], address):
+        code.tiles.add(
+            MatrixKind.LOAD_MATRICES,
+            results,
+            count=len(results),
+            transposed="trans" in operation,
+            c=[_row_addresses(code, operation, address)],
+        )
+
+
+@instruction("stmatrix", _ROW_MODIFIERS)
+def store_matrices(code: CheckedFunction, operation: Operation) -> None:
+    address, registers = operation.take(2)
+    sources = _groups(registers, int(operation.choice(_COUNTS)[1]))
+    with code.tiles.instruction(sources, address):
+        code.tiles.add(
+            MatrixKind.STORE_MATRICES,
+            count=len(sources),
+            transposed="trans" in operation,
+            a=[code.tiles.operand(source, 32) for source in sources],
+            c=[_row_addresses(code, operation, address)],
+        )
+
+
+@instruction("movmatrix", "sync aligned m8n8 trans")
+def transpose_matrix(code: CheckedFunction, operation: Operation) -> None:
+    result, source = operation.take(2)
+    with code.tiles.instruction([[source]]):
+        code.tiles.add(MatrixKind.TRANSPOSE, [[result]], a=[code.tiles.operand([source], 32)])
 
 
 @instruction("mma", f"sync aligned row col satfinite rn {' '.join(_SHAPES)}")
@@ -72,63 +109,44 @@ def multiply_add(code: CheckedFunction, operation: Operation) -> None:
 def multiply(
     code: CheckedFunction, operation: Operation, shape: Shape, types: Sequence[str]
 ) -> None:
-    """D = A B + C, in tiles of 8 columns and up to 16 rows."""
+    """D = A B + C, in steps of 8 columns and up to two bands of 8 rows."""
     if len(types) != 4:
         raise MalformedPtx("expected four types")
     d_type, a_type, b_type, c_type = types
-    alike = a_type == b_type or {a_type, b_type} == {"s8", "u8"}
-    chunks, partial = divmod(shape.depth, 4 * elements_a_register(a_type))
+    chunk_depth = 4 * elements_a_register(a_type)
+    chunks, partial = divmod(shape.depth, chunk_depth)
     if (
-        not alike
+        not (a_type == b_type or {a_type, b_type} in _MIXED)
         or not {c_type, d_type} <= set(_ACCUMULATORS.get(a_type, ()))
         or partial
-        or chunks > 2
+        or chunks > (4 if a_type == "f64" else 2)
     ):
         raise unsupported(code.instruction.form)
 
-    def read(text: str, count: int) -> list[Value]:
+    def factors(text: str, count: int) -> list[Group]:
         held = 8 if operation.opcode == "wmma" and a_type == "f16" else count  # with repeats
-        return [code.read(name, register_type(a_type)) for name in fragment(text, held)[:count]]
+        return _groups(text, held)[:count]
 
     d_text, a_text, b_text, c_text = operation.take(4)
-    bands, rows = shape.rows // 8, min(shape.rows, 16)
-    a, b = read(a_text, chunks * bands), read(b_text, chunks * shape.columns // 8)
-    c = _read_accumulator(code, c_text, c_type, shape.rows * shape.columns // 32)
-    form = bytes(
-        [Collective.MULTIPLY, rows, shape.depth, Element[a_type.upper()], Element[b_type.upper()]]
-    )
-    sums: list[Value] = []
-    for column in range(shape.columns // 8):
-        for band in range(0, bands, rows // 8):
-            code.exchange(
-                *(a[k * bands + band + i] for k in range(chunks) for i in range(rows // 8))
+    bands, columns = shape.rows // 8, shape.columns // 8
+    a, b = factors(a_text, chunks * bands), factors(b_text, chunks * columns)
+    c = _groups(c_text, bands * columns, 2 // elements_a_register(c_type))
+    d = _groups(d_text, bands * columns, 2 // elements_a_register(d_type))
+    count, bits = min(bands, 2), TYPE_BITS[register_type(a_type)]
+    with code.tiles.instruction([*a, *b, *c]):
+        a_tiles, b_tiles, c_tiles = ([code.tiles.operand(g, bits) for g in x] for x in (a, b, c))
+        for first in range(0, bands * columns, count):
+            column, band = divmod(first, bands)
+            code.tiles.add(
+                MatrixKind.MULTIPLY,
+                d[first : first + count],
+                bits,
+                count=count,
+                chunks=chunks,
+                chunk_depth=chunk_depth,
+                saturates="satfinite" in operation,
+                a=[a_tiles[k * bands + band + i] for k in range(chunks) for i in range(count)],
+                b=b_tiles[column * chunks :][:chunks],
+                c=c_tiles[first : first + count],
+                **{f"{x}_type": Element[t.upper()] for x, t in zip("dabc", types, strict=True)},
             )
-            code.exchange(*b[column * chunks :][:chunks], first=Constant.FIRST_B)
-            code.exchange(*c[len(sums) :][: rows // 4], first=Constant.FIRST_C)
-            code.runtime("meet", int.from_bytes(form, "little"), FULL_WARP, code.site())
-            sums += [code.result(i, 64) for i in range(rows // 4)]
-    sums = [_narrow(code, total, d_type, "satfinite" in operation) for total in sums]
-    if d_type == "f16":
-        sums = [llvm.pack(code.builder, sums[i : i + 2], 32) for i in range(0, len(sums), 2)]
-    for pair in zip(fragment(d_text, len(sums)), sums, strict=True):
-        code.write(*pair)
-
-
-def _read_accumulator(code: CheckedFunction, text: str, type_name: str, count: int) -> list[Value]:
-    """As doubles, which is how the runtime adds."""
-    packed = elements_a_register(type_name)
-    words = [code.read(name, register_type(type_name)) for name in fragment(text, count // packed)]
-    values = [element for word in words for element in llvm.unpack(code.builder, word, packed)]
-    if type_name == "f64":
-        return values
-    form = "cvt.rn.f64.s32" if type_name == "s32" else f"cvt.f64.{type_name}"
-    return [code.compute(form, value) for value in values]
-
-
-def _narrow(code: CheckedFunction, total: Value, type_name: str, saturate: bool) -> Value:
-    if type_name == "f64":
-        return total
-    if type_name == "s32":
-        whole = code.compute(f"cvt.rzi.{'s32' if saturate else 's64'}.f64", total)
-        return llvm.resize(code.builder, whole, 32)
-    return code.compute(f"cvt.rn.{type_name}.f64", total)

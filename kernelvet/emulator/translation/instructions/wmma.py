@@ -6,7 +6,6 @@ from kernelvet.emulator.abi import Collective, Strength
 from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.checked import CheckedFunction
 from kernelvet.emulator.translation.instructions.matrices import (
-    FULL_WARP,
     Shape,
     elements_a_register,
     fragment,
@@ -15,6 +14,7 @@ from kernelvet.emulator.translation.instructions.matrices import (
 )
 from kernelvet.emulator.translation.llvm import Value
 from kernelvet.emulator.translation.table import Operation, instruction, unsupported
+from kernelvet.emulator.translation.tiles import FULL_WARP
 
 _SHAPES = ("m16n16k16", "m32n8k16", "m8n32k16", "m16n16k8", "m8n8k4")
 _MODIFIERS = "load store mma a b c d sync aligned row col satfinite rn global shared shared::cta"
