@@ -107,10 +107,9 @@ HOT bool plainly_precedes(const Access& access, const Thread* thread) {
   return access.time < block->synced || access.thread == thread->index;
 }
 
+// Whether more than the clocks of its block and its warp may order the access before the thread.
 HOT bool may_have_heard(const Thread* thread, const Access& access) {
-  const Warp* warp = thread->warp;
-  if (thread->knowledge.facts) return true;
-  return same_warp(thread, access) && (access.time < warp->synced || warp->seen);
+  return thread->knowledge.facts || (thread->warp->seen && same_warp(thread, access));
 }
 
 // Whether an earlier access, if there was one, happens before what the thread does now.

@@ -27,17 +27,56 @@ HOT Spot find_global_spot(const Machine* machine, Region* region, u64 address) {
   return {region->host + (address - region->base), line_in(region->recent_page, address)};
 }
 
-// `*access = touch.record()`, a word at a time: NVRTC would store the bit-fields byte by byte.
-HOT void stamp(Access* access, const Touch& touch) {
-  const Thread* thread = touch.thread;
-  u32 block = thread->block->number, now = thread->block->now, index = thread->index;
-  auto* words = reinterpret_cast<u32*>(access);
-  words[0] = block;
-  words[1] = touch.strength() | now << 3;
-  words[2] = index | touch.site << (32 - SITE_BITS);
+// `touch.record(effect)` as three words: NVRTC would store the bit-fields byte by byte.
+struct Stamp {
+  u32 words[3];
+
+  Stamp(const Touch& touch) {
+    const Thread* thread = touch.thread;
+    words[0] = thread->block->number;
+    words[1] = touch.strength() | thread->block->now << 3;
+    words[2] = u32(thread->index) | touch.site << (32 - SITE_BITS);
+  }
+  void put(Access* access, Effect effect = NEWS) const {
+    auto* to = reinterpret_cast<u32*>(access);
+    to[0] = words[0];
+    to[1] = words[1];
+    to[2] = words[2] | effect << 10;
+  }
+};
+
+// The part of `precedes` that needs no call and no acquire, with the thread's side read only once.
+struct Clocks {
+  u32 block, thread, block_synced, warp_synced;
+
+  Clocks(const Thread* of)
+      : block(of->block->number),
+        thread(of->index),
+        block_synced(of->block->synced),
+        warp_synced(of->warp->synced) {}
+  bool are_past(const Access& access) const {
+    auto* words = reinterpret_cast<const u32*>(&access);
+    if (words[0] != block) return !words[0];
+    u32 time = words[1] >> 3, apart = (words[2] ^ thread) % 1024;
+    return time < block_synced || !apart || (apart < WARP && time < warp_synced);
+  }
+};
+
+// Each shortcut comes in two forms. The first takes an access of one cell, and makes no call. The
+// second, which is THOROUGH, takes several cells, and the order that flags and barrier objects
+// give.
+template <bool THOROUGH>
+HOT bool is_in_order(const Touch& touch, const Clocks& clocks, const Access& earlier) {
+  if (clocks.are_past(earlier)) return true;
+  return THOROUGH && is_shared(touch.address) && !touch.strict() && precedes(earlier, touch.thread);
 }
 
-template <u32 SIZE>
+template <u32 SIZE, bool THOROUGH>
+HOT bool has_fitting_cells(const Line* line) {
+  return THOROUGH ? 1u << line->cell_bits <= SIZE : 1u << line->cell_bits == SIZE;
+}
+
+template <u32 SIZE, bool THOROUGH>
 HOT const u8* try_load(Thread* thread, u64 address, u32 site, u32 mode) {
   if (address % SIZE) return nullptr;
   Touch touch = {thread, nullptr, address, SIZE, site, mode};
@@ -51,30 +90,38 @@ HOT const u8* try_load(Thread* thread, u64 address, u32 site, u32 mode) {
   } else if (is_shared(address)) {
     spot = find_shared_spot<SIZE>(thread, address);
   }
-  const Line* line = spot.line;
+  Line* line = spot.line;
   if (!line || touch.bytes() & ~line->initialised) return nullptr;
   if (!is_shared(address) && !(touch.bytes() & line->writable)) return spot.data;
-  if (!line->reads || 1 << line->cell_bits != SIZE) return nullptr;
+  if (!line->reads || !has_fitting_cells<SIZE, THOROUGH>(line)) return nullptr;
   if (line->updates) {
     if (is_untested(site) || mode & READ_ONLY || touch.strict() || minds_caches(touch))
       return nullptr;
   }
-  u32 cell = address % LINE / SIZE;
-  if (const Access* writes = line->writes) {
-    if (minds_caches(touch) || !plainly_precedes(writes[cell], thread)) return nullptr;
-    if (mode & READ_ONLY && writes[cell].block) return nullptr;
+  const Access* writes = line->writes;
+  if (writes && minds_caches(touch)) return nullptr;
+  Clocks clocks(thread);
+  Stamp stamp(touch);
+  u32 count = THOROUGH ? SIZE >> line->cell_bits : 1, cell = address % LINE / SIZE * count;
+  // To give up halfway is harmless, as the same read would take the same slots again.
+  LOOP for (Access* reads = &line->reads[2 * cell]; count--; ++cell, reads += 2) {
+    if (writes && !is_in_order<THOROUGH>(touch, clocks, writes[cell])) return nullptr;
+    if (writes && mode & READ_ONLY && writes[cell].block) return nullptr;
+    bool second = !clocks.are_past(reads[0]);
+    if (second && may_have_heard(thread, reads[0])) {
+      if (!THOROUGH || !is_shared(address)) return nullptr;
+      second = !precedes(reads[0], thread);
+    }
+    if (THOROUGH && minds_caches(touch)) return nullptr;
+    stamp.put(&reads[second]);
   }
-  Access* reads = &line->reads[2 * cell];
-  bool second = !plainly_precedes(reads[0], thread);
-  if (second && may_have_heard(thread, reads[0])) return nullptr;
-  stamp(&reads[second], touch);
   return spot.data;
 }
 
-template <u32 SIZE>
-HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 site) {
+template <u32 SIZE, bool THOROUGH>
+HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 site, u32 strength) {
   if (address % SIZE || thread->just_fenced) return false;
-  Touch touch = {thread, nullptr, address, SIZE, site, PLAIN};
+  Touch touch = {thread, nullptr, address, SIZE, site, strength};
   Spot spot = {};
   if (Region* region = numbered_region(thread->machine(), address)) {
     spot = find_global_spot(thread->machine(), region, address);
@@ -83,26 +130,62 @@ HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 site) {
     spot = find_shared_spot<SIZE>(thread, address);
   }
   Line* line = spot.line;
-  if (!line || !line->writes || line->updates || 1 << line->cell_bits != SIZE) return false;
-  if (!(touch.bytes() & ~line->initialised) && read_word(spot.data, SIZE) == low) return false;
-  u32 cell = address % LINE / SIZE;
-  if (!plainly_precedes(line->writes[cell], thread)) return false;
-  if (const Access* reads = line->reads) {
-    if (minds_caches(touch)) return false;
-    if (!plainly_precedes(reads[2 * cell], thread)) return false;
-    if (!plainly_precedes(reads[2 * cell + 1], thread)) return false;
+  if (!line || !line->writes || line->updates) return false;
+  if (!has_fitting_cells<SIZE, THOROUGH>(line)) return false;
+  const Access* reads = line->reads;
+  if (reads && minds_caches(touch)) return false;
+  // A bit for each byte that this changes, or is the first to write.
+  u64 news = nonzero_bytes(read_word(spot.data, SIZE) ^ low);
+  if (SIZE == 16) news |= nonzero_bytes(read_word(spot.data + 8, 8) ^ high) << 8;
+  news |= (touch.bytes() & ~line->initialised) >> address % LINE;
+  Clocks clocks(thread);
+  u32 width = THOROUGH ? 1 << line->cell_bits : SIZE;
+  u32 count = THOROUGH ? SIZE >> line->cell_bits : 1, first = address % LINE / SIZE * count;
+  auto repeats = [&](u32 i) { return !(news >> i * width & ((1 << width) - 1)); };
+  Access* writes = line->writes + first;
+  LOOP for (u32 i = 0; i < count; ++i) {
+    if (repeats(i)) {  // which is news to nobody, if the last write was before a barrier
+      bool is_recent = writes[i].block == clocks.block && writes[i].time >= clocks.block_synced;
+      if (is_recent || touch.strict()) return false;
+      continue;
+    }
+    if (!is_in_order<THOROUGH>(touch, clocks, writes[i])) return false;
+    if (reads && !is_in_order<THOROUGH>(touch, clocks, reads[2 * (first + i)])) return false;
+    if (reads && !is_in_order<THOROUGH>(touch, clocks, reads[2 * (first + i) + 1])) return false;
   }
-  stamp(&line->writes[cell], touch);
+  Stamp stamp(touch);
+  LOOP for (u32 i = 0; i < count; ++i) stamp.put(&writes[i], repeats(i) ? NO_NEWS : NEWS);
   line->initialised |= touch.bytes();
-  thread->machine()->changed = true;
+  if (news) thread->machine()->changed = true;
   write_words(spot.data, SIZE, low, high);
   return true;
 }
 
 template <u32 SIZE>
-HOT const u8* load(Thread* thread, u64 address, u64 site, u64 mode) {
-  const u8* data = try_load<SIZE>(thread, address, site, mode);
+COLD const u8* load_thoroughly(Thread* thread, u64 address, u64 site, u64 mode) {
+  const u8* data = try_load<SIZE, true>(thread, address, site, mode);
   return data ? data : kv_load(thread, address, SIZE, site, mode);
+}
+
+template <u32 SIZE>
+HOT const u8* load(Thread* thread, u64 address, u64 site, u64 mode) {
+  const u8* data = try_load<SIZE, false>(thread, address, site, mode);
+  return data ? data : load_thoroughly<SIZE>(thread, address, site, mode);
+}
+
+template <u32 SIZE>
+COLD void store_thoroughly(Thread* thread, u64 address, u64 low, u64 high, u64 site_and_mode) {
+  u32 strength = strength_of(site_and_mode >> 32);
+  if (try_store<SIZE, true>(thread, address, low, high, site_and_mode, strength)) return;
+  kv_store(thread, address, low, high, SIZE, site_and_mode);
+}
+
+// The strength must be a weak one.
+template <u32 SIZE>
+HOT void store(Thread* thread, u64 address, u64 low, u64 high, u64 site_and_mode) {
+  u32 strength = strength_of(site_and_mode >> 32);
+  if (try_store<SIZE, false>(thread, address, low, high, site_and_mode, strength)) return;
+  store_thoroughly<SIZE>(thread, address, low, high, site_and_mode);
 }
 
 #define PLAIN_ACCESSES(SIZE)                                                              \
@@ -110,8 +193,7 @@ HOT const u8* load(Thread* thread, u64 address, u64 site, u64 mode) {
     return load<SIZE>(thread, address, site, mode);                                       \
   }                                                                                       \
   EXPORT void kv_store_##SIZE(Thread* thread, u64 address, u64 low, u64 high, u64 site) { \
-    if (try_store<SIZE>(thread, address, low, high, site)) return;                        \
-    kv_store(thread, address, low, high, SIZE, site);                                     \
+    store<SIZE>(thread, address, low, high, site);                                        \
   }
 
 PLAIN_ACCESSES(1)

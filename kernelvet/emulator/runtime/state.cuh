@@ -67,7 +67,7 @@ enum Effect : u32 {
 // In place of the block, for a copy to shared memory that signals a barrier object when it is done.
 constexpr u32 ASYNCHRONOUS = ~0u;
 
-// `stamp`, in shortcuts.cuh, knows this layout.
+// `Stamp` and `Clocks`, in shortcuts.cuh, know this layout.
 struct Access {
   u32 block;  // from 1; 0 if there was no access
   u32 strength : 3;
