@@ -30,7 +30,7 @@ enum Constant : u64 {
   MAX_BUFFERS = 65536,
   MAX_HAZARDS = 4096,
   MAX_STATE_GIB = 12,
-  FIRST_RESULT = 12,   // in Registers::exchange
+  FIRST_RESULT = 4,    // in Registers::exchange
   TILE_BYTES = 65536,  // for each warp's matrix operands and results
 };
 
@@ -183,8 +183,9 @@ struct Registers {
   u64 index;
   u64 tid[3];
   u64 ctaid[3];
-  u64 exchange[16];  // operands and results of warp instructions
+  u64 exchange[8];  // operands and results of warp instructions
   u64 frame_count;
+  void* stack_pointer;  // null until it first waits
 };
 
 struct Report {

@@ -86,8 +86,8 @@ COLD void arrive_as_warp(Machine* machine, Block* block, Warp* warp) {
   open_if_complete(machine, block, arrival.barrier);
 }
 
-// Returns how many threads voted true, and above that how many took part.
-EXPORT u64 kv_barrier(Thread* thread, u64 number, u64 threads, u64 mode, u64 vote, u64 site) {
+// Returns the thread to hand over to.
+EXPORT Thread* kv_barrier(Thread* thread, u64 number, u64 threads, u64 mode, u64 vote, u64 site) {
   if (number >= BARRIERS || threads % WARP || (mode == ARRIVE && !threads)) {
     fail(thread, BAD_BARRIER, site, number, threads);
   }
@@ -103,9 +103,14 @@ EXPORT u64 kv_barrier(Thread* thread, u64 number, u64 threads, u64 mode, u64 vot
   if (apart) fail_beside(thread, DIVERGED, first);
   warp->new_votes += vote;
   warp->at_barrier |= 1u << thread->lane();
-  if (warp->at_barrier == warp->live) arrive_as_warp(thread->machine(), thread->block, warp);
-  suspend(thread);
-  return u64(warp->voters) << 32 | warp->votes;
+  if (warp->at_barrier != warp->live) return successor(thread);
+  arrive_as_warp(thread->machine(), thread->block, warp);
+  return choose_anew(thread->machine());
+}
+
+// How many threads voted true at the last barrier, and above that how many took part.
+EXPORT u64 kv_votes(Thread* thread) {
+  return u64(thread->warp->voters) << 32 | thread->warp->votes;
 }
 
 COLD void report_deadlock(Block* block) {

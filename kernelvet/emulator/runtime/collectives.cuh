@@ -92,15 +92,27 @@ COLD void meet_if_complete(Thread* thread) {
   wake(thread->block, warp, lanes);
 }
 
-EXPORT void kv_meet(Thread* thread, u64 operation, u64 mask, u64 site) {
-  if (!(mask >> thread->lane() & 1)) fail(thread, OUTSIDE_MASK, site, 0, 0, mask);
+COLD Thread* come_last(Thread* thread) {
+  u32 mask = thread->mask;
+  if (!(mask >> thread->lane() & 1)) fail(thread, OUTSIDE_MASK, thread->site, 0, 0, mask);
+  meet_if_complete(thread);
+  return successor(thread);
+}
+
+// Returns the thread to hand over to.
+EXPORT Thread* kv_gather(Thread* thread, u64 operation, u64 mask, u64 site) {
   Warp* warp = thread->warp;
   thread->operation = operation;
   thread->mask = mask;
   thread->site = site;
   warp->gathering |= 1u << thread->lane();
-  if (!(mask & warp->live & ~warp->gathering)) meet_if_complete(thread);
-  suspend(thread);
+  bool awaits_others = mask & warp->live & ~warp->gathering && mask >> thread->lane() & 1;
+  return awaits_others ? successor(thread) : come_last(thread);
+}
+
+EXPORT void kv_meet(Thread* thread, u64 operation, u64 mask, u64 site) {
+  Thread* next = kv_gather(thread, operation, mask, site);
+  if (next != thread) switch_to(next, &thread->stack_pointer);
 }
 
 // Once no other lane can move, those at the earliest activemask go on together.

@@ -55,7 +55,8 @@ HOT Thread* start_thread(Machine* machine, Block* block, Warp* warp, u32 index) 
   thread->frame_count = 0;
   thread->block = block;
   thread->warp = warp;
-  auto* cleared = reinterpret_cast<u64*>(&thread->stack_pointer);
+  thread->stack_pointer = nullptr;
+  u64* cleared = &thread->polled_address;
   u32 words = &thread->polled_value - cleared;
   for (u32 i = 0; i < words; ++i) cleared[i] = 0;
   return warp->lanes[index % WARP] = thread;
@@ -176,14 +177,26 @@ HOT Thread* choose(Machine* machine) {
   }
 }
 
-COLD void run_threads(void* first);
+EXPORT void kv_run_threads(void* first);
 
 HOT void switch_to(Thread* next, void** save) {
   if (next->stack_pointer) {
     host_kv_switch_stack(save, next->stack_pointer);
   } else {
-    host_kv_start_stack(save, next, next, run_threads);
+    host_kv_start_stack(save, next, next, kv_run_threads);
   }
+}
+
+COLD Thread* choose_anew(Machine* machine) { return choose(machine); }
+
+// Who runs while this thread waits for others of its warp.
+HOT Thread* successor(Thread* thread) {
+  Warp* warp = thread->warp;
+  u32 ready = warp->ready;
+  if (!ready || warp->fresh) return choose_anew(thread->machine());
+  u32 lane = first_bit(thread->machine(), ready);
+  warp->ready = ready & ~(1u << lane);
+  return warp->lanes[lane];
 }
 
 // Returns once the thread has been woken and chosen.
@@ -209,7 +222,7 @@ HOT Thread* retire(Thread* thread) {
 }
 
 // Threads that never wait follow one another on the same stack.
-COLD void run_threads(void* first) {
+EXPORT void kv_run_threads(void* first) {
   auto* thread = static_cast<Thread*>(first);
   LOOP for (;;) {
     reinterpret_cast<void (*)(Thread*)>(thread->controls->launch.kernel->entry)(thread);

@@ -184,7 +184,6 @@ struct Thread : Registers {
   Thread* next_free;
 
   // From here to `polled_value`, all is zero when a thread starts.
-  void* stack_pointer;
   u64 polled_address;
   AsyncCopy* oldest_copy;
   Knowledge knowledge;

@@ -86,6 +86,10 @@ class CheckedFunction(FunctionTranslator):
     def runtime(self, name: str, *arguments: Value | int) -> Value:
         return llvm.call(self.builder, f"kv_{name}", self.thread, *arguments)
 
+    def wait(self, name: str, *arguments: Value | int) -> None:
+        """Call a function of the runtime that returns the thread that is to run meanwhile."""
+        self.runtime("hand_over", self.runtime(name, *arguments))
+
     def _launch_pointer(self, offset: int) -> Value:
         return llvm.load_pointer(self.builder, self.controls, Controls.launch.offset + offset)
 

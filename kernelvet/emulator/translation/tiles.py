@@ -135,7 +135,7 @@ class Tiles:
         address = builder.ptrtoint(builder.module.data(steps), llvm.WORD)
         form = builder.shl(address, llvm.constant(8))
         operation = builder.or_(form, llvm.constant(Collective.MATRICES))
-        code.runtime("meet", operation, FULL_WARP, self._site)
+        code.wait("gather", operation, FULL_WARP, self._site)
         current, code.instruction = code.instruction, self._latest  # for its scope
         for name, result in self._results.items():
             if name in self._inputs or self._mentions[name] != self._all_mentions[name]:

@@ -18,7 +18,7 @@ def _meet(
 ) -> None:
     operation.choice(("sync",))
     code.exchange(*values)
-    code.runtime("meet", kind, code.read(mask, "b32"), code.site())
+    code.wait("gather", kind, code.read(mask, "b32"), code.site())
 
 
 def _write_pair(code: CheckedFunction, text: str, value: Value, predicate: Value) -> None:
@@ -44,9 +44,9 @@ def barrier(code: CheckedFunction, operation: Operation) -> None:
     aligned = operation.opcode == "bar" or "aligned" in operation
     mode = BarrierMode["ARRIVE" if action == "arrive" else "ALIGNED" if aligned else "UNALIGNED"]
     sizes = code.read(number, "u32"), code.read(count or "0", "u32")
-    tally = code.runtime("barrier", *sizes, mode, code.read(vote, "pred"), code.site())
+    code.wait("barrier", *sizes, mode, code.read(vote, "pred"), code.site())
     if destination:
-        votes, voters = llvm.unpack(code.builder, tally, 2)
+        votes, voters = llvm.unpack(code.builder, code.runtime("votes"), 2)
         kind = operation.choice(("popc", "and", "or"))
         if kind != "popc":
             needed = voters if kind == "and" else llvm.constant(1, 32)

@@ -32,9 +32,9 @@ def warp_matrix(code: CheckedFunction, operation: Operation) -> None:
         return
     if operation.type not in _TYPES:
         raise unsupported(code.instruction.form)
-    code.runtime("meet", Collective.SYNC, FULL_WARP, code.site())
+    code.wait("gather", Collective.SYNC, FULL_WARP, code.site())
     (_load if action == "load" else _store)(code, operation, shape)
-    code.runtime("meet", Collective.SYNC, FULL_WARP, code.site())
+    code.wait("gather", Collective.SYNC, FULL_WARP, code.site())
 
 
 def _load(code: CheckedFunction, operation: Operation, shape: Shape) -> None:
