@@ -26,6 +26,7 @@ _GIVE_UP_AFTER = 1000  # draws in a row that gave nothing new
 _MORE_HUGE_TRIES = 5
 _TRIES = 40  # for one trait
 _EXAMPLE_TRIES = 3
+_FAR_CALLS = 40
 _MOST_COMBINED_ELEMENTS = 2**26
 _VARIANTS_OF_A_FIRST_CALL = 6
 
@@ -58,6 +59,7 @@ class Plan:
             if trait not in self.reached and (drawn := self._with_trait(trait)):
                 yield self._noted(drawn, _TINY_WORK)
         yield from self._example_calls()
+        yield from self._far_calls()
         yield from self._random(_BEFORE_HUGE_CASES)
         for budget, lopsided in ((LARGE, False), (LARGE, True), (HUGE, False), (HUGE, True)):
             yield from self._filling(budget, lopsided=lopsided)
@@ -145,6 +147,15 @@ class Plan:
         if drawn:
             yield self._noted(drawn, _PLANNED_WORK + _WORK_AN_ELEMENT * budget)
 
+    def _far_calls(self) -> Iterator[Drawn]:
+        """With many axes that cannot be merged, so that each of a kernel's indices goes far."""
+        leaning = {"far": True, "crowded": True, "lopsided": False, "dense": False}
+        may_go_far = traits.LAYOUTS[-1] in self.reached and not self.stream.on_gpu
+        for _ in range(_FAR_CALLS * may_go_far):
+            if not (drawn := self._first(SMALL, _has_many_far_axes, **leaning)):
+                return
+            yield self._noted(drawn, _TINY_WORK)
+
     def _example_calls(self) -> Iterator[Drawn]:
         if example := self.stream.op.example:
             drawn = [
@@ -194,6 +205,11 @@ def at_example_shape(stream: CallStream, kept: Groups) -> Drawn | None:
     draws = (stream.draw(HUGE, kept, **leaning) for _ in range(_EXAMPLE_TRIES))
     drawn = next(filter(None, draws), None)
     return drawn and drawn.with_job(work_limit=_TINY_WORK)
+
+
+def _has_many_far_axes(inputs: Sequence[Operand]) -> bool:
+    layouts = (operand.layout for operand in inputs)
+    return any(x.span > 2**31 and sum(n > 1 for n in x.shape) > 2 for x in layouts)
 
 
 def _largest(inputs: Sequence[Operand]) -> int:

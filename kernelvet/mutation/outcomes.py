@@ -140,8 +140,10 @@ def _schedule(
     for probe in probes:
         groups.setdefault(probe.kernels.intersection(mutated), []).append(probe)
     small = [[probe for probe in group if probe.lines] for group in groups.values()]
-    large = [[probe for probe in group if not probe.lines] for group in groups.values()]
-    for all_builds, stage in ((False, small), (False, large), (True, small)):
+    unlined = [[probe for probe in group if not probe.lines] for group in groups.values()]
+    large = [[probe for probe in group if not probe.job.call.partial] for group in unlined]
+    partial = [[probe for probe in group if probe.job.call.partial] for group in unlined]
+    for all_builds, stage in ((False, small), (False, large), (True, small), (False, partial)):
         for group in stage:
             for start in range(0, len(group), _BATCH):
                 yield group[start : start + _BATCH], all_builds

@@ -68,10 +68,11 @@ def mutate(
         built = {s: runners[probe.target].architecture for probe in suite for s in probe.kernels}
         kernels = [KernelFiles.of(*pair) for pair in built.items()]
         mutable = {kernel.source.name for kernel in kernels}
-        immutable = sorted({name for probe in suite for name in probe.names} - mutable)
+        whole = [probe for probe in suite if not probe.job.call.partial]
+        immutable = sorted({name for probe in whole for name in probe.names} - mutable)
         if not kernels:
             raise CannotCheck(f"{CANNOT_MUTATE}, and the op ran {', '.join(immutable) or 'none'}")
-        narrowed = not all(probe.job.call.fits_index(32) for probe in suite)
+        narrowed = not all(probe.job.call.fits_index(32) for probe in whole)
         mutants = [
             mutant
             for mutant in _mutants(kernels)

@@ -16,6 +16,8 @@ from kernelvet.search.events import Found, Judged
 from kernelvet.search.loop import Search
 from kernelvet.search.runner import Runner
 
+_CLEAN = (Status.PASSED, Status.PARTIAL)
+
 
 @dataclass(eq=False)
 class Probe:
@@ -37,9 +39,7 @@ def probes(runner: Runner, budget: Budget, seed: int) -> Iterator[Probe]:
         for event in search.events(budget):
             match event:
                 case Judged(calls):
-                    jobs += [
-                        drawn.job for drawn, verdict in calls if verdict.status == Status.PASSED
-                    ]
+                    jobs += [drawn.job for drawn, v in calls if v.status in _CLEAN]
                 case Found(failure):
                     raise CannotCheck(
                         f"{runner.target.name} fails with no mutation ({failure.finding.kind}: "
@@ -50,11 +50,14 @@ def probes(runner: Runner, budget: Budget, seed: int) -> Iterator[Probe]:
         if problems := search.tally.problems():
             raise CannotCheck(problems[0])
         resolve = functools.cache(lambda file: Path(file).resolve())
-        for job in jobs:
+        sources: dict[str, Source] = {}
+        for job in sorted(jobs, key=lambda job: job.call.partial):  # they leave state half made
             started = time.monotonic()
             verdict = runner.run(job, with_coverage=True)  # alone, so that the coverage is its own
             seconds, coverage = time.monotonic() - started, runner.coverage
             names = frozenset(str(geometry[0]) for geometry in verdict.activity.geometries)
             lines = frozenset((resolve(at.file), at.line) for at, n in coverage.lines.items() if n)
+            sources |= {source.name: source for source in coverage.kernels}
+            kernels = coverage.kernels or {sources[name] for name in names & sources.keys()}
             if names:
-                yield Probe(runner.target, job, names, frozenset(coverage.kernels), lines, seconds)
+                yield Probe(runner.target, job, names, frozenset(kernels), lines, seconds)

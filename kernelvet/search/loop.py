@@ -182,10 +182,8 @@ class Search:
     def _run_in_part(self, budget: Budget) -> Iterator[Event]:
         runner = replace(self.runner, deadline=budget.deadline)
         with PartialRuns(runner, self.stream, self.tally, self.known) as runs:
-            for found, shrink in runs.failures():
-                yield Found(found)
-                failure = shrink()
-                yield Triaged(found, failure if self._learn(failure) else None)
+            yield from runs.events()
+        self._waive_known_faults()
 
     def _is_wanted(self, drawn: Drawn) -> bool:
         call = drawn.job.call
@@ -246,8 +244,11 @@ class Search:
 
     def _learn(self, failure: Failure) -> bool:
         is_new = self.known.add(failure)
-        self.runner.options = replace(self.runner.options, waivers=self.known.waivers)
+        self._waive_known_faults()
         return is_new
+
+    def _waive_known_faults(self) -> None:
+        self.runner.options = replace(self.runner.options, waivers=self.known.waivers)
 
     def conclude(self, is_last: bool = True) -> None:
         """Adds to the tally what a pass must own up to, were the search to end here."""

@@ -24,6 +24,7 @@ from kernelvet.generate.partial_plan import (
 )
 from kernelvet.generate.stream import CallStream, call_key
 from kernelvet.model.errors import CannotCheck, OutOfTime
+from kernelvet.model.feedback import Feedback
 from kernelvet.model.job import Job, Status, Verdict
 from kernelvet.model.place import EMULATOR
 from kernelvet.model.result import Failure
@@ -31,6 +32,7 @@ from kernelvet.model.tally import Tally
 from kernelvet.search import explain
 from kernelvet.search.budget import alarm
 from kernelvet.search.confirming import Recurrence
+from kernelvet.search.events import Event, Found, Judged, Triaged
 from kernelvet.search.known import KnownFaults
 from kernelvet.search.runner import Runner
 
@@ -58,8 +60,7 @@ class PartialRuns:
     def __exit__(self, *_: object) -> None:
         self._runner.close()
 
-    def failures(self) -> Iterator[tuple[Failure, Callable[[], Failure]]]:
-        """Each as it was found, with a function that shrinks it."""
+    def events(self) -> Iterator[Event]:
         plan = self._in_time(lambda: PartialPlan(self._stream))
         known, generated = self._known, self._tally.generated
         yield from self._of_size(plan, PAST_GRID_LIMITS)
@@ -69,9 +70,7 @@ class PartialRuns:
         if known.is_within_32_bits or not generated[PAST_32_BITS[0].trait]:
             yield from self._of_size(plan, WITHIN_32_BITS)
 
-    def _of_size(
-        self, plan: PartialPlan, size: Size
-    ) -> Iterator[tuple[Failure, Callable[[], Failure]]]:
+    def _of_size(self, plan: PartialPlan, size: Size) -> Iterator[Event]:
         work_limit, cut_short = PARTIAL_WORK, 0
         for planned in self._in_time(lambda: list(plan.of_size(size))):
             if self._known.is_enough or cut_short == _MOST_CUT_SHORT:
@@ -86,9 +85,12 @@ class PartialRuns:
                 verdict = Verdict(Status.TOO_LARGE)
             cut_short += verdict.status == Status.TOO_LARGE
             self._tally.count_partial_run(verdict, planned.traits)
+            yield Judged([(drawn, verdict)], Feedback())
             found = self._failure(drawn.job, verdict)
             if verdict.finding and self._known.is_worth_shrinking(found):
-                yield found, partial(self._shrunk, planned, found)
+                yield Found(found)
+                failure = self._shrunk(planned, found)
+                yield Triaged(found, failure if self._known.add(failure) else None)
                 return
 
     def _in_time(self, draw: Callable[[], T]) -> T:

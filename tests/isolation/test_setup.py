@@ -34,6 +34,23 @@ def test_a_value_that_each_import_makes_anew_is_the_callers(check):
     assert check(ops.weighted, cases=20).finding is None
 
 
+@pytest.mark.long
+def test_what_no_two_imports_agree_on_need_not_be_sent(project):
+    project.write(
+        "by_process.py",
+        """
+        import os, threading
+        import kernelvet as kv
+        OWNER = {"process": os.getpid(), "lock": threading.Lock()}
+        @kv.op(reference=lambda x: 2 * x, inputs={"x": kv.tensors("n")}, framework="numpy")
+        def twice(x):
+            with OWNER["lock"]:
+                return 2 * x
+        """,
+    )
+    assert project.kernelvet("check", "by_process.py", "--cases=5").returncode == 0
+
+
 def test_what_cannot_be_sent_is_refused_by_name(check, monkeypatch):
     monkeypatch.setitem(ops.SETTINGS, "lock", threading.Lock())
     with pytest.raises(kv.CannotCheck, match="SETTINGS is not as importing its file leaves it"):

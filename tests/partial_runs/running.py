@@ -4,6 +4,7 @@ from kernelvet.generate.stream import CallStream
 from kernelvet.isolation.targets import target_of
 from kernelvet.model.job import RunOptions
 from kernelvet.model.tally import Tally
+from kernelvet.search.events import Triaged
 from kernelvet.search.known import KnownFaults
 from kernelvet.search.partial_runs import PartialRuns
 from kernelvet.search.runner import Runner
@@ -15,7 +16,7 @@ def run_in_part(op, worker):
     """The first failure, shrunk, or None; and the tally."""
     runner, tally = Runner.on("emulator", worker, target_of(op), op, RunOptions()), Tally()
     with PartialRuns(runner, CallStream(op, 0), tally, KnownFaults(False)) as runs:
-        return next((shrink() for _, shrink in runs.failures()), None), tally
+        return next((e.failure for e in runs.events() if isinstance(e, Triaged)), None), tally
 
 
 def passes_past_32_bits(op, worker):
