@@ -7,8 +7,7 @@ import mmap
 import os
 import struct
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from kernelvet.backends import memory_limit
 
@@ -44,15 +43,15 @@ def arm(seconds: float) -> None:
     countdown.set(seconds, seconds)
 
 
-@contextmanager
-def paused() -> Iterator[None]:
+class paused:  # a class, since each launch uses it and a generator costs several times more
     """For work that is ours, such as compiling and emulating: it is never the op's hang."""
-    left, length = countdown.read()
-    arm(0)
-    was_limited = memory_limit.lift()
-    try:
-        yield
-    finally:
-        if was_limited:
+
+    def __enter__(self) -> None:
+        self._countdown = countdown.read()
+        arm(0)
+        self._was_limited = memory_limit.lift()
+
+    def __exit__(self, *_: object) -> None:
+        if self._was_limited:
             memory_limit.impose()
-        countdown.set(left, length)
+        countdown.set(*self._countdown)

@@ -14,6 +14,7 @@ from kernelvet.strategies.choices import RecordedChoices
 _MUTATION_SHARE = 0.5
 # One draw and one reference result serve this many more layouts, by the case's size.
 _MORE_LAYOUTS = ((SMALL, 15), (MEDIUM, 3), (LARGE, 1))
+_DEBUG_BUILD_EVERY = 4  # of those layouts; it costs as much as another case
 
 
 def steered_calls(plan: Plan, corpus: list[Recipe]) -> Iterator[Drawn]:
@@ -65,4 +66,6 @@ def _other_layouts(stream: CallStream, drawn: Drawn) -> Iterator[Drawn]:
         if stream.is_new(other):
             groups = {**drawn.recipe.groups, **choices.used, "poison": {"byte": poison}}
             recipe = Recipe(groups, drawn.recipe.draws)
-            yield Drawn(replace(job, call=other), recipe, slots, drawn.extents)
+            skips = turn % _DEBUG_BUILD_EVERY > 0
+            sibling = replace(job, call=other, skips_debug_build=skips)
+            yield Drawn(sibling, recipe, slots, drawn.extents)

@@ -98,6 +98,7 @@ def call_key(call: Call) -> int:
 
 def _key(value: Any) -> object:
     if isinstance(value, Operand):
-        layout = value.layout  # by repr, because hash(-1) == hash(-2)
-        return value.buffer, value.dtype, repr(layout), _key(value.fill)
+        layout = value.layout
+        strides = repr(layout.strides)  # because hash(-1) == hash(-2)
+        return value.buffer, value.dtype, layout.shape, strides, layout.offset, _key(value.fill)
     return (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else repr(value)

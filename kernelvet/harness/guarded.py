@@ -29,7 +29,7 @@ class GuardedBuffer:
     ) -> None:
         self.views = views
         self._place = backend.place
-        self.nbytes = max(view.stop_byte for view in views.values())
+        self.nbytes = max([view.stop_byte for view in views.values()])
         self._pages = None
         page_count = -(-(self.nbytes + 2 * GUARD) // PAGE)
         if unbacked:

@@ -27,6 +27,8 @@ _DEBUG_SLOWDOWN = 8
 _BATCHED_ELEMENTS = 2**18
 FLAKY_REPEATS = 20
 
+_NO_TRIAL = Trial()
+
 _confirmed: set[object] = set()
 _ordered: set[object] = set()  # the launches of calls that were right on a side stream
 
@@ -54,10 +56,9 @@ class Judge:
                 verdict = self._settled(job, verdict, is_alone=len(batch) == 1)
                 if verdict.finding and self._is_waived(verdict.finding):
                     verdict = replace(verdict, status=Status.WAIVED, finding=None)
-                runs, waived = self._runs.pop(id(job.call), 1), tuple(self._waived)
-                yield replace(
-                    verdict, architecture=self._emulated, runs=runs, work=self._work, waived=waived
-                )
+                verdict.runs, verdict.work = self._runs.pop(id(job.call), 1), self._work
+                verdict.architecture, verdict.waived = self._emulated, tuple(self._waived)
+                yield verdict
                 self._work, self._waived = 0, {}
 
     def _is_waived(self, finding: Finding) -> bool:
@@ -104,7 +105,7 @@ class Judge:
 
     def _together(self, jobs: Sequence[Job]) -> list[Verdict]:
         first, *later = self._builds
-        attempts = self._run(jobs, first, Trial())
+        attempts = self._run(jobs, first, _NO_TRIAL)
         verdicts = [self._confirmed(a.job, self._verdict(a, first)) for a in attempts]
         for build in later:
             chosen = [
@@ -114,7 +115,7 @@ class Judge:
             ]
             if build == SIDE_STREAM:
                 chosen = chosen[:1]  # only the first launch can overtake the delay
-            reruns = self._run([jobs[n] for n in chosen], build, Trial()) if chosen else []
+            reruns = self._run([jobs[n] for n in chosen], build, _NO_TRIAL) if chosen else []
             for n, attempt in zip(chosen, reruns, strict=True):
                 verdict = self._verdict(attempt, build, attempts[n])
                 if build == SIDE_STREAM:
@@ -154,17 +155,19 @@ class Judge:
         if build == SIDE_STREAM:  # a kv.Kernel is given the right stream; a library must pass it on
             if (example := self._op.example) and example.is_benchmark:
                 return False
-            is_plain = not (job.call.is_empty or job.call.is_far_flung)
             if self._backend.place.is_emulator:  # which sees the order, so that once is enough
-                is_new = activity.launches > 0 and frozenset(activity.geometries) not in _ordered
-                return self._op.framework == "torch" and runs_extensions() and is_plain and is_new
-            return (bool(self._op.framework) or activity.passes_stream) and small and is_plain
-        small &= activity.threads <= DEBUG_THREADS
+                is_due = self._op.framework == "torch" and runs_extensions()
+                is_due = is_due and frozenset(activity.geometries) not in _ordered
+                is_due = is_due and activity.launches > 0
+            else:
+                is_due = (bool(self._op.framework) or activity.passes_stream) and small
+            return is_due and not (job.call.is_empty or job.call.is_far_flung)
+        small &= activity.threads <= DEBUG_THREADS and not job.skips_debug_build
         return activity.has_debug_build and (small or job.thorough)
 
     def _run(self, jobs: Sequence[Job], build: str, trial: Trial) -> list[Attempt]:
         backend = self._backend
-        is_rerun = build != self._builds[0] or trial != Trial()
+        is_rerun = build != self._builds[0] or trial is not _NO_TRIAL
         backend.work_limit = jobs[0].work_limit * (_DEBUG_SLOWDOWN if is_rerun else 1)
         backend.partial = jobs[0].call.partial
         backend.begin(build, trial)

@@ -1,7 +1,8 @@
 """One test of an op, as plain data: a sequence of calls, each on its own buffers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def numbered(stem: str, position: int, count: int) -> str:
     return stem if count == 1 else f"{stem}[{position}]"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Operand:
     """A tensor of a call: a strided view on one of its buffers, and the values that it holds."""
 
@@ -61,10 +62,12 @@ class Operand:
 
 
 def _named(stem: str, operands: tuple[Operand, ...]) -> dict[str, Operand]:
+    if len(operands) == 1:
+        return {stem: operands[0]}
     return {numbered(stem, n, len(operands)): x for n, x in enumerate(operands)}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Call:
     """One call of an op: its arguments, and where each tensor lies."""
 
@@ -79,7 +82,7 @@ class Call:
     trial_runs: bool = False  # whether the autotuner first tries configs out, as on a first call
     partial: bool = False  # too large to run whole: a few blocks run, and no result is compared
 
-    @property
+    @cached_property
     def tensors(self) -> dict[str, Operand]:
         """Every operand that the op reads, by the name that reports give it."""
         tensors = {name: x for name, x in self.inputs.items() if isinstance(x, Operand)}
@@ -117,9 +120,8 @@ class Call:
     def is_backward(self) -> bool:
         return bool(self.grad_outputs)
 
-    def views(self) -> Iterator[Operand]:
-        yield from self.tensors.values()
-        yield from self.outputs
+    def views(self) -> tuple[Operand, ...]:
+        return (*self.tensors.values(), *self.outputs)
 
     @property
     def buffers(self) -> list[int]:
@@ -130,12 +132,12 @@ class Call:
             sizes[view.buffer] = max(sizes[view.buffer], view.stop_byte)
         return sizes
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The elements of its largest tensor."""
         return max((view.layout.size for view in self.views()), default=0)
 
-    @property
+    @cached_property
     def is_empty(self) -> bool:
         """Whether there is nothing to compute, or nothing to compute it from."""
         sides = (self.tensors.values(), self.outputs)

@@ -56,6 +56,7 @@ def float_info(dtype: DType) -> Any:
     return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
+@functools.cache
 def bits_dtype(dtype: DType) -> DType:
     """A type of the same size that numpy copies and compares bit for bit."""
     return np.dtype(f"u{dtype.itemsize}" if dtype.itemsize <= 8 else f"V{dtype.itemsize}")

@@ -28,7 +28,7 @@ class Expectation:
     refusal_position: int = 0  # of that exception's type in the op's `raises`
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Job:
     """One call to make, what it should give, and how much to spend on it."""
 
@@ -38,6 +38,7 @@ class Job:
     work_limit: float = math.inf  # of emulation, past which the call is given up as too large
     repeats: int = 1  # for a fault that shows only sometimes
     once: bool = False  # call the op exactly once: in no other build, and with no hazard's rerun
+    skips_debug_build: bool = False  # since calls much like it have run there
     may_specialise: bool = True  # whether Triton may compile another form of a kernel for it
     # An earlier failure of it. Proving a large result wrong is slow, so it is done once.
     refuted: "Verdict | None" = None
@@ -96,9 +97,9 @@ class Activity:
     is_specialised: bool = True  # false once a kernel ran in a more general form than it would
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Verdict:
-    """The outcome of one job."""
+    """The outcome of one job. The judge fills it in as it goes, and no one changes it after."""
 
     status: Status
     finding: Finding | None = None

@@ -32,7 +32,7 @@ def reach(shape: Sequence[int], strides: Sequence[int]) -> tuple[int, int]:
     return low, high
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Layout:
     """Strides are signed. They and `offset`, the position of element 0, count elements."""
 
