@@ -15,7 +15,7 @@ from kernelvet.harness.invoke import prepare
 from kernelvet.harness.tracebacks import exception_finding, rejection_reason
 from kernelvet.harness.workspace import GuardedWorkspace
 from kernelvet.library import current
-from kernelvet.model.dtypes import Array, dtype_name
+from kernelvet.model.dtypes import KNOWN_DTYPES, Array, dtype_name
 from kernelvet.model.errors import CannotCheck, CompileError, Skipped, TooLarge, is_skip
 from kernelvet.model.finding import Finding, KernelFault, Kind, Uncompiled
 from kernelvet.model.job import Activity, Job, Status
@@ -40,7 +40,8 @@ class Attempt:
 
     @classmethod
     def laid_out(cls, op: Op, job: Job, backend: Backend) -> "Attempt":
-        if any(dtype_name(view.dtype) not in backend.dtypes for view in job.call.views()):
+        views = () if backend.dtypes is KNOWN_DTYPES else job.call.views()
+        if views and any(dtype_name(view.dtype) not in backend.dtypes for view in views):
             return cls(op, job, status=Status.DECLINED)
         try:
             return cls(op, job, GuardedWorkspace(op, backend, job))

@@ -63,7 +63,7 @@ def _kernels(op: Op) -> dict[str, set[Source]]:
         if drawn := stream.draw(
             _BUDGETS[number % len(_BUDGETS)], partially=partial(expect_shapes, op)
         ):
-            dtype = dtype_name(next(drawn.job.call.views()).dtype)
+            dtype = dtype_name(drawn.job.call.views()[0].dtype)
             backend.sources = found.setdefault(dtype, set())
             backend.begin(OPTIMISED, Trial())
             Attempt.laid_out(op, drawn.job, backend).call()

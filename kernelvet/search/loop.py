@@ -79,7 +79,7 @@ class Search:
 
     def pause(self) -> None:
         """Ends its processes. The search can still go on, in new ones."""
-        self._executor.close()
+        self._pipeline.stop()
         self._history = History()
 
     @property
@@ -117,7 +117,7 @@ class Search:
             self.tally.seconds += time.monotonic() - started
 
     def run(self, drawn: Drawn) -> Iterator[Event]:
-        """One call that is no part of the plan."""
+        """One call that is no part of the plan, in a search on a GPU."""
         self._executor.submit([drawn.job])
         yield from self._judge([(drawn, self._executor.collect()[0])], Feedback(), self._history)
 

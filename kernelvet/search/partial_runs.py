@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Self, TypeVar
 
+from kernelvet.generate.drawing import Drawn
 from kernelvet.generate.extrapolation import Dim
 from kernelvet.generate.partial import PARTIAL_WORK
 from kernelvet.generate.partial_plan import (
@@ -49,8 +50,9 @@ class PartialRuns:
     def __init__(
         self, runner: Runner, stream: CallStream, tally: Tally, known: KnownFaults
     ) -> None:
-        options = replace(runner.options, timeout=min(runner.options.timeout, _MOST_SECONDS))
-        self._runner = replace(runner, place=EMULATOR, options=options, is_quiet=True)
+        self._runner = replace(runner, place=EMULATOR, is_quiet=True)
+        self._patient = runner.options
+        self._hasty = replace(runner.options, timeout=min(runner.options.timeout, _MOST_SECONDS))
         self._stream, self._tally, self._known = stream, tally, known
         self._runs = 0
 
@@ -79,7 +81,7 @@ class PartialRuns:
                 self._tally.count_partial_run(Verdict(Status.TOO_LARGE), planned.traits)
                 continue
             job = replace(drawn.job, work_limit=work_limit)
-            verdict = self._run(job)
+            verdict = self._run(planned, job)
             work_limit = max(work_limit - 2 * verdict.work, PARTIAL_WORK // 10)
             if verdict.finding and not self._is_for_its_size(planned, job):
                 verdict = Verdict(Status.TOO_LARGE)
@@ -100,10 +102,15 @@ class PartialRuns:
                 interrupt_in(self._runner.deadline - time.monotonic())
             return draw()
 
-    def _run(self, job: Job) -> Verdict:
+    def _run(self, planned: Planned, job: Job) -> Verdict:
         self._runs += 1
+        runner = self._runner
         try:
-            return self._runner.run(job)
+            if not runner.is_started and (tiny := _at_its_smallest(planned)):
+                runner.options = self._patient  # a first call may take seconds to import things
+                runner.run(tiny.job)
+            runner.options = self._hasty
+            return runner.run(job)
         except CannotCheck:  # such as a kernel that only the GPU can run
             return Verdict(Status.TOO_LARGE)
 
@@ -116,8 +123,8 @@ class PartialRuns:
         sure = planned.drawn(be_sure=True)
         if sure is None or call_key(sure.job.call) != call_key(job.call):
             return False
-        tiny = replace(planned, point=planned.call.smallest).drawn()
-        return not (tiny and self._run(tiny.job).finding)
+        tiny = _at_its_smallest(planned)
+        return not (tiny and self._run(planned, tiny.job).finding)
 
     def _shrunk(self, planned: Planned, found: Failure) -> Failure:
         """Each dim in turn is cut to the least with which the call fails in the same way."""
@@ -128,7 +135,7 @@ class PartialRuns:
             shorter = replace(planned, point={**planned.point, dim: n})
             if (drawn := shorter.drawn()) is None:
                 return False
-            finding = (verdict := self._run(drawn.job)).finding
+            finding = (verdict := self._run(shorter, drawn.job)).finding
             if finding is None or finding.kind != found.finding.kind:
                 return False
             best, planned = self._failure(drawn.job, verdict), shorter
@@ -139,8 +146,13 @@ class PartialRuns:
             for dim, n in sorted(planned.point.items(), key=lambda item: item[1]):
                 if n > 1 and not fails(dim, 1):
                     bisect.bisect_left(range(n), True, lo=2, key=partial(fails, dim))
+            self._runner.options = self._patient
             if not self._runner.run_anew([replace(best.job, thorough=True)])[-1].finding:
                 notes.append(explain.recurrence(Recurrence.NEVER, 1))
         notes += [] if best.case.fits_index(32) else [explain.NEEDS_64_BITS]
         notes += example.notes if (example := self._runner.op.example) else ()
         return replace(best, notes=tuple(notes), shrink_runs=self._runs)
+
+
+def _at_its_smallest(planned: Planned) -> Drawn | None:
+    return replace(planned, point=planned.call.smallest).drawn()

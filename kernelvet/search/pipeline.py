@@ -17,37 +17,54 @@ _MOST_DRAWING_SECONDS = 300
 
 
 class Pipeline:
-    """Turns a stream of calls into batches of verdicts. The worker is idle between batches."""
+    """Turns a stream of calls into batches of verdicts."""
 
     def __init__(self, runner: Architectures | CrossCheck, calls: Iterator[Drawn]) -> None:
         self._runner = runner
         self._calls = calls
+        self._may_run_ahead = isinstance(runner, Architectures)  # while a batch is being counted
         self._waiting: list[Drawn] = []
+        self._running: list[Drawn] = []
         self._size = _FIRST_BATCH
         self.judged = 0
         self._undrawable: BaseException | None = None
 
     @property
     def drawn(self) -> int:
-        return self.judged + len(self._waiting)
+        return self.judged + len(self._running) + len(self._waiting)
 
     def next_batch(self, most: float, deadline: float) -> list[tuple[Drawn, Verdict]]:
         """Of at most this many calls. Empty once there are no more."""
-        self._top_up(most, deadline)
-        count = int(min(most, len(self._waiting)))
-        batch, self._waiting = self._waiting[:count], self._waiting[count:]
-        if not batch:
+        if not self._running:
+            self._top_up(most, deadline)
+            self._submit(most)
+        if not (batch := self._running):
             if self._undrawable:  # only now, since the calls drawn before may hold a finding
                 raise self._undrawable
             return []
-        self._runner.submit([drawn.job for drawn in batch], with_coverage=True)
-        self._top_up(most - count, deadline)
+        self._top_up(most - len(batch), deadline)
+        self._running = []
         verdicts = self._runner.collect()
         self._waiting[:0] = batch[len(verdicts) :]
         self.judged += len(verdicts)
         affordable = _BATCH_WORK * len(verdicts) // (sum(v.work for v in verdicts) + 1)
         self._size = max(min(2 * self._size, _LARGEST_BATCH, affordable), _FIRST_BATCH)
+        is_ready = self._size <= len(self._waiting) <= most - len(batch)
+        if is_ready and self._may_run_ahead and not any(verdict.finding for verdict in verdicts):
+            self._submit(most)
         return list(zip(batch, verdicts, strict=False))
+
+    def stop(self) -> None:
+        """Ends the worker's processes. A batch that had been started there waits again."""
+        self._waiting, self._running = self._running + self._waiting, []
+        self._runner.close()
+
+    def _submit(self, most: float) -> None:
+        count = int(min(most, len(self._waiting)))
+        batch, self._waiting = self._waiting[:count], self._waiting[count:]
+        if batch:
+            self._runner.submit([drawn.job for drawn in batch], with_coverage=True)
+        self._running = batch
 
     def _top_up(self, most: float, deadline: float) -> None:
         elements = sum(drawn.job.call.size for drawn in self._waiting)

@@ -102,6 +102,10 @@ class Runner:
             self._relay(process)
             process.close()
 
+    @property
+    def is_started(self) -> bool:
+        return self._process is not None
+
     def start(self) -> Process:
         if self._pending is not None:  # abandoned by an exception: its answers are still to come
             self.close()
