@@ -12,11 +12,12 @@ from kernelvet.backends import memory_limit
 from kernelvet.backends.base import Backend
 from kernelvet.frameworks.base import our_own
 from kernelvet.harness.invoke import prepare
+from kernelvet.harness.refusals import is_refusal
 from kernelvet.harness.tracebacks import exception_finding, rejection_reason
 from kernelvet.harness.workspace import GuardedWorkspace
 from kernelvet.library import current
 from kernelvet.model.dtypes import KNOWN_DTYPES, Array, dtype_name
-from kernelvet.model.errors import CannotCheck, CompileError, Skipped, TooLarge, is_skip
+from kernelvet.model.errors import CannotCheck, Skipped, TooLarge, is_skip
 from kernelvet.model.finding import Finding, KernelFault, Kind, Uncompiled
 from kernelvet.model.job import Activity, Job, Status
 from kernelvet.model.op import Op
@@ -74,9 +75,6 @@ class Attempt:
             # An invalid launch never reaches the workspace. One that did not compile is no launch.
             launches = max(self.activity.launches, 1)
             self.activity.launches = 0 if isinstance(fault.finding, Uncompiled) else launches
-            if isinstance(fault.finding, Uncompiled) and self.op.example:  # as by `static_assert`
-                self.fault, self.status = None, Status.REJECTED
-                self.reason = rejection_reason(CompileError(fault.finding.message))
         except UnsatisfiedAssumption:
             self.status = Status.DECLINED
         except TooLarge:
@@ -104,7 +102,7 @@ class Attempt:
             self.status = Status.TOO_LARGE
         elif _is_out_of_memory(error) and self._may_run_out(workspace):
             self.status = Status.NO_MEMORY
-        elif isinstance(error, op.rejects):
+        elif is_refusal(op, error):
             self.status = Status.REJECTED
             self.reason = rejection_reason(error)
         elif isinstance(error, _NO_FAULT_OF_THE_KERNEL):

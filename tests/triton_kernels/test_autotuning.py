@@ -14,8 +14,9 @@ def test_a_pass_counts_the_kernels_and_configs_that_ran(check, place):
     assert "Never launched: unused_kernel." in report
 
 
-def test_every_config_runs_on_a_fixed_shape_and_the_wrong_one_is_blamed(check, place):
-    (failure,) = check(ops.with_a_wrong_config, place=place).failures
+@pytest.mark.parametrize("name", ["with_a_wrong_config", "with_its_own_tuner"])
+def test_every_config_runs_on_a_fixed_shape_and_the_wrong_one_is_blamed(name, check, place):
+    (failure,) = check(getattr(ops, name), place=place).failures
     assert "ran with BY=2" in failure.finding.message
     assert failure.cures == ("the autotuner picks another config",)
 

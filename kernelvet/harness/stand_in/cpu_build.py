@@ -13,8 +13,7 @@ from torch.utils._device import _device_constructors
 from kernelvet.cudart import heap
 from kernelvet.cudart.runtime import ARCHITECTURE
 from kernelvet.harness.patching import patched, returning
-from kernelvet.harness.stand_in import operators, tensors
-from kernelvet.harness.stand_in.idle import Stream
+from kernelvet.harness.stand_in import operators, streams, tensors
 from kernelvet.harness.stand_in.launching import refuse
 from kernelvet.harness.stand_in.tensors import CPU, GPU, Mark, Side, side_of
 from kernelvet.model import architecture as limits
@@ -38,10 +37,6 @@ class _Properties:
     shared_memory_per_multiprocessor = ARCHITECTURE.shared_bytes_per_multiprocessor
     L2_cache_size = 40 << 20
     total_memory = heap.DEVICE_BYTES
-
-
-class _Stream(Stream):
-    device = GPU
 
 
 class _Move(torch.autograd.Function):  # type: ignore[misc]
@@ -158,21 +153,21 @@ _TENSOR = {name: _resolving_device(getattr(_BASE, name)) for name in _METHODS} |
     "type_as": lambda tensor, other: _to(tensor, other),
 }
 _ANY_ACCELERATOR = {
-    "current_stream": returning(_Stream()),
+    "current_stream": streams.current_stream,
     "device_count": returning(1),
     "empty_cache": returning(None),
     "is_available": returning(True),
-    "set_stream": returning(None),
-    "synchronize": returning(None),
+    "set_stream": streams.set_stream,
+    "synchronize": streams.synchronize,
 }
 _CUDA = _ANY_ACCELERATOR | {
-    "Event": _Stream,
-    "Stream": _Stream,
+    "Event": streams.TorchEvent,
+    "Stream": streams.TorchStream,
     "_exchange_device": returning(GPU.index),
     "_lazy_init": returning(None),
     "_maybe_exchange_device": returning(GPU.index),
     "current_device": returning(GPU.index),
-    "default_stream": _ANY_ACCELERATOR["current_stream"],
+    "default_stream": returning(streams.DEFAULT),
     "get_device_properties": returning(_Properties()),
     "is_current_stream_capturing": returning(False),
     "set_device": returning(None),

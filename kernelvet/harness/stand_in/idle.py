@@ -7,20 +7,16 @@ from kernelvet.harness.patching import returning
 
 
 class Stream:
-    """Or an event, of PyTorch or of CuPy."""
+    """CuPy's, or its event."""
 
-    cuda_stream = ptr = 0
+    ptr = 0
     done = True
     __init__ = __exit__ = record = synchronize = use = returning(None)
-    wait = wait_event = wait_stream = returning(None)
+    wait_event = returning(None)
     is_capturing = returning(False)
-    query = returning(True)
 
     def __enter__(self) -> Self:
         return self
-
-    def record_event(self, event: object = None) -> object:
-        return event or self
 
 
 class Device:

@@ -64,7 +64,7 @@ def call_on_twins(op: Any, args: Any, kwargs: Any, side: Side) -> Any:
             heap.fill_new(host_bytes(*_memory_of(result)), poison)
         return tensors.placed(result, side, name, is_unwritten=is_unwritten)
 
-    if ordering.has_other_streams and tensors.are_real and _makes_the_host_wait(op, args, side):
+    if ordering.has_other_streams and _makes_the_host_wait(op, args, side):
         torch.cuda.current_stream().synchronize()
     args = _mapped(args, twin)
     kwargs = {key: _for_the_cpu(_mapped(value, twin)) for key, value in kwargs.items()}

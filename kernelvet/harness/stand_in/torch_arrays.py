@@ -83,7 +83,7 @@ class EmulatedTorchArrays(TorchArrays):
                 handle = stream_of(current.cuda_stream)
                 handle.name = "PyTorch's current stream"
                 stack.enter_context(now.calling(handle, now.workspace.tensors))
-            elif tensors.are_real:
+            else:
                 stack.enter_context(now.calling(ordering.legacy, now.workspace.tensors))
             yield
 

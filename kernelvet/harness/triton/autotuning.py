@@ -1,5 +1,6 @@
 """Triton's autotuner, with the config that a call names in place of the fastest."""
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from triton.compiler.errors import CompileTimeAssertionFailure
@@ -12,11 +13,24 @@ from kernelvet.model.case import Call
 from kernelvet.model.errors import TooLarge
 
 _UNUSABLE = (OutOfResources, CompileTimeAssertionFailure, PTXASError, TooLarge)
-_run = Autotuner.run
+
+
+def autotuner_classes(base: Any = Autotuner) -> Iterator[Any]:
+    """Libraries subclass Triton's to store its choices, and those would time every config."""
+    if "run" in vars(base):
+        yield base
+    for subclass in base.__subclasses__():
+        yield from autotuner_classes(subclass)
 
 
 def run_with_chosen_config(
-    call: Call, workspace: GuardedWorkspace, tuner: Any, /, *args: Any, **kwargs: Any
+    call: Call,
+    workspace: GuardedWorkspace,
+    its_run: Callable[..., Any],
+    tuner: Any,
+    /,
+    *args: Any,
+    **kwargs: Any,
 ) -> Any:
     """Any config may be the fastest somewhere. One that Triton would skip gives way to the next."""
     tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
@@ -36,7 +50,7 @@ def run_with_chosen_config(
             if call.trial_runs:
                 _trial_run(tuner, config, args, kwargs)
         with patched(tuner, configs=[config]):
-            return _run(tuner, *args, **kwargs)
+            return its_run(tuner, *args, **kwargs)
 
     for config in others:
         try:

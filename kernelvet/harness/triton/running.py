@@ -6,17 +6,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import torch
 from triton import knobs
 from triton.compiler import CompiledKernel
-from triton.compiler.errors import CompilationError
-from triton.runtime.autotuner import Autotuner
+from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.runtime.cache import triton_key as triton_key
 from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
 
 from kernelvet.backends import watchdog
+from kernelvet.cudart.api.streams import stream_of
+from kernelvet.cudart.ordering import ordering
+from kernelvet.cudart.session import session
 from kernelvet.harness.patching import patched
-from kernelvet.harness.triton.autotuning import run_with_chosen_config
+from kernelvet.harness.refusals import StaticRefusal, raising_module
+from kernelvet.harness.triton.autotuning import autotuner_classes, run_with_chosen_config
 from kernelvet.harness.triton.compiling import compile_kernel
 from kernelvet.harness.triton.launcher import as_launch, function_on_gpu
 from kernelvet.harness.triton.variants import Variants
@@ -24,25 +28,29 @@ from kernelvet.harness.workspace import GuardedWorkspace
 from kernelvet.model.errors import CannotCheck, NeedsKernels
 from kernelvet.model.finding import Finding, KernelFault, Kind, SourceLine, Uncompiled
 from kernelvet.model.job import Job
+from kernelvet.model.op import Op
 
 _run_kernel = JITFunction.run
 _load = CompiledKernel._init_handles
-_gpu_launcher = CompiledKernel.run.fget
+_launcher = CompiledKernel.run.fget
 _variants: dict[int, Variants] = {}  # by id: equal sources in two files hash alike
 
 
 @contextmanager
-def running(job: Job, workspace: GuardedWorkspace) -> Iterator[None]:
+def running(op: Op, job: Job, workspace: GuardedWorkspace) -> Iterator[None]:
     """In a thorough job, each kernel is specialised just as it would be outside a check."""
     if knobs.runtime.interpret:
         raise CannotCheck("TRITON_INTERPRET is set, so Triton would compile no kernel to check")
     call = _Launches(workspace, job)
-    tuned = functools.partial(run_with_chosen_config, job.call, workspace)
     with ExitStack() as stack:
         enter = stack.enter_context
         enter(patched(JITFunction, run=_method(call.run), _do_compile=_method(call.compile)))
-        enter(patched(Autotuner, run=_method(tuned)))
-        if not call.emulated:
+        for tuner in autotuner_classes():
+            tuned = functools.partial(run_with_chosen_config, job.call, workspace, tuner.run)
+            enter(patched(tuner, run=_method(tuned)))
+        if call.emulated:
+            enter(patched(CompiledKernel, run=property(_ordering_launcher)))
+        else:
             launcher = property(call.counting_launcher)
             enter(patched(CompiledKernel, run=launcher, _init_handles=_load_off_the_clock))
         try:
@@ -50,9 +58,11 @@ def running(job: Job, workspace: GuardedWorkspace) -> Iterator[None]:
         except OutOfResources as error:
             raise KernelFault(Finding(Kind.INVALID_LAUNCH, f"Triton: {error}")) from None
         except Exception as error:
-            if error in call.refusals:
-                raise KernelFault(call.refusals[error]) from None
-            raise
+            if (finding := call.uncompiled.get(error)) is None:
+                raise
+            if op.example and issubclass(StaticRefusal, op.rejects) and _is_failed_check(error):
+                raise StaticRefusal(finding.message).with_traceback(error.__traceback__) from None
+            raise KernelFault(finding) from None
 
 
 def _method(function: Any) -> Any:
@@ -66,6 +76,22 @@ def _load_off_the_clock(compiled: Any) -> None:
             _load(compiled)
 
 
+def _ordering_launcher(compiled: Any) -> Any:
+    if not ordering.has_other_streams:
+        return _launcher(compiled)
+    return functools.partial(_launch_on_current_stream, compiled)
+
+
+def _launch_on_current_stream(compiled: Any, *args: Any) -> None:
+    now, current = session(), torch.cuda.current_stream()
+    assert now.machine
+    stream = getattr(current, "ordered", None) or stream_of(current.cuda_stream)
+    work = ordering.submit(compiled.metadata.name, stream)
+    _launcher(compiled)(*args)
+    pointers = [x.data_ptr().to_bytes(8, "little") for x in args if isinstance(x, torch.Tensor)]
+    now.stream_checks.check_launch(work, pointers, now.machine)
+
+
 class _Launches:
     """Stands between Triton and its driver for one call of the op."""
 
@@ -73,7 +99,7 @@ class _Launches:
         self._workspace = workspace
         self._job = job
         self.emulated = not workspace.backend.place.is_gpu
-        self.refusals: dict[Exception, Uncompiled] = {}
+        self.uncompiled: dict[Exception, Uncompiled] = {}
 
     def run(self, kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
         place = self._workspace.backend.place
@@ -98,28 +124,39 @@ class _Launches:
         except OSError as error:  # a full disk, or no C compiler: nothing to do with the kernel
             raise CannotCheck(f"Triton could not compile {kernel.__name__}: {error}") from None
         except Exception as error:  # it goes on as it is, since the op may expect it
-            self.refusals[error] = _refusal(kernel, error)
+            self.uncompiled[error] = _as_finding(kernel, error)
             raise
 
     def counting_launcher(self, compiled: Any) -> Any:
         return functools.partial(self._launch_on_gpu, compiled)
 
     def _launch_on_gpu(self, compiled: Any, *args: Any) -> None:
-        launcher = _gpu_launcher(compiled)
+        launcher = _launcher(compiled)
         if launch := as_launch(compiled.metadata, args[:3], function_on_gpu(compiled)):
             self._workspace.count(launch)
         launcher(*args)
 
 
-def _refusal(kernel: Any, error: Exception) -> Uncompiled:
+def _as_finding(kernel: Any, error: Exception) -> Uncompiled:
     lines: tuple[SourceLine, ...] = ()
     if isinstance(error, CompilationError) and hasattr(error.node, "lineno"):
         # Triton numbers lines from the `def`, and Python from the first decorator.
         source, start = inspect.getsourcelines(kernel.fn)
         start += next(n for n, line in enumerate(source) if line.lstrip().startswith("def "))
         lines = (SourceLine(kernel.fn.__code__.co_filename, start + error.node.lineno - 1),)
-    cause: BaseException = error
-    while cause.__cause__ is not None:
-        cause = cause.__cause__
+    cause = _root_cause(error)
     reason = getattr(cause, "error_message", None) or str(cause) or type(cause).__name__
     return Uncompiled(Kind.EXCEPTION, f"Triton cannot compile {kernel.__name__}: {reason}", lines)
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    return error if error.__cause__ is None else _root_cause(error.__cause__)
+
+
+def _is_failed_check(error: Exception) -> bool:
+    """A `static_assert`, or a rule such as that of `tl.arange`. A type error is neither."""
+    cause = _root_cause(error)
+    is_a_rule = raising_module(cause).startswith("triton.language")
+    return isinstance(cause, CompileTimeAssertionFailure) or (
+        is_a_rule and isinstance(cause, AssertionError | ValueError)
+    )

@@ -1,0 +1,30 @@
+"""Telling an op's refusal of a call from a failure that raises the same type of exception."""
+
+import traceback
+
+from kernelvet.model.op import Op
+
+# By the time that these raise, the op has accepted its arguments and got its own work wrong.
+_LAUNCHERS = ("triton.compiler", "triton.runtime", "triton.backends", "kernelvet.harness.triton")
+_AUTOGRAD_ENGINE = "torch.autograd"
+_FAILURES = ("CUDA error", "[CUDA]", "INTERNAL ASSERT FAILED")
+
+
+def is_refusal(op: Op, error: BaseException) -> bool:
+    """An op from an example is taken to refuse by some common types, which failures have too."""
+    if not isinstance(error, op.rejects):
+        return False
+    if op.example is None or isinstance(error, StaticRefusal):
+        return True
+    if isinstance(error, RecursionError) or any(words in str(error) for words in _FAILURES):
+        return False
+    return not raising_module(error).startswith((*_LAUNCHERS, _AUTOGRAD_ENGINE))
+
+
+class StaticRefusal(AssertionError):
+    """A check failed while a kernel was compiled, as `static_assert` does."""
+
+
+def raising_module(error: BaseException) -> str:
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return str(frames[-1].f_globals.get("__name__")) if frames else ""
