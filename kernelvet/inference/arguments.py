@@ -15,7 +15,7 @@ from kernelvet.inference.trials import ExampleTensor
 from kernelvet.model.case import INCOMING, RESULT
 from kernelvet.model.dtypes import as_dtype
 
-_RESERVED = ("out", INCOMING, RESULT)
+_RESERVED = ("self", "out", INCOMING, RESULT)
 # With no GPU, a CuPy array is a numpy array too.
 _ARRAY_TYPES = {"torch": "Tensor", "cupy": "ndarray", "numpy": "ndarray"}
 _PLAIN = (bool, int, float, str)
@@ -87,6 +87,6 @@ def inputs_under(given: str | Sequence[str], inputs: Mapping[str, Any]) -> tuple
     """For names in an option: a nested argument's name stands for all the tensors in it."""
     found: list[str] = []
     for name in (given,) if isinstance(given, str) else given:
-        name = name if name in _RESERVED[1:] else _input_name(name)
+        name = name if name in (INCOMING, RESULT) else _input_name(name)
         found += [n for n in inputs if n.startswith(f"{name}.")] or [name]
     return tuple(found)

@@ -4,19 +4,24 @@ An op's file is imported in a fork server too, where running a reference would s
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from hypothesis import strategies as st
 from hypothesis.errors import UnsatisfiedAssumption
 
 from kernelvet.inference.extents import Shapes, infer_shapes
+from kernelvet.inference.settings import other_values
+from kernelvet.inference.ties import with_ties_in_any_order
 from kernelvet.inference.trials import ExampleTensor, Trials, are_equal
 from kernelvet.inference.values import Declared, Values
 from kernelvet.model.dtypes import Array
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.example import Example
 from kernelvet.model.spec import Bounds, allowed_extents, extent_of, names_in
+from kernelvet.model.tolerance import Close
 from kernelvet.oracle.expectation import as_arrays, own_copy
 
 _MOST_SEQUENCES = 64  # a reference loops over them in Python
@@ -134,6 +139,21 @@ class Declaration:
         return trials
 
     @cached_property
+    def leaves_ties_open(self) -> bool:
+        if self.framework != "torch":
+            return False
+        from kernelvet.inference.torch_on_cpu import SortWatcher
+
+        trials = self._trials
+        with SortWatcher() as watcher:
+            trials.results(trials.base)
+        return bool(watcher.has_sorted)
+
+    def comparison(self, close: Close) -> Close:
+        ties = partial(with_ties_in_any_order, self._expected)
+        return replace(close, integers=ties) if self.leaves_ties_open else close
+
+    @cached_property
     def _shapes(self) -> Shapes:
         return infer_shapes(self._trials)
 
@@ -155,9 +175,18 @@ class Declaration:
         for offsets, total in trials.offsets.items():  # the longest sequence's length
             if type(value) is int and value == np.diff(trials.tensors[offsets].values).max():
                 word = shapes.words[total] if trials.is_ignored(name) else word
-        if word is None:
+        if type(word) is str:
+            return Declared(partial(extent_of, word), word)
+        may_vary = isinstance(value, int) and not self.is_benchmark
+        if not (others := other_values(trials, name) if may_vary else []):
             return Declared(value, repr(value))
-        return Declared(partial(extent_of, word), str(word))
+        drawn = st.just(value) | st.sampled_from(others)
+        is_a_run = len(others) > 3 and others[-1] - others[0] <= len(others)
+        listed = f"{others[0]} to {others[-1]}" if is_a_run else ", ".join(map(str, others))
+        return Declared(
+            lambda dims: value if shapes.example.items() <= dims.items() else drawn,
+            f"{value}, or {listed}",
+        )
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
@@ -193,5 +222,11 @@ class Declaration:
             yield f"  dims={self._bounds}, and in the example {own}"
         if unjudged := [name for name in self.updated if name not in self.in_place]:
             yield f"Not judged: the updates of {', '.join(unjudged)}."
+        if (
+            self.unjudged is not True
+            and self.may_be_random
+            and any(x.requires_grad and not x.is_parameter for x in self._trials.tensors.values())
+        ):
+            yield "Not tried: gradients, since a function judges the results."
         if self.reference is None:
             yield _NO_REFERENCE

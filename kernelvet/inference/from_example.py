@@ -22,7 +22,6 @@ from kernelvet.inference.self_comparison import compare_with_itself
 from kernelvet.inference.trials import ExampleTensor
 from kernelvet.model.case import INCOMING
 from kernelvet.model.dtypes import float_info, is_inexact
-from kernelvet.model.finding import Finding, KernelFault, Kind
 from kernelvet.model.op import AUTOGRAD, Op, op
 from kernelvet.model.tolerance import Close
 
@@ -30,7 +29,6 @@ Named = Callable[..., list[Any]]  # from a library's arrays by name, to its resu
 
 # An `assert`, a check in Python, and `TORCH_CHECK`.
 _REFUSALS = (AssertionError, ValueError, RuntimeError)
-_DEVICE_ERRORS = ("CUDA error", "[CUDA]")
 
 
 def from_example(
@@ -94,7 +92,11 @@ def inferred_op(
     is_benchmark: bool = False,
 ) -> Op:
     """`code` is the function, module or class in which the kernels of `call` are named."""
-    options = {**_defaults(inputs, framework), **options}
+    has_own_comparison = "compare" in options
+    defaults = _defaults(inputs, framework)
+    if callable(options.get("compare")):  # the op may differ from its reference, as dropout does
+        defaults |= {"backward": None, "wrt": ()}
+    options = {**defaults, **options}
     for option in ("clobbers", "in_place", "wrt"):
         if not isinstance(names := options.get(option) or (), bool):
             options[option] = inputs_under(names, inputs)
@@ -125,6 +127,8 @@ def inferred_op(
     else:
         function = _under_test(call, declaration, in_place)
         expect = _as_reference(declaration, options.get("raises", ()))
+        if not has_own_comparison:
+            deferred["compare"] = partial(declaration.comparison, options["compare"])
         if has_backward and clobbers is not True:
             deferred["clobbers"] = lambda: (*clobbers, *declaration.updated)
         elif not in_place:
@@ -152,15 +156,6 @@ def _defaults(inputs: Mapping[str, Any], framework: str) -> dict[str, Any]:
     return defaults
 
 
-def _call(call: Named, /, **inputs: Any) -> list[Any]:
-    try:
-        return call(**inputs)
-    except RuntimeError as error:
-        if any(words in str(error) for words in _DEVICE_ERRORS):  # which is no refusal
-            raise KernelFault(Finding(Kind.EXCEPTION, f"the op raised {error}")) from None
-        raise
-
-
 def _under_test(
     call: Named, declaration: Declaration, in_place: Sequence[str]
 ) -> Callable[..., Any]:
@@ -169,7 +164,7 @@ def _under_test(
             names = (name for name, x in inputs.items() if x is result)
             return any(name in (in_place or declaration.in_place) for name in names)
 
-        return [result for result in _call(call, **inputs) if not is_in_place(result)]
+        return [result for result in call(**inputs) if not is_in_place(result)]
 
     return function
 
@@ -187,7 +182,7 @@ def _against_itself(
     call: Named, framework: str, in_place: Sequence[str], wrt: Sequence[str]
 ) -> Callable[..., Any]:
     def function(**inputs: Any) -> Any:
-        return compare_with_itself(partial(_call, call), inputs, framework, in_place, wrt)
+        return compare_with_itself(call, inputs, framework, in_place, wrt)
 
     return function
 

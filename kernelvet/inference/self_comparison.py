@@ -14,6 +14,7 @@ from kernelvet.oracle.perturbations import largest, noise
 
 # Another layout may take another order of summing, and a wrong stride is a gross fault.
 _LEAST_SLACK, _ROUNDINGS = 2.0**-10, 8
+_FACTORS = (2.0**-6, 2.0)  # which change no rounding
 
 
 def compare_with_itself(
@@ -46,7 +47,34 @@ def compare_with_itself(
                 "the op is random, so it cannot be compared with itself: give it a seed"
             )
         raise KernelFault(Finding(Kind.WRONG_VALUE, f"{difference} as on contiguous copies"))
+    for name in wrt if not in_place else ():
+        _check_gradient_by_scaling(call, second, name, expected)
     return np.True_
+
+
+def _check_gradient_by_scaling(
+    call: Callable[..., list[Any]], inputs: Mapping[str, Any], name: str, known: Mapping[str, Array]
+) -> None:
+    """If f(c x) = c f(x), as for dropout with a seed, then x . grad is f(x) . incoming (Euler)."""
+    library = framework_named("torch")
+    results = [widen(x) for key, x in known.items() if key.startswith("result")]
+    if not all(is_inexact(x.dtype) for x in results):
+        return
+    ours = widen(library.to_numpy(inputs[name])) * widen(known[f"the gradient of {name}"])
+    theirs = np.concatenate([(x * noise(0, x.shape)).ravel() for x in results])
+    if not abs(ours.sum() - theirs.sum()) > (abs(ours).sum() + abs(theirs).sum()) / 2 > 0:
+        return
+    for factor in _FACTORS:
+        copies = {key: _contiguous(x, "torch") for key, x in inputs.items()}
+        scaled = call(**copies | {name: factor * copies[name]})
+        pairs = zip(map(library.to_numpy, scaled), results, strict=True)
+        if not all(x.any() and np.array_equal(widen(y), factor * x) for y, x in pairs):
+            return
+    message = (
+        f"the results are proportional to {name}, so its gradient times {name} should sum to "
+        f"{theirs.sum():g}, and it sums to {ours.sum():g}"
+    )
+    raise KernelFault(Finding(Kind.WRONG_GRADIENT, message))
 
 
 def _holds_poison(values: Array) -> Array:

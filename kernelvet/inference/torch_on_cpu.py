@@ -18,6 +18,18 @@ Function = Callable[..., Any]
 _WIDER = {torch.float32: torch.float64, torch.complex64: torch.complex128}
 _NARROWER = {"float64": "float32", "complex128": "complex64"}
 _HALF_TYPES = (torch.float16, torch.bfloat16)
+_UNSTABLE_SORTS = {"argsort", "kthvalue", "median", "mode", "nanmedian", "sort", "topk"}
+
+
+class SortWatcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Notes whether code sorts in a way that leaves the order of ties open."""
+
+    has_sorted = False
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        self.has_sorted |= name in _UNSTABLE_SORTS and not kwargs.get("stable")
+        return func(*args, **kwargs)
 
 
 class _OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]

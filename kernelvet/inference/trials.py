@@ -11,6 +11,7 @@ import numpy as np
 from kernelvet.model.dtypes import Array, DType, is_inexact
 from kernelvet.model.errors import CannotCheck
 from kernelvet.oracle.expectation import describe_error
+from kernelvet.oracle.perturbations import floats
 
 Variable: TypeAlias = tuple[str, int | None]  # a tensor's axis, or with None an integer argument
 Point: TypeAlias = Mapping[Variable, int]
@@ -143,12 +144,24 @@ class Trials:
             {variable: n // factor if n > cap else n for variable, n in self.example.items()},
         )
 
+    @cached_property
+    def signed(self) -> dict[str, Array]:
+        """The float tensors at the base, spread from -4 to 4."""
+        tensors = {n: self._values(n, self.base) for n in self.tensors}
+        return {n: np.asarray(16 * x - 8, x.dtype) for n, x in floats(tensors).items()}
+
     def is_ignored(self, name: str) -> bool:
         """Whether the reference's results stay the same when this float tensor or integer moves."""
+        if self.run is None:
+            return True
         given = self.inputs_at(self.base)[name]
-        other = np.full_like(given, np.nan) if name in self.tensors else given - 1
-        return self.run is None or are_equal(
-            self.results(self.base), self.results(self.base, {name: other})
+        is_tensor = name in self.tensors
+        others = [np.full_like(given, x) for x in (np.nan, 0)] if is_tensor else [given - 1]
+        return all(  # the slope of a leaky ReLU counts only beside negative inputs
+            are_equal(usual, self.results(self.base, {**beside, name: other}))
+            for beside in ({}, self.signed)
+            if (usual := self.results(self.base, beside))
+            for other in others
         )
 
 

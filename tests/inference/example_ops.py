@@ -71,7 +71,10 @@ def seeded_dropout(x, seed):
 
 def as_dropout(function):
     return kv.from_example(
-        function, (randn(9), 0.25), reference=lambda x, p: x / (1 - p), compare=is_dropout
+        function,
+        (randn(9, requires_grad=True), 0.25),
+        reference=lambda x, p: x / (1 - p),
+        compare=is_dropout,
     )
 
 
@@ -96,3 +99,48 @@ unwritten = kv.from_example(torch.empty_like, (X,))
 FAULTY = [lost_tail, wrong_step, lost_strides, unscaled, unwritten]
 
 refuses_its_example = kv.from_example(sums_that_refuse_eight, (X,), reference=column_sums)
+
+
+def last_of_the_largest(x, k, step=1):
+    return x.shape[1] - 1 - x.flip(1).topk(k).indices * step
+
+
+def first_of_the_largest(x, k):
+    return x.topk(k).indices
+
+
+def masked_mean(x, mask):
+    return (x * mask).sum(1) / mask.sum(1)
+
+
+def shifted(x, relu):
+    return (x + 1).relu() if relu else x + 1
+
+
+class Doubled(torch.autograd.Function):
+    """Its gradient has at most five rows."""
+
+    @staticmethod
+    def forward(context, x):
+        return 2 * x
+
+    @staticmethod
+    def backward(context, grad):
+        return 2 * grad[:5]
+
+
+other_ties = kv.from_example(
+    last_of_the_largest, (LEAF.detach(), 2), reference=first_of_the_largest
+)
+zero_for_nothing = kv.from_example(
+    lambda x, mask: masked_mean(x, mask).nan_to_num(), (X, X > 0), reference=masked_mean
+)
+RIGHT_IN_ANOTHER_WAY = [other_ties, zero_for_nothing]
+
+lost_flag = kv.from_example(lambda x, relu: x + 1, (X, False), reference=shifted)
+lost_axis = kv.from_example(lambda x, dim: x.cumsum(1), (X, 1), reference=torch.cumsum)
+wrong_picks = kv.from_example(
+    lambda x, k: last_of_the_largest(x, k, 0), (LEAF.detach(), 2), reference=first_of_the_largest
+)
+short_gradient = kv.from_example(Doubled.apply, (LEAF,), reference=lambda x: 2 * x)
+FAULTY_ELSEWHERE = [lost_flag, lost_axis, wrong_picks, short_gradient]

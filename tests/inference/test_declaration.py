@@ -16,7 +16,7 @@ def inferred(function, *args, **options):
 
 def patterns(function, *args):
     texts = [text for name, text in inferred(function, *args).items() if "dims" not in name]
-    return [text.split('"')[1] if '"' in text else text for text in texts]
+    return [text.split('"')[1] if '"' in text else text.partition(",")[0] for text in texts]
 
 
 def rotate(x, cos):
@@ -51,6 +51,8 @@ def store(cache, slots, rows):
         (weighted_segments, (randn(9), torch.tensor([0, 2, 2, 9]), randn(3)), ["a", "b+1", "b"]),
         (lambda x, n: 2 * x, (randn(12), 12), ["12", "12"]),
         (lambda x, scratch: 2 * x, (randn(3, 12), randn(12)), ["a 12", "12"]),
+        (functional.prelu, (randn(3, 5), randn(5)), ["a b", "b"]),
+        (lambda self: self.count_nonzero(0), (randn(3, 5),), ["a b"]),
         (nn.Linear(4, 6, bias=False), (randn(3, 4),), ["a 4", "6 4"]),
     ],
 )
@@ -80,6 +82,23 @@ def test_an_extent_starts_where_the_reference_allows():
 )
 def test_values(function, args, expected):
     assert inferred(function, *args)["x"].endswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("function", "given", "expected"),
+    [
+        (lambda x, n: x.sum(n), 1, "1, or 0"),
+        (lambda x, n: x.sum(n), -1, "-1, or -2"),
+        (lambda x, n: x.new_ones(n) * x.sum(), 20, "20, or 1 to 64"),
+        (lambda x, n: x.sum(1, keepdim=n), False, "False, or True"),
+        (lambda x, n: sum(part.sum(1) for part in x.split(n, 1)), 2, "2"),  # a block size
+        (lambda x, n: [x, -x][n] if n < 2 else 2 * x, 0, "0, or 1"),  # the rest may mean nothing
+        (lambda x, n: x.flip(1) if n else x, True, "True"),
+        (lambda x, n: functional.dropout(x, training=n), False, "False"),
+    ],
+)
+def test_settings(function, given, expected):
+    assert inferred(function, randn(7, 9), given)["n"] == expected
 
 
 def test_nothing_runs_until_the_declaration_is_read():

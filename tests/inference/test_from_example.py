@@ -45,6 +45,31 @@ def test_a_triton_kernel_refuses_by_not_compiling(check):
     assert "arange's range must be a power of" in describe_result(result)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("mistyped", "exception"), ("with_one_mask", None), ("with_two_masks", "wrong-gradient")],
+)
+def test_triton_ops(name, kind, check):
+    pytest.importorskip("triton")
+    finding = check(Target(name, Path(__file__).with_name("triton_ops.py")), cases=30).finding
+    assert (finding and finding.kind) == kind
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("op", ops.RIGHT_IN_ANOTHER_WAY, ids=name_of)
+def test_what_the_reference_leaves_open_is_no_fault(op, check):
+    result = check(op, cases=60)
+    assert not result.failures, describe_result(result)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("op", ops.FAULTY_ELSEWHERE, ids=name_of)
+def test_a_fault_beside_the_example_is_found(op, check):
+    kind = "exception" if op is ops.short_gradient else "wrong-value"
+    assert check(op, cases=60).finding.kind == kind
+
+
 @pytest.mark.slow
 def test_tf32_is_allowed_where_the_kernel_has_it(check):
     pytest.importorskip("triton")

@@ -1,4 +1,4 @@
-"""Right Triton kernels that a hand-written declaration would have to make room for."""
+"""Triton kernels that refuse some calls, round to tf32, or draw random numbers."""
 
 import torch
 import triton
@@ -19,6 +19,45 @@ def square_kernel(x, out):
     tl.store(out + offsets, tl.dot(tile, tile))
 
 
+@triton.jit
+def mean_kernel(x, out, n):
+    i = tl.arange(0, 2)
+    tl.store(out, tl.sum(tl.load(x + i, i < n, 0)) / n.to(tl.float32))  # a 1 is a Python int
+
+
+@triton.jit
+def dropout_kernel(x, out, n, seed):
+    i = tl.arange(0, 32)
+    kept = tl.rand(seed, i) < 0.5
+    tl.store(out + i, tl.where(kept, 2 * tl.load(x + i, i < n), 0), i < n)
+
+
+def mean(x):
+    mean_kernel[(1,)](x.contiguous(), out := x.new_empty(()), len(x))
+    return out
+
+
+class Dropout(torch.autograd.Function):
+    """Its backward pass makes the mask again, from the seed plus `slip`."""
+
+    @staticmethod
+    def forward(context, x, seed, slip):
+        context.seed = seed + slip
+        dropout_kernel[(1,)](x.contiguous(), out := x.new_empty(len(x)), len(x), seed)
+        return out
+
+    @staticmethod
+    def backward(context, grad):
+        return Dropout.apply(grad, context.seed, 0), None, None
+
+
+def dropout(slip):
+    example = (torch.randn(20, requires_grad=True), 77)
+    return kv.from_example(
+        lambda x, seed: Dropout.apply(x, seed, slip), example, dims={"a": (1, 32)}
+    )
+
+
 def total(x):
     sum_kernel[(1,)](x.contiguous(), out := x.new_empty(()), len(x))
     return out
@@ -31,3 +70,5 @@ def square(x):
 
 unmasked = kv.from_example(total, (torch.randn(4),), reference=torch.sum, dims={"a": (3, 4)})
 dot = kv.from_example(square, (torch.randn(16, 16),), reference=lambda x: x @ x, dims={"a": 16})
+mistyped = kv.from_example(mean, (torch.randn(2),), reference=torch.mean, dims={"a": (1, 2)})
+with_one_mask, with_two_masks = dropout(slip=0), dropout(slip=1)
