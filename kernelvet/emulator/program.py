@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from kernelvet.compiler.cache import cached
+from kernelvet.compiler.cache import cached, load
 from kernelvet.emulator import abi, jit
 from kernelvet.emulator.manifest import Array, Manifest
 from kernelvet.emulator.native import runtime
@@ -19,9 +19,11 @@ from kernelvet.model.architecture import MAX_THREADS
 MAX_STATIC_SHARED_BYTES = 48 << 10
 MAX_SHARED_BYTES = 227 << 10  # the most that any GPU gives a block
 
-# About what optimising costs. It is done once the quick build has run for as long.
+# Optimising is done once it would have paid for itself. It saves about a third of the time, since
+# most kernels spend the rest in the runtime's checks, so these are three times what it costs.
 _SECONDS_TO_OPTIMISE = 0.05
-_SECONDS_AN_INSTRUCTION = 1e-4
+_SECONDS_AN_INSTRUCTION = 3e-4
+_SECONDS_TO_LOAD = 0.005  # if another process has optimised it
 
 _serials = itertools.count(1)
 
@@ -51,7 +53,9 @@ class Program:
         self.manifest, address = self._load(optimise=False)
         manifest = self.manifest
         self._seconds_left = (
-            _SECONDS_TO_OPTIMISE + _SECONDS_AN_INSTRUCTION * manifest.instruction_count
+            _SECONDS_TO_LOAD
+            if load(self._cache_key(optimise=True))
+            else _SECONDS_TO_OPTIMISE + _SECONDS_AN_INSTRUCTION * manifest.instruction_count
         )
 
         shared, constants = manifest.arrays["shared"], manifest.arrays["const"]
@@ -113,13 +117,15 @@ class Program:
             )
         return None
 
+    def _cache_key(self, optimise: bool) -> tuple[object, ...]:
+        return "emulator kernel", self.name, self._exact, optimise, jit.fingerprint()
+
     def _load(self, optimise: bool) -> tuple[Manifest, int]:
         def build() -> bytes:
             text, manifest = translate_kernel(self._ptx, self.entry, self._exact)
             return json.dumps(vars(manifest)).encode() + b"\n" + jit.compile_object(text, optimise)
 
-        key = "emulator kernel", self.name, self._exact, optimise, jit.fingerprint()
-        stored = cached(key, build)
+        stored = cached(self._cache_key(optimise), build)
         description, _, code = stored.partition(b"\n")
         self._libraries.append(jit.Library(code))
         return Manifest(**json.loads(description)), self._libraries[-1].address(ENTRY_SYMBOL)

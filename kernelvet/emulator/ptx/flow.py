@@ -14,6 +14,13 @@ _SUMS = ("add.", "sub.", "mul.", "mad.", "fma.", "min.", "max.")
 _TESTS = ("set", "slct", "testp", "match", "brx", "st.param", "st.local", "ld", "atom")
 _PICKS_BITS = ("and.", "bfe.")
 _GIVES_A_RESULT = re.compile(r"st\..*global|(atom|red)\..*global.*\.add")
+_HAS_NO_DESTINATION = ("st.", "red.", "cp.", "stmatrix.")
+# Instructions that give the same result in lanes that give them the same operands.
+_SAME_IN_ALL_LANES = re.compile(
+    r"(mov|cvta?|add|sub|mul|mad|div|rem|neg|abs|min|max|and|or|xor|not|sh[lr]|bfe|selp|setp)\."
+    r"|ld\.(param|const|global(?!.*\.(volatile|cv|relaxed|acquire)))\."
+)
+_LANES_OWN = re.compile(r"%(tid|lane|clock|globaltimer)")
 _NAMES = re.compile(NAME)
 
 
@@ -34,7 +41,7 @@ class Flow:
         used_otherwise = _feeding(self._body, _tests)
         for instruction in _instructions(self._body):
             uses = summed if instruction.form.startswith(_SUMS) else used_otherwise
-            uses.update(_sides(instruction)[1])
+            uses.update(sides(instruction)[1])
         return summed - used_otherwise
 
     @functools.cached_property
@@ -66,6 +73,28 @@ class Flow:
 
         return _feeding(self._body, may_decide)
 
+    @property
+    def has_shuffles(self) -> bool:
+        return any(each.form.startswith("shfl") for each in _instructions(self._body))
+
+    @functools.cached_property
+    def is_uniform(self) -> bool:
+        """Whether lanes that start together must reach the same shuffles in the same order."""
+        deciding: list[str] = []
+        sources_of: dict[str, set[str]] = defaultdict(set)
+        for instruction in _instructions(self._body):
+            destinations, sources = sides(instruction)
+            form, guard = instruction.form, instruction.guard.lstrip("!")
+            if form.startswith(("brx", "call")):
+                return False
+            if form.startswith(("bra", "shfl")):
+                deciding.append(guard)
+            if not form.startswith(_HAS_NO_DESTINATION):
+                own = () if _SAME_IN_ALL_LANES.match(form) else ("%laneid",)
+                for destination in destinations:
+                    sources_of[destination].update(sources, own, [guard])
+        return not any(map(_LANES_OWN.match, _reaching(deciding, sources_of)))
+
 
 def _tests(instruction: Instruction) -> bool:
     text = instruction.operand_text
@@ -77,12 +106,16 @@ def _feeding(body: Body, is_wanted: Callable[[Instruction], bool]) -> set[str]:
     pending: list[str] = []
     sources_of: dict[str, set[str]] = defaultdict(set)
     for instruction in _instructions(body):
-        destinations, sources = _sides(instruction)
+        destinations, sources = sides(instruction)
         if is_wanted(instruction):
             pending += sources
         elif not instruction.form.startswith(("st.", "red.", "atom.")):
             for destination in destinations:
                 sources_of[destination].update(sources)
+    return _reaching(pending, sources_of)
+
+
+def _reaching(pending: list[str], sources_of: dict[str, set[str]]) -> set[str]:
     found = set()
     while pending:
         found.add(name := pending.pop())
@@ -94,7 +127,7 @@ def _instructions(body: Body) -> Iterable[Instruction]:
     return (statement for statement in body if isinstance(statement, Instruction))
 
 
-def _sides(instruction: Instruction) -> tuple[list[str], list[str]]:
+def sides(instruction: Instruction) -> tuple[list[str], list[str]]:
     """The names in its first operand, and those in the others."""
     text = instruction.operand_text
     end = max(text.find("}") if text.lstrip().startswith("{") else text.find(","), 0)

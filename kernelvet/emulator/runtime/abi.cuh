@@ -31,6 +31,8 @@ enum Constant : u64 {
   MAX_HAZARDS = 4096,
   MAX_STATE_GIB = 12,
   FIRST_RESULT = 4,    // in Registers::exchange
+  FIRST_SHUFFLED = 1,  // likewise
+  MOST_SHUFFLED_WORDS = 16,
   TILE_BYTES = 65536,  // for each warp's matrix operands and results
 };
 
@@ -183,7 +185,7 @@ struct Registers {
   u64 index;
   u64 tid[3];
   u64 ctaid[3];
-  u64 exchange[8];  // operands and results of warp instructions
+  u64 exchange[9];  // operands and results of warp instructions
   u64 frame_count;
   void* stack_pointer;  // null until it first waits
 };

@@ -9,26 +9,45 @@ HOT bool same_meeting(const Thread* a, const Thread* b) {
   return a->operation == b->operation && !((a->mask ^ b->mask) & a->warp->live);
 }
 
-COLD u64 read_idle_lane(Thread* thread, u32 source) {
-  note_hazard(thread, IDLE_LANE_READ, thread->site, source, thread->mask);
-  bool poisoned = poisons(thread->machine(), thread->site);
-  return poisoned ? thread->controls->launch.poison * 0x01010101 : 0;
+HOT u32* shuffled_words(Thread* thread) {
+  return reinterpret_cast<u32*>(thread->exchange + FIRST_SHUFFLED);
 }
 
-COLD void shuffle(Warp* warp, u32 lanes, u32 mode) {
+COLD void read_idle_lane(Thread* thread, u32 source, u32 count) {
+  note_hazard(thread, IDLE_LANE_READ, thread->site, source, thread->mask);
+  bool poisoned = poisons(thread->machine(), thread->site);
+  host_memset(shuffled_words(thread), poisoned ? thread->controls->launch.poison : 0, 4 * count);
+}
+
+// The first two words of a lane's exchange name its source. The first then says if that was in
+// range.
+template <u32 MODE>
+COLD void shuffle(Warp* warp, u32 lanes, u32 count) {
+  u32 sent[WARP][MOST_SHUFFLED_WORDS];
+  auto copy = [count](u32* to, const u32* from) {
+    if (count == 1) {
+      *to = *from;
+    } else {
+      for (u32 i = 0; i < MOST_SHUFFLED_WORDS; i += 4) host_copy_16_bytes(to + i, from + i);
+    }
+  };
+  EACH_BIT(lane, lanes) copy(sent[lane], shuffled_words(warp->lanes[lane]));
   EACH_BIT(lane, lanes) {
-    u64* exchange = warp->lanes[lane]->exchange;
-    int step = exchange[1] % WARP, segment = exchange[2] >> 8 & 31;
-    int start = lane & segment, bound = start | (exchange[2] & 31 & ~segment);
-    int source = mode == SHUFFLE_UP     ? lane - step
-                 : mode == SHUFFLE_DOWN ? lane + step
-                 : mode == SHUFFLE_BFLY ? lane ^ step
+    Thread* thread = warp->lanes[lane];
+    auto* operands = reinterpret_cast<u32*>(thread->exchange);
+    int step = operands[0] % WARP, segment = operands[1] >> 8 & 31;
+    int start = lane & segment, bound = start | (operands[1] & 31 & ~segment);
+    int source = MODE == SHUFFLE_UP     ? lane - step
+                 : MODE == SHUFFLE_DOWN ? lane + step
+                 : MODE == SHUFFLE_BFLY ? lane ^ step
                                         : start | (step & ~segment);
-    bool in_range = mode == SHUFFLE_UP ? source >= bound : source <= bound;
+    bool in_range = operands[0] = MODE == SHUFFLE_UP ? source >= bound : source <= bound;
     if (!in_range) source = lane;
-    exchange[FIRST_RESULT] = lanes >> source & 1 ? warp->lanes[source]->exchange[0]
-                                                 : read_idle_lane(warp->lanes[lane], source);
-    exchange[FIRST_RESULT + 1] = in_range;
+    if (lanes >> source & 1) {
+      copy(shuffled_words(thread), sent[source]);
+    } else {
+      read_idle_lane(thread, source, count);
+    }
   }
 }
 
@@ -71,7 +90,7 @@ COLD void meet_if_complete(Thread* thread) {
   EACH_BIT(lane, lanes) {
     if (!same_meeting(thread, warp->lanes[lane])) return;
   }
-  u32 kind = u8(thread->operation);
+  u64 kind = u8(thread->operation), form = thread->operation >> 8;
   if (kind == MATRICES && ~lanes) fail(thread, PARTIAL_WARP, thread->site, 0, 0, lanes);
   if (kind == SYNC || kind == MATRICES) {
     order_lanes(thread->machine(), thread->block, warp, lanes);
@@ -79,15 +98,16 @@ COLD void meet_if_complete(Thread* thread) {
     after_shuffle(thread->machine(), thread->block, warp, lanes);
   }
   if (kind == MATRICES) {
-    auto* steps = reinterpret_cast<const MatrixStep*>(thread->operation >> 8);
-    run_matrix_steps(thread->block, warp, steps);
+    run_matrix_steps(thread->block, warp, reinterpret_cast<const MatrixStep*>(form));
   } else if (kind == MATCH) {
     match(warp, lanes);
   } else if (kind >= BALLOT) {
     reduce(warp, lanes, kind);
-  } else if (kind != SYNC) {
-    shuffle(warp, lanes, kind);
   }
+  if (kind == SHUFFLE_UP) shuffle<SHUFFLE_UP>(warp, lanes, form);
+  if (kind == SHUFFLE_DOWN) shuffle<SHUFFLE_DOWN>(warp, lanes, form);
+  if (kind == SHUFFLE_BFLY) shuffle<SHUFFLE_BFLY>(warp, lanes, form);
+  if (kind == SHUFFLE_IDX) shuffle<SHUFFLE_IDX>(warp, lanes, form);
   warp->gathering &= ~lanes;
   wake(thread->block, warp, lanes);
 }

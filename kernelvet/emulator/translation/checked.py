@@ -14,6 +14,7 @@ from kernelvet.emulator.ptx.syntax import TYPE_BITS, Declaration, Function, Inst
 from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.function import FunctionTranslator, arity
 from kernelvet.emulator.translation.llvm import Value
+from kernelvet.emulator.translation.shuffles import merge_shuffles
 from kernelvet.emulator.translation.sources import Place, Sources
 from kernelvet.emulator.translation.special import GRID_WORKSPACE, read_special
 from kernelvet.emulator.translation.symbols import RESERVED_SHARED, WINDOWS, Symbols
@@ -53,6 +54,8 @@ class CheckedFunction(FunctionTranslator):
         if self._is_users:
             function = split_locals(function, unit.module.local_starts)
         super().__init__(unit.module, function, unit.declare(function))
+        if function.is_entry and self.flow.has_shuffles and self.flow.is_uniform:
+            self.body = merge_shuffles(self.body)
         self.unit = unit
         self.called_from = called_from
         self.callees: dict[Function, Place | None] = {}
@@ -264,9 +267,9 @@ class CheckedFunction(FunctionTranslator):
             dispatchers[sizes] = llvm.function(self.unit.target, name, len(words) + 3)
         return self.builder.call(dispatchers[sizes], [address, *words, self.thread, self.site()])
 
-    def exchange(self, *values: Value, first: int = 0) -> None:
+    def exchange(self, *values: Value) -> None:
         """Leave operands for a warp instruction."""
-        for index, value in enumerate(values, first):
+        for index, value in enumerate(values):
             word = llvm.resize(self.builder, value, 64)
             llvm.store(self.builder, word, self.state, Registers.exchange.offset + 8 * index)
 

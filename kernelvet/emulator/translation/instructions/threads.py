@@ -1,10 +1,11 @@
 """Barriers, and instructions that the lanes of a warp run together."""
 
-from kernelvet.emulator.abi import BarrierMode, Collective
+from kernelvet.emulator.abi import BarrierMode, Collective, Constant, Registers
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.checked import CheckedFunction
+from kernelvet.emulator.translation.function import store_all
 from kernelvet.emulator.translation.llvm import Value
 from kernelvet.emulator.translation.table import Operation, instruction
 
@@ -56,10 +57,21 @@ def barrier(code: CheckedFunction, operation: Operation) -> None:
 
 @instruction("shfl", f"sync {' '.join(_SHUFFLES)}")
 def shuffle(code: CheckedFunction, operation: Operation) -> None:
-    destination, *sources, mask = operation.take(5)
-    kind = Collective[f"SHUFFLE_{operation.choice(_SHUFFLES).upper()}"]
-    _meet(code, operation, kind, mask, *(code.read(source, "b32") for source in sources))
-    _write_pair(code, destination, code.result(0, 32), code.result(1, 1))
+    """Of one word, or of the vector that shuffles.py has made."""
+    destination, source, lane, clamp, mask = operation.take(5)
+    destinations = operands.members(destination) if destination[0] == "{" else [destination]
+    words = [code.read(name, "b32") for name in operands.members(source)]
+    if not len(destinations) == len(words) <= Constant.MOST_SHUFFLED_WORDS:
+        raise MalformedPtx("wrong number of destinations")
+    kind = Collective[f"SHUFFLE_{operation.choice(_SHUFFLES).upper()}"] | len(words) << 8
+    at, first_word = Registers.exchange.offset, 8 * Constant.FIRST_SHUFFLED
+    store_all(code.builder, [code.read(lane, "b32"), code.read(clamp, "b32")], code.state, at)
+    store_all(code.builder, words, code.state, at + first_word)
+    _meet(code, operation, kind, mask)
+    in_range = llvm.resize(code.builder, llvm.load(code.builder, code.state, at, 32), 1)
+    for i, text in enumerate(destinations):
+        word = llvm.load(code.builder, code.state, at + first_word + 4 * i, 32)
+        _write_pair(code, text, word, in_range)
 
 
 @instruction("vote", f"sync {' '.join(_VOTES)}")
