@@ -1,10 +1,18 @@
-"""Keeping a long-lived process's memory flat."""
+"""The C heap of a process that makes and drops large arrays for hours."""
 
 import ctypes
 import time
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _SECONDS_BETWEEN_TRIMS = 5
 _last_trim = time.monotonic()
+
+
+def keep_freed_arrays() -> None:
+    """Or each of numpy's temporaries is mapped anew, and its page faults double its cost."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def trim_now_and_then() -> None:

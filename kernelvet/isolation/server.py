@@ -20,7 +20,7 @@ from typing import NoReturn
 from kernelvet.emulator.native import runtime
 from kernelvet.harness import triton
 from kernelvet.harness.stand_in import Showing, showing_gpu
-from kernelvet.isolation import child, targets
+from kernelvet.isolation import child, heap, targets
 from kernelvet.isolation.channel import Channel
 from kernelvet.isolation.protocol import Fork, Reap
 from kernelvet.model.errors import CannotCheck
@@ -96,6 +96,7 @@ def _die_with_the_parent() -> None:
 
 def main() -> None:
     _die_with_the_parent()
+    heap.keep_freed_arrays()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # shrinking a crash crashes many times
     with suppress(EOFError, ConnectionError):
         _serve(Channel(socket.socket(fileno=int(sys.argv[1]))))

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import IO, Any, Self
 
 from kernelvet.backends.watchdog import Countdown
+from kernelvet.isolation import heap
 from kernelvet.isolation.channel import Channel
 from kernelvet.isolation.protocol import CHILD_VARIABLE, STACK_SIGNAL, Fork, LastWords, Reap
 from kernelvet.model.architecture import EMULATED_VARIABLE, Architecture, emulated_architecture
@@ -189,6 +190,7 @@ class Worker:
     """Starts new processes for ops. Sharing one between checks saves importing their files anew."""
 
     def __init__(self) -> None:
+        heap.keep_freed_arrays()  # for the reference, which runs in this process
         self._servers = [_Server(emulated_architecture())]  # it starts while the parent imports
         self._unused = list(self._servers)
         self._idle: dict[Architecture | None, _Server] = {}  # None for all but the emulator

@@ -160,12 +160,14 @@ def _may_round_to(op: Op, job: Job, position: int, returned: DType) -> bool:
 
 
 def _compare_closely(rerun: Rerun, close: Close, got: Array, rounded: Array) -> _Output:
-    expected = rerun.expected
+    expected, wrong = rerun.expected, np.ones(got.shape, bool)
     for bound in error_bounds(rerun, close, got.dtype):
-        wrong = ~within(got, expected, bound)
+        # The bounds only widen, and mostly the first leaves few elements in doubt.
+        doubted = wrong if 8 * np.count_nonzero(wrong) < wrong.size else ...
+        wrong[doubted] = ~within(got[doubted], expected[doubted], bound[doubted])
         if not is_inexact(got.dtype):
             # float64 cannot tell all 64-bit integers apart, nor a bool of 0xFE from True.
-            wrong = _differs(got, rounded) & (wrong | (bound < 1))
+            wrong = np.asarray(_differs(got, rounded) & (wrong | (bound < 1)))
             wrong |= got.dtype.kind == "b" and got.view(np.uint8) > 1
         if not wrong.any():
             break

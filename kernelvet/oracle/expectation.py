@@ -1,17 +1,20 @@
 """Running an op's reference."""
 
 import copy
+import functools
 import traceback
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from hypothesis.errors import UnsatisfiedAssumption
+from threadpoolctl import ThreadpoolController
 
 from kernelvet.model.case import Operand, numbered
-from kernelvet.model.dtypes import Array, as_dtype, is_inexact
+from kernelvet.model.dtypes import Array, DType, as_dtype, is_inexact
 from kernelvet.model.errors import CannotCheck, Skipped, is_skip
 from kernelvet.model.job import Expectation, Job
 from kernelvet.model.op import Op
@@ -19,6 +22,10 @@ from kernelvet.model.tolerance import Close
 
 _LEAST_CROPPED = 2**12  # elements
 _CROPPED_EXTENT = 64
+_ONE_THREAD_SIZES = range(2**11, 2**21)  # below these, no library starts threads
+_thread_pools = functools.cache(ThreadpoolController)
+_MOST_KNOWN_DTYPES = 1024
+_known_dtypes: WeakKeyDictionary[Op, dict[str, tuple[DType, ...]]] = WeakKeyDictionary()
 
 
 def as_double(values: Array) -> Array:
@@ -54,7 +61,7 @@ def call_reference(
 
 def _call(op: Op, arguments: Mapping[str, Any], overflow: Any = "ignore") -> Any:
     try:
-        with np.errstate(all="ignore", over=overflow):
+        with np.errstate(all="ignore", over=overflow), _threads_for(arguments):
             return op.reference(**arguments)
     except BaseException as error:
         if is_skip(error):
@@ -62,6 +69,15 @@ def _call(op: Op, arguments: Mapping[str, Any], overflow: Any = "ignore") -> Any
         if isinstance(error, Exception | KeyboardInterrupt):
             raise
         raise CannotCheck(f"the reference raised {describe_error(error)}") from None
+
+
+def _threads_for(arguments: Mapping[str, Any]) -> AbstractContextManager[object]:
+    """One, unless the case is huge. BLAS's threads spin while the op has the other cores."""
+    size = max((x.size for x in arguments.values() if type(x) is np.ndarray), default=0)
+    if size not in _ONE_THREAD_SIZES:
+        return nullcontext()
+    limited: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return limited
 
 
 def own_copy(value: Any) -> Any:
@@ -88,9 +104,8 @@ def expect(op: Op, inputs: Mapping[str, Any]) -> Expectation:
         return _expect_on(op, inputs, values)
     # A run in the drawn dtypes only tells the results' dtypes, and is slow in half types.
     if max(x.size for x in values.values()) >= _LEAST_CROPPED:
-        corner = {name: _corner(x) for name, x in values.items()}
         with suppress(CannotCheck, UnsatisfiedAssumption):
-            dtypes = _expect_on(op, inputs, corner).dtypes
+            dtypes = _result_dtypes(op, inputs, values)
             if dtypes and len((whole := _expect_on(op, inputs, wide)).dtypes) == len(dtypes):
                 return replace(whole, values=values, dtypes=dtypes)
     narrow = _expect_on(op, inputs, values)
@@ -106,6 +121,24 @@ def expect(op: Op, inputs: Mapping[str, Any]) -> Expectation:
     if [array.shape for array in results] != [array.shape for array in narrow.results]:
         raise CannotCheck(f"the shape of the reference's result depends on the dtype: {hint}")
     return replace(narrow, results=results)
+
+
+def _result_dtypes(
+    op: Op, inputs: Mapping[str, Any], values: Mapping[str, Array]
+) -> tuple[DType, ...]:
+    """From a corner of the tensors, and once for all calls with these types and attributes."""
+    kinds = repr(
+        [
+            (x.dtype, len(x.layout.shape)) if isinstance(x, Operand) else type(x) is float or x
+            for x in inputs.values()
+        ]
+    )
+    known = _known_dtypes.setdefault(op, {})
+    if not known.get(kinds):
+        if len(known) == _MOST_KNOWN_DTYPES:
+            known.clear()
+        known[kinds] = _expect_on(op, inputs, {n: _corner(x) for n, x in values.items()}).dtypes
+    return known[kinds]
 
 
 def _corner(values: Array) -> Array:

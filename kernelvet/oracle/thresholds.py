@@ -53,7 +53,7 @@ def merely_rounded(rerun: Rerun) -> Array | bool:
     """The results that are an exact half or integer of the input, rounded with no arithmetic."""
     expected = rerun.expected
     for name, x in floats(rerun.values).items():
-        if x.shape != expected.shape or x.dtype.kind == "c" or (expected.real % 1 > 0).any():
+        if x.shape != expected.shape or x.dtype.kind == "c" or _has_fractions(expected.real):
             continue
         saturated = rerun({name: np.full_like(x, 100)})
         for rounding, probes in _BESIDE_THRESHOLDS.items():
@@ -65,3 +65,7 @@ def merely_rounded(rerun: Rerun) -> Array | bool:
             if is_exact.any():
                 return np.asarray(is_exact)
     return False
+
+
+def _has_fractions(values: Array) -> bool:
+    return bool((values > np.floor(values)).any())
