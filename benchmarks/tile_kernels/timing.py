@@ -55,12 +55,12 @@ def in_the_interpreter(problem: Problem, cases: int) -> Timing:
     return Timing(statistics.median(launches), statistics.median(wholes))
 
 
-def on_the_emulator(problem: Problem, cases: int, worker: Worker) -> Timing:
+def on_the_emulator(problem: Problem, cases: int, worker: Worker, arch: str) -> Timing:
     """A case is kernelvet's own, from drawing it to its verdict, in both of its processes."""
     with tempfile.NamedTemporaryFile() as log:
         op = _op(problem, Path(log.name))
         stream, in_parent = CallStream(op, seed=0), []
-        with Runner.on("emulator", worker, target_of(op), op, RunOptions()) as runner:
+        with Runner.on("emulator", worker, target_of(op), op, RunOptions(), arch) as runner:
             for _ in range(_WARMING_CASES + cases + 1):
                 started = time.process_time()
                 drawn = stream.draw(sum(map(math.prod, problem.shapes.values())))
