@@ -25,7 +25,7 @@ def _enum(name: str) -> Any:
 def _struct(name: str) -> Any:
     fields = []
     for kind, field, count in re.findall(r"(\S+) (\w+)(?:\[(\d+)])?;", _members("struct", name)):
-        element = _structs.get(kind, ctypes.c_uint64)
+        element = _structs.get(kind, ctypes.c_uint32 if kind == "u32" else ctypes.c_uint64)
         fields.append((field, element * int(count) if count else element))
     _structs[name] = type(name, (ctypes.Structure,), {"_fields_": fields})
     return _structs[name]
@@ -39,6 +39,10 @@ BarrierMode = _enum("BarrierMode")
 Collective = _enum("Collective")
 Element = _enum("Element")
 MatrixKind = _enum("MatrixKind")
+Actor = _enum("Actor")
+Proxy = _enum("Proxy")
+Reduction = _enum("Reduction")
+MapType = _enum("MapType")
 Event = _enum("Event")
 
 Array = _struct("Array")
@@ -49,6 +53,7 @@ Controls = _struct("Controls")
 Registers = _struct("Registers")
 MatrixStep = _struct("MatrixStep")
 Report = _struct("Report")
+TensorMap = _struct("TensorMap")
 
 
 def region_start(region: int) -> int:

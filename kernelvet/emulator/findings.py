@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from kernelvet.emulator.abi import Constant, Event
+from kernelvet.emulator.abi import Actor, Constant, Event, region_start
 from kernelvet.emulator.manifest import LaunchRecord
-from kernelvet.emulator.places import Tensors, name_address, name_global_address, shared_skew
+from kernelvet.emulator.places import Tensors, name_address, name_global_address, shared_start
 from kernelvet.model.finding import Finding, Kind
 
 LIMITS = {
     Event.OUT_OF_MEMORY: f"needs more memory than there is, or than {Constant.MAX_STATE_GIB} GiB",
     Event.TOO_MANY_HAZARDS: f"has doubtful reads at more than {Constant.MAX_HAZARDS} places",
+    Event.INTERLEAVED_MAP: "needs an interleaved tensor map, which the emulator does not support",
 }
 
 # {place} names the address, {other} the second thread, and {0} is the report itself.
@@ -90,7 +91,99 @@ _WORDING = {
     Event.ASSERTION: (Kind.CRASH, "failed the assertion `{text}`"),
     Event.STACK_OVERFLOW: (Kind.CRASH, "overflowed its stack"),
     Event.BAD_CALL: (Kind.CRASH, "called {0.address:#x}, which is no function of that signature"),
+    Event.UNFENCED_PROXY: (
+        Kind.RACE,
+        "read {place}, which {other} wrote, with no proxy fence (fence.proxy.async) in between",
+    ),
+    Event.UNRELEASED_TENSOR_MAP: (
+        Kind.RACE,
+        "used the tensor map at {place}, which {other} wrote, and no fence released it "
+        "(tensormap.cp_fenceproxy or fence.proxy.tensormap::generic.release)",
+    ),
+    Event.UNACQUIRED_TENSOR_MAP: (
+        Kind.RACE,
+        "used the tensor map at {place}, which {other} wrote, and no fence acquired it "
+        "(fence.proxy.tensormap::generic.acquire)",
+    ),
+    Event.UNSET_MBARRIER: (
+        Kind.UNINITIALISED_READ,
+        "used {place} as an mbarrier, before its init or after it was invalidated or overwritten",
+    ),
+    Event.EARLY_MBARRIER: (
+        Kind.RACE,
+        "used the mbarrier at {place}, which {other} initialises, with nothing to order them",
+    ),
+    Event.FOREIGN_MBARRIER: (
+        Kind.CRASH,
+        "used {place} as an mbarrier, which must be in the shared memory of the block that "
+        "initialises it, waits at it or receives the copy",
+    ),
+    Event.BAD_MBARRIER_COUNT: (
+        Kind.CRASH,
+        "gave the mbarrier at {place} a count of {0.detail}, outside {0.size} to 2^20 - 1",
+    ),
+    Event.SURPLUS_ARRIVAL: (
+        Kind.BARRIER_DIVERGENCE,
+        "arrived with a count of {0.size} at the mbarrier at {place}, whose phase lacks only "
+        "{0.detail} of the arrivals that {other} set it to expect",
+    ),
+    Event.SURPLUS_BYTES: (
+        Kind.RACE,
+        "brings the mbarrier at {place} {0.detail} more bytes than {other} told it to expect, so "
+        "its phase may end too soon, or never",
+    ),
+    Event.MISSING_BYTES: (
+        Kind.HANG,
+        "waits for ever at the mbarrier at {place}, for {0.detail} more bytes than the copies "
+        "bring. They were expected by {other}",
+    ),
+    Event.MISSING_ARRIVALS: (
+        Kind.HANG,
+        "waits for ever for phase {0.size} of the mbarrier at {place}, which lacks {0.detail} of "
+        "its arrivals: the parity or the count is wrong. The latest arrival or init was by {other}",
+    ),
+    Event.CLUSTER_DEADLOCK: (
+        Kind.BARRIER_DIVERGENCE,
+        "waits at the cluster's barrier, at which {other} never arrives",
+    ),
+    Event.BLOCK_UNSTARTED: (
+        Kind.RACE,
+        "used {place}, which may not have started: no cluster barrier comes first",
+    ),
+    Event.BLOCK_GONE: (
+        Kind.RACE,
+        "used {place}, whose block may have exited by then: nothing makes {other} wait for it",
+    ),
+    Event.BAD_COPY_SIZE: (
+        Kind.MISALIGNED_ACCESS,
+        "copied {0.size} bytes in bulk to {place}, and that is not a multiple of 16",
+    ),
+    Event.MISALIGNED_COPY: (
+        Kind.MISALIGNED_ACCESS,
+        "started a copy with {place}, whose address must be a multiple of {0.size}",
+    ),
+    Event.MISPLACED_TENSOR_MAP: (
+        Kind.CRASH,
+        "used {place} as a tensor map, which must be a `const __grid_constant__` parameter, or in "
+        "constant or global memory",
+    ),
+    Event.BAD_TENSOR_MAP: (Kind.CRASH, "used {place}, which is no tensor map of rank {0.size}"),
+    Event.NEGATIVE_CORNER: (
+        Kind.CRASH,
+        "stored a box that starts at -{0.detail} on axis {0.size}. Only a load may start below 0",
+    ),
 }
+_ACTORS = {
+    Actor.COPY: "cp.async",
+    Actor.BULK_COPY: "bulk copy",
+    Actor.TENSOR_COPY: "tensor copy",
+    Actor.ASYNC_STORE: "st.async",
+    Actor.WGMMA: "wgmma",
+}
+_RACE_IN_FLIGHT = "read {place}, which {other} writes, and neither waits for the other to complete"
+_GLOBAL_MEMORY = region_start(Constant.FIRST_HOST_REGION)
+_OUTSIDE = (Event.STRAY_READ, Event.STRAY_WRITE, Event.GAP_READ)
+_OUTSIDE_ITS_TENSOR = ": the tensor map reaches outside its tensor"
 _UNDECLARED_ALIGNMENT = (
     "{verb} {0.size} bytes at {place}, and that array is not declared `__align__({0.size})`"
 )
@@ -111,15 +204,18 @@ def explain_host_access(event: int, address: int, tensors: Tensors) -> Finding:
 
 
 def explain(report: Any, launch: LaunchRecord, tensors: Tensors, text: str = "") -> Finding:
-    def name_thread(block: int, thread: int) -> str:
+    def name_thread(block: int, thread: int, actor: int) -> str:
         number = block - 1 if launch.only_block is None else launch.only_block  # it may pass 2^32
-        return f"block {_position(number, launch.grid)}, thread {_position(thread, launch.block)}"
+        name = f"block {_position(number, launch.grid)}, thread {_position(thread, launch.block)}"
+        return f"the {_ACTORS[actor]} of {name}" if actor else name
 
     kind, wording = _WORDING[report.event]
     if report.event == Event.MISALIGNED and (
-        report.address % report.size == shared_skew(report.address, launch) % report.size
+        report.address % report.size == shared_start(report.address, launch) % report.size
     ):
         wording = _UNDECLARED_ALIGNMENT
+    elif report.event == Event.RACING_READ and (report.actor or report.other_actor):
+        wording = _RACE_IN_FLIGHT
     manifest = launch.manifest
     place = ""
     if "{place}" in wording:
@@ -127,12 +223,20 @@ def explain(report: Any, launch: LaunchRecord, tensors: Tensors, text: str = "")
         if report.event in (Event.STRAY_READ, Event.STRAY_WRITE, Event.READ_ONLY_WRITE):
             address += report.detail  # to the first byte that is at fault
         place = name_address(address, tensors, launch, report.local_array)
-        if address != report.address:  # too wide a vector, or a pointer of the wrong type
+        if (
+            report.actor == Actor.TENSOR_COPY
+            and report.event in _OUTSIDE
+            and address >= _GLOBAL_MEMORY
+        ):
+            place += _OUTSIDE_ITS_TENSOR
+        elif (
+            address != report.address and not report.actor
+        ):  # too wide a vector, or a pointer of the wrong type
             place += f", in an access of {report.size} bytes"
     message = wording.format(
         report,
         place=place,
-        other=name_thread(report.other_block, report.other_thread),
+        other=name_thread(report.other_block, report.other_thread, report.other_actor),
         verb="wrote" if report.detail else "read",
         text=text,
     )
@@ -142,4 +246,6 @@ def explain(report: Any, launch: LaunchRecord, tensors: Tensors, text: str = "")
         ptx_lines := [str(manifest.sites[s][1]) for s in sites if manifest.sites[s][1]]
     ):
         message += f" (PTX line {' and '.join(ptx_lines)})"
-    return Finding(kind, f"{name_thread(report.block, report.thread)} {message}", lines)
+    return Finding(
+        kind, f"{name_thread(report.block, report.thread, report.actor)} {message}", lines
+    )

@@ -26,6 +26,7 @@ MAX_BLOCKS = (1 << 32) - 1
 _WORK_A_LAUNCH = 5000
 _LAUNCH = struct.Struct(f"{ctypes.sizeof(abi.Launch) // 8}q")
 _NO_TRIAL = Trial()
+_NO_CLUSTER = (1, 1, 1)
 _FINISHED = int(Event.FINISHED)
 _EVERY_SITE, _NO_SITE = -1, 1 << 32
 _TOLERABLE = (Kind.OUT_OF_BOUNDS_READ, Kind.RACE)
@@ -73,15 +74,18 @@ class Machine(Buffers):
         *,
         variables: Variables | None = None,
         cooperative: bool = False,
+        cluster: Sequence[int] | None = None,
         only_block: int | None = None,
     ) -> None:
         """Run a kernel to its end. Raises KernelFault if it is certainly wrong.
 
         Without `variables`, the program has its own, which last for this case. With
-        `only_block`, the block of that number runs alone, and the case counts as cut short.
+        `only_block`, the cluster with that block runs alone, and the case counts as cut short.
         """
         self._cut_short, was_cut_short = True, self._cut_short
-        if refusal := program.refusal(grid, block, arguments, shared_bytes):
+        cluster = cluster or program.required_cluster
+        refusal = program.refusal(grid, block, arguments, shared_bytes)
+        if refusal := refusal or program.cluster_refusal(grid, cluster):
             raise KernelFault(Finding(Kind.INVALID_LAUNCH, f"{program.entry} {refusal}"))
         threads = math.prod(block) * (math.prod(grid) if only_block is None else 1)
         work_before = self.work + _WORK_A_LAUNCH
@@ -95,6 +99,7 @@ class Machine(Buffers):
             program.manifest,
             grid,
             block,
+            cluster or _NO_CLUSTER,
             shared_bytes,
             cooperative,
             self.strict,
@@ -111,12 +116,14 @@ class Machine(Buffers):
             len(self._launches),
             *grid,
             *block,
+            *record.cluster,
+            cluster is not None,
             shared_bytes,
             -1 if trial.poison is None else trial.poison,
             _EVERY_SITE if trial.site is None else _site_in(program, trial.site),
             trial.reverse,
             self.strict,
-            -1 if only_block is None else only_block,
+            -1 if only_block is None else _cluster_of(only_block, record),
         )
         packed = b"".join(arguments)  # the runtime reads this until the launch ends
         started = time.perf_counter()
@@ -156,6 +163,7 @@ class Machine(Buffers):
         budget = self._patience * progress.hang_budget(self._elements, resident_threads)
         if idle_work > budget:
             report.event = Event.HANG
+            self._runtime.explain_hang(self._handle)
             raise KernelFault(explain(report, launch, self._tensors))
         if idle_work > progress.MAX_IDLE_WORK:
             raise TooLarge(f"{program.entry} runs for too long with no thread ending")
@@ -194,6 +202,8 @@ class Machine(Buffers):
             needs_workspace = program.manifest.reads_grid_workspace and not launch.cooperative
             if event == Event.TRAP and needs_workspace:
                 report.event = Event.NOT_COOPERATIVE
+            if event == Event.CYCLE:
+                self._runtime.explain_hang(self._handle)
             text = printing.read_string(peek, report.address) if event == Event.ASSERTION else ""
             finding = explain(report, launch, self._tensors, text)
             if finding.kind not in _TOLERABLE or not self.tolerates(finding):
@@ -226,6 +236,15 @@ class Machine(Buffers):
             feedback.merge(coverage.read_counters(program.manifest, counters))
         self._counters.clear()
         return feedback
+
+
+def _cluster_of(block: int, launch: LaunchRecord) -> int:
+    number, clusters = 0, 1
+    for extent, size in zip(launch.grid, launch.cluster, strict=True):
+        block, index = divmod(block, extent)
+        number += index // size * clusters
+        clusters *= extent // size
+    return number
 
 
 def _site_in(program: Program, site: str) -> int:

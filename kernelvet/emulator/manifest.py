@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from kernelvet.model.finding import SourceLine
 
 WIDEST_ACCESS = 16
+_WIDEST_ALIGNMENT = 1024  # that of a swizzle's pattern, and of the start of shared memory
+_LINE_BYTES = 64
 
 
 class Array(NamedTuple):
@@ -24,6 +26,10 @@ class Manifest:
     parameter_sizes: list[int] = field(default_factory=list)
     max_block: list[int] = field(default_factory=list)
     required_block: list[int] = field(default_factory=list)
+    required_cluster: list[int] = field(default_factory=list)
+    max_cluster_blocks: list[int] = field(default_factory=list)
+    needs_cluster: bool = False
+    maps_shared: bool = False  # whether it can reach another block's shared memory
     stack_bytes: int = 0
     static_shared_bytes: int = 0
     instruction_count: int = 0
@@ -41,19 +47,23 @@ class Manifest:
     def __post_init__(self) -> None:
         self.arrays = {space: [Array(*a) for a in arrays] for space, arrays in self.arrays.items()}
 
-    def shared_skews(self, strict: bool) -> list[int]:
-        """How far past a multiple of 16 each shared array starts, so as to be barely aligned.
+    def shared_offsets(self, strict: bool) -> list[int]:
+        """Where each shared array starts, so as to be barely aligned. The dynamic one lies last.
 
         An array has only its declared alignment. But if the others' sizes are all multiples of 16,
         say, then no order can misalign it, and only strict checks do.
         """
         arrays = self.arrays["shared"]
-        skews = []
-        for slot, array in enumerate(arrays):
-            before = (other.size for i, other in enumerate(arrays) if i != slot)
-            alignment = max(array.alignment, 1 if strict else math.gcd(WIDEST_ACCESS, *before))
-            skews.append(alignment % WIDEST_ACCESS)
-        return skews
+        offsets, end = [0] * len(arrays), 0
+        for slot in (*range(1, len(arrays)), 0):
+            others = (other.size for i, other in enumerate(arrays) if i != slot)
+            by_luck = 1 if strict and slot else math.gcd(_WIDEST_ALIGNMENT, *others)
+            alignment = min(max(arrays[slot].alignment, by_luck), _WIDEST_ALIGNMENT)
+            period = min(2 * alignment, _WIDEST_ALIGNMENT)
+            end += -end % _LINE_BYTES
+            offsets[slot] = end + (alignment - end) % period
+            end = offsets[slot] + arrays[slot].size
+        return offsets
 
     def lines(self, site: int) -> tuple[SourceLine, ...]:
         file, line = self.sites[site]
@@ -67,6 +77,7 @@ class LaunchRecord(NamedTuple):
     manifest: Manifest
     grid: Sequence[int]
     block: Sequence[int]
+    cluster: Sequence[int]
     shared_bytes: int
     cooperative: bool
     strict: bool

@@ -44,6 +44,7 @@ class Runtime:
         self.declare = bind("declare", c_void_p, ctypes.c_char_p)
         self.launch = bind("launch", c_void_p, ctypes.c_char_p, ctypes.c_char_p)
         self.resume = bind("resume", c_void_p)
+        self.explain_hang = bind("explain_hang", c_void_p)
         self.fault = bind("fault", c_void_p)
         self.hazard = bind("hazard", c_void_p, c_uint64)
         self.peek = bind("peek", c_void_p, c_uint64)

@@ -1,5 +1,6 @@
 """Names for addresses: a tensor and index, or an array and byte."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -97,11 +98,11 @@ def _bytes(count: int) -> str:
     return "1 byte" if count == 1 else f"{count} bytes"
 
 
-def shared_skew(address: int, launch: LaunchRecord) -> int:
-    """How far past a multiple of 16 the shared array at this address starts, if there is one."""
+def shared_start(address: int, launch: LaunchRecord) -> int:
+    """Where the shared array at this address starts in its block, if there is one."""
     region, within = divmod(address, abi.region_start(1))
-    skews, slot = launch.manifest.shared_skews(launch.strict), within >> Constant.SLOT_BITS
-    return skews[slot] if region == Constant.SHARED_REGION and slot < len(skews) else 0
+    offsets, slot = launch.manifest.shared_offsets(launch.strict), within >> Constant.SLOT_BITS
+    return offsets[slot] if region == Constant.SHARED_REGION and slot < len(offsets) else 0
 
 
 def name_address(
@@ -113,7 +114,13 @@ def name_address(
     manifest = launch.manifest
     region, within = divmod(address, abi.region_start(1))
     slot = within >> Constant.SLOT_BITS
-    offset = within - abi.slot_address(slot)
+    if region == Constant.SHARED_REGION and manifest.maps_shared and slot >= Constant.CLUSTER_SLOTS:
+        steps = slot // Constant.CLUSTER_SLOTS
+        local = address - (steps * Constant.CLUSTER_SLOTS << Constant.SLOT_BITS)
+        owner = f"the block of rank {steps - 1}"
+        owner += ", which the cluster lacks" * (steps > math.prod(launch.cluster))
+        return f"{name_address(local, tensors, launch, 0)} in {owner}"
+    offset = within - abi.slot_address(slot) - shared_start(address, launch)
     if region == Constant.LOCAL_REGION:
         if not local_array:
             return "a local address that is in no array"
@@ -128,7 +135,6 @@ def name_address(
         kind = "shared" if shared else "constant"
         if slot >= len(arrays):
             return f"a {kind} address that is in no array"
-        offset -= shared_skew(address, launch)
         label = "" if not shared and slot < len(manifest.parameter_sizes) else f"{kind} array "
         return f"byte {offset} of {label}{arrays[slot].name} ({_bytes(arrays[slot].size)})"
     return name_global_address(address, tensors)

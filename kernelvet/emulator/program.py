@@ -5,11 +5,13 @@ import hashlib
 import itertools
 import json
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 from kernelvet.compiler.cache import cached, load
 from kernelvet.emulator import abi, jit
+from kernelvet.emulator.abi import Constant
 from kernelvet.emulator.manifest import Array, Manifest
 from kernelvet.emulator.native import runtime
 from kernelvet.emulator.translation.checked import ENTRY_SYMBOL
@@ -28,8 +30,8 @@ _SECONDS_TO_LOAD = 0.005  # if another process has optimised it
 _serials = itertools.count(1)
 
 
-def _table(arrays: Sequence[Array], skews: Sequence[int]) -> Any:
-    rows = [(array.size, array.offset, skew) for array, skew in zip(arrays, skews, strict=True)]
+def _table(arrays: Sequence[Array], offsets: Sequence[int]) -> Any:
+    rows = [(array.size, offset) for array, offset in zip(arrays, offsets, strict=True)]
     return (abi.Array * len(rows))(*rows)
 
 
@@ -57,10 +59,12 @@ class Program:
             if load(self._cache_key(optimise=True))
             else _SECONDS_TO_OPTIMISE + _SECONDS_AN_INSTRUCTION * manifest.instruction_count
         )
+        required = manifest.required_cluster
+        self.required_cluster = (*required, 1, 1)[:3] if required else None
 
         shared, constants = manifest.arrays["shared"], manifest.arrays["const"]
-        self._constants = _table(constants, [0] * len(constants))
-        self._shared = [_table(shared, manifest.shared_skews(strict)) for strict in (False, True)]
+        self._constants = _table(constants, [array.offset for array in constants])
+        self._shared = [_table(shared, manifest.shared_offsets(strict)) for strict in (False, True)]
         self.shared_tables = [ctypes.addressof(table) for table in self._shared]  # by strictness
         self._kernel = abi.Kernel(
             address,
@@ -119,6 +123,20 @@ class Program:
 
     def _cache_key(self, optimise: bool) -> tuple[object, ...]:
         return "emulator kernel", self.name, self._exact, optimise, jit.fingerprint()
+
+    def cluster_refusal(self, grid: Sequence[int], cluster: Sequence[int] | None) -> str | None:
+        """Why a GPU would refuse a cluster of this size, or a launch that gives none."""
+        manifest = self.manifest
+        if cluster is None:
+            return "must be launched in clusters" if manifest.needs_cluster else None
+        if self.required_cluster not in (None, tuple(cluster)):
+            return f"requires a cluster of {self.required_cluster}, not {tuple(cluster)}"
+        most = min([int(Constant.MAX_CLUSTER_BLOCKS), *manifest.max_cluster_blocks])
+        if not 1 <= math.prod(cluster) <= most:
+            return f"allows up to {most} blocks in a cluster, not {tuple(cluster)}"
+        if any(map(operator.mod, grid, cluster)):
+            return f"has a grid of {tuple(grid)}, which is not whole clusters of {tuple(cluster)}"
+        return None
 
     def _load(self, optimise: bool) -> tuple[Manifest, int]:
         def build() -> bytes:

@@ -28,7 +28,7 @@ FAULTS = {
     "reads_own_write_read_only": "read state[0] through the read-only cache",
     "overwrites_after_read_only_read": "read state[0] through the read-only cache",
     "shuffles_for_a_barrier": "of shared array tile (256 bytes), which block 0, thread",
-    "signals_copy": "of shared array tile (256 bytes), which block 0, thread",
+    "signals_copy": "tile (256 bytes), which the cp.async of block 0, thread",
     "counts_on_alignment": "and that array is not declared `__align__(16)`",
 }
 STRICT_FAULTS = {

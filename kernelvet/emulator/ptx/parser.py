@@ -93,6 +93,7 @@ class _Parser:
             elif match["file"]:
                 module.files[int(match["number"])] = _unescape(match["path"])
             elif match["target"]:
+                module.target = "".join(re.findall(r"\bsm_\d{1,3}[a-z]?", match["target"])[:1])
                 module.debug = "debug" in match["target"]
             elif match["debug_info"]:
                 module.local_starts = read_variable_starts(match["debug_info"])

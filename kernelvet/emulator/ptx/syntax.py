@@ -86,11 +86,16 @@ class Function:
 
 @dataclass
 class Module:
+    target: str = ""  # such as "sm_90a"
     debug: bool = False
     files: dict[int, str] = field(default_factory=dict)
     variables: dict[str, Declaration] = field(default_factory=dict)
     functions: dict[str, Function] = field(default_factory=dict)
     local_starts: dict[str, dict[int, str]] = field(default_factory=dict)
+
+    @property
+    def has_clusters(self) -> bool:
+        return int(re.sub(r"\D", "", self.target) or 0) >= 90
 
 
 def source_name(symbol: str) -> str:

@@ -1,5 +1,5 @@
 // What the runtime shares with Python and with translated code. abi.py reads this file, so every
-// field is eight bytes wide and every constant is a plain number.
+// field is a u32 or eight bytes wide, and every constant is a plain number.
 #pragma once
 
 using u8 = unsigned char;
@@ -23,6 +23,8 @@ enum Constant : u64 {
   FIRST_BUFFER_REGION = 8192,
   FIRST_HEAP_REGION = 73728,
   END_REGION = 139264,
+  CLUSTER_SLOTS = 32,  // another block's shared arrays lie this many slots on, times its rank + 1
+  MAX_CLUSTER_BLOCKS = 16,
   SITE_BITS = 19,
   WORK_A_THREAD = 16,
   WORK_A_SLICE = 2097152,         // between visits to Python, which is where Ctrl-C is seen
@@ -36,8 +38,8 @@ enum Constant : u64 {
   TILE_BYTES = 65536,  // for each warp's matrix operands and results
 };
 
-// The first two are weak, in PTX's terms. UNCACHED is a read that passes the L1 cache by. FLAG is a
-// plain store straight after a fence, which is how old code raises a flag.
+// The first two are weak, in PTX's terms. UNCACHED is a read that passes the L1 cache by, or a
+// copy's write. FLAG is a plain store straight after a fence, which is how old code raises a flag.
 enum Strength : u64 { PLAIN, UNCACHED, FLAG, VOLATILE, BLOCK_ATOMIC, ATOMIC };
 
 // An access's mode is its strength, plus any of these.
@@ -93,6 +95,32 @@ struct MatrixStep {
   u64 d;
 };
 
+// What made an access: a thread itself, or work that it started.
+enum Actor : u64 { THREAD, COPY, BULK_COPY, TENSOR_COPY, ASYNC_STORE, WGMMA };
+
+// What a proxy fence orders a thread's writes before.
+enum Proxy : u64 { ASYNC_SHARED, ASYNC_GLOBAL, TENSOR_MAP_RELEASE, TENSOR_MAP_ACQUIRE };
+
+// What a copy does with the value that is already at its destination.
+enum Reduction : u64 { REPLACE, ADD, MIN, MAX, INC, DEC, AND, OR, XOR };
+
+// A tensor map's type of element, numbered as tensormap.replace does.
+enum MapType : u64 {
+  MAP_U8,
+  MAP_U16,
+  MAP_U32,
+  MAP_S32,
+  MAP_U64,
+  MAP_S64,
+  MAP_F16,
+  MAP_F32,
+  MAP_F32_FTZ,
+  MAP_F64,
+  MAP_BF16,
+  MAP_TF32,
+  MAP_TF32_FTZ,
+};
+
 // Why control came back to Python, or what a hazard is.
 enum Event : u64 {
   FINISHED,
@@ -128,13 +156,34 @@ enum Event : u64 {
   UNACQUIRED_READ,
   READ_ONLY_RACE,
   IDLE_LANE_READ,
+  UNFENCED_PROXY,
+  UNRELEASED_TENSOR_MAP,
+  UNACQUIRED_TENSOR_MAP,
+  UNSET_MBARRIER,
+  EARLY_MBARRIER,
+  FOREIGN_MBARRIER,
+  BAD_MBARRIER_COUNT,
+  SURPLUS_ARRIVAL,
+  SURPLUS_BYTES,
+  MISSING_BYTES,
+  MISSING_ARRIVALS,
+  CLUSTER_DEADLOCK,
+  BLOCK_UNSTARTED,
+  BLOCK_GONE,
+  BAD_COPY_SIZE,
+  MISALIGNED_COPY,
+  MISPLACED_TENSOR_MAP,
+  BAD_TENSOR_MAP,
+  NEGATIVE_CORNER,
+  INTERLEAVED_MAP,
 };
 
 // A shared or constant array, or a parameter.
 struct Array {
   u64 size;
-  u64 offset;  // in a block's shared memory, the table of symbols or the arguments
-  u64 skew;    // how far a shared array starts past the middle of its slot
+  // In the table of symbols, the arguments or a block's shared memory. A shared array starts as far
+  // past the middle of its slot, so the low 18 bits of an address are its place in the block.
+  u64 offset;
 };
 
 // Where a __device__ or __constant__ variable is.
@@ -164,12 +213,14 @@ struct Launch {
   u64 number;  // from 1 in each case
   u64 nctaid[3];
   u64 ntid[3];
+  u64 cluster_nctaid[3];
+  u64 is_explicit_cluster;
   u64 dynamic_smem_size;
   i64 poison;       // negative for none
   i64 poison_site;  // negative for all
   u64 reverse;
   u64 strict;
-  i64 only_block;  // negative for all
+  i64 only_block;  // the number of its cluster; negative for all
 };
 
 // The head of a machine.
@@ -187,6 +238,7 @@ struct Registers {
   u64 ctaid[3];
   u64 exchange[9];  // operands and results of warp instructions
   u64 frame_count;
+  u64 exit_site;  // from sm_90 on
   void* stack_pointer;  // null until it first waits
 };
 
@@ -204,4 +256,21 @@ struct Report {
   u64 other_site;
   u64 other_block;
   u64 other_thread;
+  u64 actor;
+  u64 other_actor;
+};
+
+// Our own layout of a CUtensorMap. Axis 0 is the innermost.
+struct TensorMap {
+  u64 global_address;
+  u64 unused;            // CUTLASS and Triton clear a bit of this word
+  u64 global_stride[4];  // in bytes, from axis 1 on
+  u32 global_dim[5];     // 0 stands for 2^32
+  u32 box_dim[5];
+  u32 element_stride[5];
+  u32 rank;  // less one
+  u32 elemtype;
+  u32 interleave_layout;
+  u32 swizzle_mode;
+  u32 fill_mode;
 };

@@ -62,7 +62,7 @@ HOT void poll(Thread* thread) {
 COLD void watch(Thread* thread, u64 address, u64 value) {
   if (address == thread->polled_address) {
     if (value == thread->polled_value) thread->polls += REPEATED_POLL;
-    if (value != thread->polled_value) thread->block->idle_stalls = 0;
+    if (value != thread->polled_value) thread->block->cluster->idle_stalls = 0;
   }
   thread->polled_address = address;
   thread->polled_value = value;
@@ -79,15 +79,18 @@ COLD const u8* tracked_load(Thread* thread, u64 address, u64 size, u64 site, u64
   const u8* data;
   bool writable = true;
   if (is_shared(address)) {
-    i64 offset = locate_shared(machine, address, size);
+    Block* owner = owner_of(thread, address);
+    u64 local = local_address(machine, address);
+    i64 offset = locate_shared(machine, local, size);
     if (offset < 0 && mode & MAY_BE_WIDENED) {
       u64 inside;
-      offset = locate_overlap(machine, address, size, &inside);
+      offset = locate_overlap(machine, local, size, &inside);
       gaps = bytes & ~inside;
     }
     if (offset < 0) return stray_read(thread, address, size, site, mode);
-    data = thread->block->shared + offset;
-    touch.line = &thread->block->lines[u64(offset) / LINE];
+    if (owner != thread->block) visit(thread, owner, address, access_at(thread, site));
+    data = owner->shared + offset;
+    touch.line = &owner->lines[u64(offset) / LINE];
   } else {
     Region* region = locate_global(thread, address);
     if (!region) return stray_read(thread, address, size, site, mode);
@@ -167,15 +170,18 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size, u
   Touch touch = {thread, nullptr, address, u32(size), site, mode};
   u8* data;
   if (is_shared(address)) {
-    i64 offset = locate_shared(machine, address, size);
+    Block* owner = owner_of(thread, address);
+    u64 local = local_address(machine, address);
+    i64 offset = locate_shared(machine, local, size);
     if (offset < 0 && mode & MAY_BE_WIDENED) {
       u64 inside;
-      offset = locate_overlap(machine, address, size, &inside);
+      offset = locate_overlap(machine, local, size, &inside);
       if (nonzero_bytes(low ^ high) << address % LINE & ~inside) offset = -1;
     }
     if (offset < 0) fail(thread, STRAY_WRITE, site, address, size);
-    data = thread->block->shared + offset;
-    touch.line = &thread->block->lines[u64(offset) / LINE];
+    if (owner != thread->block) visit(thread, owner, address, access_at(thread, site));
+    data = owner->shared + offset;
+    touch.line = &owner->lines[u64(offset) / LINE];
   } else {
     Region* region = locate_global(thread, address);
     if (!region) fail(thread, STRAY_WRITE, site, address, size);
@@ -191,7 +197,7 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size, u
   write_words(data, size, low, high);
   if (!changed && !blank) return;  // as after a failed compare-and-swap
   machine->changed = true;
-  if (touch.strength() != PLAIN && thread->knowledge.fenced[BLOCK_SCOPE])
+  if (!is_weak(touch.strength()) && thread->knowledge.fenced[BLOCK_SCOPE])
     release(thread, address, low);
   if (mode & MAY_LOCK && machine->launch.strict) {
     thread->lock = {address, high};

@@ -81,3 +81,11 @@ COLD void insert(Machine* machine, Arena* arena, Table* table, u64 key, void* va
   *probe(*table, key) = {key, value};
   ++table->count;
 }
+
+// The value under this key, which is made of zeros if there is none.
+template <class T>
+HOT T* find_or_make(Machine* machine, Arena* arena, Table* table, u64 key) {
+  auto* value = static_cast<T*>(find(*table, key));
+  if (!value) insert(machine, arena, table, key, value = make<T>(machine, arena));
+  return value;
+}

@@ -42,7 +42,15 @@ HOT i64 locate_shared(const Machine* machine, u64 address, u64 size) {
   u64 slot = slot_of(address), offset = offset_in_slot(address);
   if (slot >= machine->launch.kernel->shared_count) return -1;
   const Array& array = machine->launch.shared[slot];
-  return fits(offset - array.skew, size, array.size) ? array.offset + offset : -1;
+  return fits(offset - array.offset, size, array.size) ? offset : -1;
+}
+
+// The address of a place in the block's shared memory. Between arrays, it is past the end of one.
+HOT u64 shared_address(const Machine* machine, u32 offset) {
+  const Array* arrays = machine->launch.shared;
+  u64 slot = offset >= arrays[0].offset ? 0 : machine->launch.kernel->shared_count - 1;
+  LOOP while (slot > 1 && offset < arrays[slot].offset) slot -= 1;
+  return (SHARED_REGION << REGION_BITS) + ((2 * slot + 1) << (SLOT_BITS - 1)) + offset;
 }
 
 // As locate_shared, for an access that need only overlap an array. Sets a bit for each byte inside.

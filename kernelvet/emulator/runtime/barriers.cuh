@@ -1,14 +1,10 @@
 // Block barriers. As on a GPU they count warps, and a warp arrives once all its live lanes have.
 #pragma once
 
-#include "collectives.cuh"
-
-HOT Access waiting_at(const Thread* thread) {
-  return {thread->block->number, PLAIN, 0, u32(thread->index), NEWS, false, thread->site};
-}
+#include "cluster_barrier.cuh"
 
 COLD void fail_beside(Thread* thread, Event event, const Thread* other, u64 detail = 0) {
-  Access place = waiting_at(other);
+  Access place = access_at(other, other->site);
   fail(thread, event, thread->site, 0, 0, detail, &place);
 }
 
@@ -135,6 +131,8 @@ COLD void after_exit(Thread* thread) {
   Block* block = thread->block;
   Warp* warp = thread->warp;
   if (block->informed) learn(machine, &block->departed, thread->knowledge);
+  block->last_exit = access_at(thread, thread->exit_site);
+  if (block->cluster->is_arriving) complete_cluster_phase(machine, block->cluster, warp);
   EACH_BIT(lane, warp->gathering) {
     if (warp->gathering >> lane & 1) meet_if_complete(warp->lanes[lane]);
   }

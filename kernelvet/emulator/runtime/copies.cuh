@@ -1,7 +1,7 @@
-// cp.async, and the barrier objects that can wait for it.
+// cp.async, which copies a few bytes from global to shared memory.
 #pragma once
 
-#include "access.cuh"
+#include "mbarriers.cuh"
 
 // An asynchronous copy writes at once, but its bytes count as unwritten until it is waited for.
 EXPORT void kv_copy_async(Thread* thread, u64 to, u64 from, u64 size, u64 source_size, u64 site) {
@@ -21,7 +21,7 @@ EXPORT void kv_copy_async(Thread* thread, u64 to, u64 from, u64 size, u64 source
   bool same =
       read_word(data, size) == words[0] && (size < 16 || read_word(data + 8, 8) == words[1]);
   bool idle = same && !(touch.bytes() & ~touch.line->initialised);
-  kv_store(thread, to, words[0], words[1], size, site);
+  kv_store(thread, to, words[0], words[1], size, site | UNCACHED << 32);
   if (idle) return;
   touch.line->initialised &= ~touch.bytes();
   AsyncCopy* copy = block->spare_copies;
@@ -43,7 +43,8 @@ COLD const AsyncCopy* finish_copy(Thread* thread) {
   AsyncCopy* copy = thread->oldest_copy;
   const u8* data = block->shared + locate_shared(thread->machine(), copy->address, copy->size);
   u64 high = copy->size == 16 ? read_word(data + 8, 8) : 0;
-  kv_store(thread, copy->address, read_word(data, copy->size), high, copy->size, copy->site);
+  kv_store(thread, copy->address, read_word(data, copy->size), high, copy->size,
+           copy->site | UNCACHED << 32);
   thread->oldest_copy = copy->next;
   copy->next = block->spare_copies;
   return block->spare_copies = copy;
@@ -61,37 +62,21 @@ EXPORT void kv_await_copies(Thread* thread, u64 groups_left) {
 }
 
 // cp.async.mbarrier.arrive. The copies are over only for those who wait for the object's phase.
-EXPORT void kv_signal_copies(Thread* thread, u64 object) {
+EXPORT void kv_signal_copies(Thread* thread, u64 address, u64 count, u64 site) {
   Block* block = thread->block;
+  u32 subject = FIRST_COPIES_SUBJECT + thread->index;
+  Async copies = start_async(thread, COPY, site, subject, block->now);
   LOOP while (thread->oldest_copy) {
     const AsyncCopy* copy = finish_copy(thread);
     u64 offset = locate_shared(thread->machine(), copy->address, copy->size);
     Touch touch = {thread, &block->lines[offset / LINE], copy->address, copy->size};
     LOOP for (u32 cell = touch.first_cell(); cell < touch.end_cell(); ++cell) {
       touch.line->writes[cell].block = ASYNCHRONOUS;
+      touch.line->writes[cell].time = copies.record.time;
     }
   }
   u32 time = thread->copies_signalled = ++block->now;
-  const Facts* facts = released(thread, object, BLOCK_SCOPE);
-  facts = add_fact(thread, facts, FIRST_COPIES_SUBJECT + thread->index, time);
-  set_released(thread, object, BLOCK_SCOPE, facts);
-}
-
-// An object's 64 bits hold the arrivals still pending, those expected in each phase, and the phase.
-// Waiters read only the upper half, through which all the arrivals release when a phase ends. So a
-// slow waiter does not learn what a quick thread has since done. Returns the object as it was.
-EXPORT u64 kv_arrive(Thread* thread, u64 object, u64 count, u64 drops, u64 site) {
-  constexpr u64 COUNT_MASK = (1 << 20) - 1, PHASE = 1ull << 63;
-  Knowledge before = thread->knowledge;
-  u64 old = read_word(kv_load(thread, object, 8, site, BLOCK_ATOMIC + UPDATE), 8);
-  u64 state = old - count - (drops ? count << 32 : 0);
-  bool ends_phase = !(state & COUNT_MASK);
-  if (ends_phase) state = (state ^ PHASE) | (state >> 32 & COUNT_MASK);
-  thread->knowledge = {};  // so that the store releases nothing
-  kv_store(thread, object, state, 0, 8, site | u64(BLOCK_ATOMIC) << 32);
-  thread->knowledge = before;  // to arrive is not to wait
-  const Facts* facts = publish(thread, released(thread, object, BLOCK_SCOPE), ++thread->block->now);
-  set_released(thread, object, BLOCK_SCOPE, facts);
-  if (ends_phase) set_released(thread, object + 4, BLOCK_SCOPE, facts);
-  return old;
+  Mbarrier* barrier = find_mbarrier(thread, address, site);
+  barrier->arriving = add_fact(thread, barrier->arriving, subject, time);
+  kv_arrive(thread, address, count, 0, false, true, site);
 }

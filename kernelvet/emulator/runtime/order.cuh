@@ -8,13 +8,20 @@
 #include "arena.cuh"
 
 // What a fact can be about, besides a thread.
-constexpr u32 FIRST_COPIES_SUBJECT = 1024;  // a thread's asynchronous copies
+constexpr u32 FIRST_COPIES_SUBJECT = 1024;  // a thread's cp.async
 constexpr u32 FIRST_WARP_SUBJECT = 2048;
 constexpr u32 FIRST_SHUFFLED_SUBJECT = FIRST_WARP_SUBJECT + WARP;  // reads that a warp shuffled
 constexpr u32 BLOCK_SUBJECT = FIRST_SHUFFLED_SUBJECT + WARP;
+// These count groups, or phases, in place of the block's time.
+constexpr u32 FIRST_WGMMA_SUBJECT = BLOCK_SUBJECT + 1;  // a warpgroup's
+constexpr u32 FIRST_BULK_READS_SUBJECT = 3072;          // of a thread's bulk stores
+constexpr u32 FIRST_BULK_WRITES_SUBJECT = 4096;
+constexpr u32 FIRST_MBARRIER_SUBJECT = 5120;  // by its offset, in words
+
+constexpr u32 MEMO_BITS = 8;
 
 // Multiplying spreads the keys, which keeps the trie shallow.
-HOT u64 subject_key(u64 block, u32 subject) { return (block << 12 | subject) * GOLDEN; }
+HOT u64 subject_key(u64 block, u32 subject) { return (block << 20 | subject) * GOLDEN; }
 
 COLD u64 known_until(const Facts* facts, u64 key) {
   LOOP for (u64 path = key; facts && !facts->leaf; path <<= 1) {
@@ -43,15 +50,37 @@ COLD const Facts* join(Machine* machine, const Facts* a, const Facts* b, u32 dep
   return both;
 }
 
-COLD const Facts* add_fact(const Thread* thread, const Facts* facts, u32 subject, u32 time) {
-  Machine* machine = thread->machine();
-  u64 key = subject_key(thread->block->number, subject);
-  if (time <= known_until(facts, key)) return facts;
+HOT const Facts* make_fact(Machine* machine, u64 key, u32 time) {
   Facts* fact = make<Facts>(machine, &machine->launch_arena);
   fact->key = key;
   fact->time = time;
   fact->leaf = true;
-  return join(machine, facts, fact);
+  return fact;
+}
+
+COLD const Facts* add_fact(const Thread* thread, const Facts* facts, u32 subject, u32 time) {
+  Machine* machine = thread->machine();
+  u64 key = subject_key(thread->block->number, subject);
+  if (time <= known_until(facts, key)) return facts;
+  return join(machine, facts, make_fact(machine, key, time));
+}
+
+template <class Function>
+HOT const Facts* memoised(Machine* machine, u64 first, u64 second, Function compute) {
+  if (!machine->memos) machine->memos = make<Memo>(machine, &machine->launch_arena, 1 << MEMO_BITS);
+  Memo& memo = machine->memos[(first * GOLDEN + second) * GOLDEN >> (64 - MEMO_BITS)];
+  if (memo.first != first || memo.second != second) memo = {first, second, compute()};
+  return memo.result;
+}
+
+// The thread acquires what it waited for. Threads that knew the same still share their facts.
+COLD void hear(Thread* thread, const Facts* news) {
+  Machine* machine = thread->machine();
+  Knowledge& own = thread->knowledge;
+  if (own.unacquired) own.acquired = join(machine, own.acquired, news);
+  own.facts =
+      memoised(machine, u64(own.facts), u64(news), [&] { return join(machine, own.facts, news); });
+  thread->block->informed = true;
 }
 
 HOT const Facts* acquired_facts(const Knowledge& knowledge) {
@@ -82,6 +111,21 @@ HOT bool same_warp(const Thread* thread, const Access& access) {
   return access.block == thread->block->number && access.thread / WARP == thread->index / WARP;
 }
 
+HOT bool is_among(const Machine* machine, const Access& access, const Facts* facts) {
+  if (!facts) return false;
+  if (access.block == ASYNCHRONOUS) {
+    Completion& completion = machine->completions[access.time];
+    if (completion.known_to == facts) return true;
+    if (completion.time >= known_until(facts, completion.key)) return false;
+    completion.known_to = facts;
+    return true;
+  }
+  u32 warp_subject = FIRST_WARP_SUBJECT + access.thread / WARP;
+  return access.time < known_until(facts, subject_key(access.block, BLOCK_SUBJECT)) ||
+         access.time < known_until(facts, subject_key(access.block, warp_subject)) ||
+         access.time < known_until(facts, subject_key(access.block, access.thread));
+}
+
 // Whether the access is among these facts, or before a meeting with its lane.
 COLD bool heard_of(const Thread* thread, const Access& access, const Facts* facts) {
   if (same_warp(thread, access)) {
@@ -89,15 +133,7 @@ COLD bool heard_of(const Thread* thread, const Access& access, const Facts* fact
     if (access.time < warp->synced) return true;
     if (warp->seen && access.time < warp->seen[thread->lane()][access.thread % WARP]) return true;
   }
-  if (!facts) return false;
-  if (access.block == ASYNCHRONOUS) {
-    u32 subject = FIRST_COPIES_SUBJECT + access.thread;
-    return access.time < known_until(facts, subject_key(thread->block->number, subject));
-  }
-  u32 warp_subject = FIRST_WARP_SUBJECT + access.thread / WARP;
-  return access.time < known_until(facts, subject_key(access.block, BLOCK_SUBJECT)) ||
-         access.time < known_until(facts, subject_key(access.block, warp_subject)) ||
-         access.time < known_until(facts, subject_key(access.block, access.thread));
+  return is_among(thread->machine(), access, facts);
 }
 
 // Whether there was no such access, or it was the thread's own, or a block barrier lies between.
@@ -130,6 +166,19 @@ COLD bool was_shuffled(const Thread* thread, const Access& read) {
   if (same_warp(thread, read) && read.time < thread->shuffled) return true;
   u64 key = subject_key(read.block, FIRST_SHUFFLED_SUBJECT + read.thread / WARP);
   return read.time < known_until(thread->knowledge.facts, key);
+}
+
+// What the thread does now, at this site.
+HOT Access access_at(const Thread* thread, u32 site) {
+  const Block* block = thread->block;
+  return {block->number, PLAIN, block->now, u32(thread->index), NEWS, false, site};
+}
+
+HOT Waits& waits_of(const Thread* thread) {
+  Machine* machine = thread->machine();
+  Block* block = thread->block;
+  if (!block->waits) block->waits = make<Waits>(machine, &block->arena, machine->block_threads);
+  return block->waits[thread->index];
 }
 
 COLD void collect_knowledge(const Warp* warp, u32 lanes, Knowledge* pool) {

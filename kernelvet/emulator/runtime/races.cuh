@@ -24,14 +24,15 @@ COLD void note_race(const Touch& touch, Event event, const Access& read, const A
                     bool certain = false) {
   Machine* machine = touch.thread->machine();
   if (Report* hazard = note_hazard(touch.thread, event, read.site, touch.address, touch.size)) {
-    hazard->block = read.block;
-    hazard->thread = read.thread;
-    name_other(*hazard, write);
+    name_first(machine, *hazard, read);
+    name_other(machine, *hazard, write);
     if (certain || touch.strict()) escalate(machine);
   }
   // The read found nothing written only because it came too early.
   Report* symptom = read.effect == NO_NEWS ? find_hazard(machine, BLANK_READ, read.site) : nullptr;
-  if (symptom && symptom->address / LINE == touch.address / LINE) name_other(*symptom, write);
+  if (symptom && symptom->address / LINE == touch.address / LINE) {
+    name_other(machine, *symptom, write);
+  }
 }
 
 // Two signals are atomic with respect to each other only if each one's scope takes in both threads.
@@ -162,7 +163,8 @@ HOT void check_earlier_read(const Touch& touch, const Access& read) {
   if (is_ordered(touch, read)) return;
   if (both_signal(touch, read)) return check_scopes(touch, read);
   if (!touch.by_the_letter() && was_shuffled(touch.thread, read)) return;
-  note_race(touch, RACING_READ, read, touch.record());
+  // No order of threads makes an asynchronous read come late, so no rerun could show this.
+  note_race(touch, RACING_READ, read, touch.record(), read.block == ASYNCHRONOUS);
 }
 
 // An atomic whose result is tested has seen all the earlier ones, as a ticket has.

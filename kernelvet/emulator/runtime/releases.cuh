@@ -1,7 +1,7 @@
 // Fences, releases and acquires: how facts pass from thread to thread through a word of memory.
 #pragma once
 
-#include "order.cuh"
+#include "clusters.cuh"
 
 // Adds all that the thread knows to have happened before its fence.
 COLD const Facts* publish(const Thread* thread, const Facts* facts, u32 fenced) {
@@ -23,9 +23,20 @@ COLD const Facts* publish(const Thread* thread, const Facts* facts, u32 fenced) 
   return fenced > covered ? add_fact(thread, facts, thread->index, fenced) : facts;
 }
 
+// For an arrival at a barrier, at this time. A relaxed one releases only what a fence has, and,
+// unless checks are strict, reads: they have been made by then.
+COLD const Facts* publish_arrival(const Thread* thread, const Facts* facts, bool releases,
+                                  u32 time) {
+  if (releases) return publish(thread, facts, time);
+  facts = publish(thread, facts, thread->knowledge.fenced[BLOCK_SCOPE]);
+  return add_fact(thread, facts, FIRST_SHUFFLED_SUBJECT + thread->index / WARP, time);
+}
+
 HOT u64 release_key(const Thread* thread, u64 address, Scope scope) {
   u64 word = address & -4;  // a small atomic may be written as its word, and read by itself
-  return scope == DEVICE_SCOPE ? word : word * GOLDEN + thread->block->number;
+  if (scope == DEVICE_SCOPE) return word;
+  const Block* owner = is_shared(address) ? owner_of(thread, address) : thread->block;
+  return (is_shared(address) ? offset_in_slot(word) : word) * GOLDEN + owner->number;
 }
 
 // What has been released through an address, to every thread or to those of this block.

@@ -25,16 +25,30 @@ HOT Report describe(const Thread* thread, Event event, u64 site, u64 address, u6
   Report report = {
       event,   launch.number, launch.kernel->serial, site, thread->block->number, thread->index,
       address, size};
+  report.actor = thread->machine()->actor;
   if (address >> REGION_BITS == LOCAL_REGION && slot_of(address) < thread->frame_count) {
     report.local_array = thread->frames[slot_of(address)].label;
   }
   return report;
 }
 
-HOT void name_other(Report& report, const Access& other) {
+// Names the block, the thread and what it had started.
+COLD void name_maker(const Machine* machine, const Access& access, u64* block, u64* thread,
+                     u64* actor) {
+  bool is_own = access.block != ASYNCHRONOUS;
+  *block = is_own ? access.block : machine->completions[access.time].block;
+  *thread = access.thread;
+  *actor = is_own ? THREAD : machine->completions[access.time].actor;
+}
+
+HOT void name_first(const Machine* machine, Report& report, const Access& first) {
+  report.site = first.site;
+  name_maker(machine, first, &report.block, &report.thread, &report.actor);
+}
+
+HOT void name_other(const Machine* machine, Report& report, const Access& other) {
   report.other_site = other.site;
-  report.other_block = other.block == ASYNCHRONOUS ? report.block : other.block;
-  report.other_thread = other.thread;
+  name_maker(machine, other, &report.other_block, &report.other_thread, &report.other_actor);
 }
 
 COLD void fail(Thread* thread, Event event, u64 site, u64 address = 0, u64 size = 0, u64 detail = 0,
@@ -42,9 +56,19 @@ COLD void fail(Thread* thread, Event event, u64 site, u64 address = 0, u64 size 
   Machine* machine = thread->machine();
   machine->fault = describe(thread, event, site, address, size);
   machine->fault.detail = detail;
-  if (other) name_other(machine->fault, *other);
+  if (other) name_other(machine, machine->fault, *other);
   machine->paused_thread = thread;
   stop(machine, event);
+}
+
+// Writes the report of a fault that is not the running thread's.
+COLD void blame(Machine* machine, Event event, const Access& first, u64 address, u64 size,
+                u64 detail, const Access& other) {
+  machine->fault = {
+      event, machine->launch.number, machine->launch.kernel->serial, 0, 0, 0, address, size,
+      detail};
+  name_first(machine, machine->fault, first);
+  name_other(machine, machine->fault, other);
 }
 
 COLD Report* find_hazard(Machine* machine, Event event, u64 site) {

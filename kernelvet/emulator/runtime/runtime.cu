@@ -4,6 +4,7 @@
 #include "copies.cuh"
 #include "overflow.cuh"
 #include "shortcuts.cuh"
+#include "tensor_copies.cuh"
 
 constexpr u64 POOLED_THREADS = 4096;  // more than this are given back after a launch
 
@@ -63,10 +64,15 @@ EXPORT u64 kv_launch(Machine* machine, const Launch* launch, const u8* arguments
   launch->shared[0].size = launch->dynamic_smem_size;
   machine->progressed = true;
   start_slice(machine);
-  machine->releases = {};
+  machine->releases = machine->fences = {};
+  machine->completion_count = 0;
+  machine->memos = nullptr;
+  machine->actor = THREAD;
   machine->running = nullptr;
   machine->first_unstarted = machine->resident_blocks = 0;
-  machine->end_unstarted = launch->nctaid[0] * launch->nctaid[1] * launch->nctaid[2];
+  const u64 *grid = launch->nctaid, *cluster = launch->cluster_nctaid;
+  machine->cluster_blocks = cluster[0] * cluster[1] * cluster[2];
+  machine->end_unstarted = grid[0] * grid[1] * grid[2] / machine->cluster_blocks;
   if (launch->only_block >= 0) {
     machine->first_unstarted = launch->only_block;
     machine->end_unstarted = launch->only_block + 1;

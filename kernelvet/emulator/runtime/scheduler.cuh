@@ -1,7 +1,9 @@
-// Who runs next. A thread runs until it waits or ends, a warp until all its lanes do, and a block
-// until it ends or only spins. So a race shows one way round, and the other way in reverse.
+// Who runs next. A thread runs until it waits or ends, a warp until all its lanes do, a block
+// until all its warps do, and a cluster until it ends or only spins. So a race shows one way round,
+// and the other way in reverse.
 #pragma once
 
+#include "clusters.cuh"
 #include "progress.cuh"
 
 constexpr u64 REVERSED_RESIDENT_THREADS = 16384;
@@ -11,6 +13,7 @@ constexpr u64 STACK_COLOURS = 61;  // tops at different offsets, lest all share 
 COLD void after_exit(Thread* thread);
 COLD void converge(Warp* warp);
 COLD void report_deadlock(Block* block);
+COLD void report_cluster_deadlock(Machine* machine, const Cluster* cluster);
 
 HOT u32 first_bit(const Machine* machine, u32 mask) {
   return machine->launch.reverse ? 31 - __clz(mask) : __ffs(mask) - 1;
@@ -69,20 +72,18 @@ COLD Block* make_block(Machine* machine) {
   return machine->made_blocks = block;
 }
 
-COLD Block* start_block(Machine* machine) {
+COLD Block* start_block(Machine* machine, u64 x, u64 y, u64 z) {
   const Launch& launch = machine->launch;
   Block* block = machine->free_blocks ? machine->free_blocks : make_block(machine);
   machine->free_blocks = block->next;
-  // Blocks that wait for earlier ones pile up in reverse; past a point, give them what they need.
-  u64 waiting = machine->resident_blocks++ * machine->block_threads;
-  bool from_end = launch.reverse && waiting < REVERSED_RESIDENT_THREADS;
-  u64 index = from_end ? --machine->end_unstarted : machine->first_unstarted++;
-  block->number = index + 1;
-  block->ctaid[0] = index % launch.nctaid[0];
-  block->ctaid[1] = index / launch.nctaid[0] % launch.nctaid[1];
-  block->ctaid[2] = index / launch.nctaid[0] / launch.nctaid[1];
-  block->now = block->synced = block->stalls = block->idle_stalls = block->open_barriers = 0;
-  block->informed = false;
+  block->number = x + launch.nctaid[0] * (y + launch.nctaid[1] * z) + 1;
+  block->ctaid[0] = x;
+  block->ctaid[1] = y;
+  block->ctaid[2] = z;
+  block->now = block->synced = block->open_barriers = block->cluster_waited = 0;
+  block->waits = nullptr;
+  block->mbarriers = block->visits = {};
+  block->informed = machine->cluster_blocks > 1;  // so that each exit is seen
   block->departed = {};
   block->acquired = nullptr;
   block->spare_copies = nullptr;
@@ -94,7 +95,7 @@ COLD Block* start_block(Machine* machine) {
     u32 lanes = min(WARP, machine->block_threads - i * WARP);
     warp.live = warp.fresh = warp.ready = ~0u >> (WARP - lanes);
     warp.parked = warp.gathering = warp.converging = warp.at_barrier = warp.synced = 0;
-    warp.repeated = 0;
+    warp.repeated = warp.at_cluster_barrier = warp.cluster_arrived = 0;
     warp.seen = nullptr;
     warp.tiles = nullptr;
   }
@@ -108,17 +109,44 @@ COLD Block* start_block(Machine* machine) {
   return block;
 }
 
-// Starts another block if there is room, or else goes to the next in the ring of resident blocks.
+// Returns its first block.
+COLD Block* start_cluster(Machine* machine) {
+  const Launch& launch = machine->launch;
+  // Blocks that wait for earlier ones pile up in reverse; past a point, give them what they need.
+  u64 waiting = machine->resident_blocks * machine->block_threads;
+  bool from_end = launch.reverse && waiting < REVERSED_RESIDENT_THREADS;
+  u64 index = from_end ? --machine->end_unstarted : machine->first_unstarted++;
+  const u64* size = launch.cluster_nctaid;
+  u64 width = launch.nctaid[0] / size[0], height = launch.nctaid[1] / size[1];
+  u64 x = index % width * size[0], y = index / width % height * size[1];
+  u64 z = index / width / height * size[2];
+  Cluster* cluster = nullptr;
+  LOOP for (u32 rank = 0; rank < machine->cluster_blocks; ++rank) {
+    u32 row = rank / u32(size[0]), layer = row / u32(size[1]);
+    Block* block =
+        start_block(machine, x + rank - row * size[0], y + row - layer * size[1], z + layer);
+    if (!rank) *(cluster = &block->own_cluster) = {machine->cluster_blocks};
+    block->cluster = cluster;
+    block->rank = rank;
+    cluster->blocks[rank] = block;
+    cluster->live |= 1u << rank;
+  }
+  machine->resident_blocks += cluster->size;
+  return cluster->blocks[0];
+}
+
+// Starts another cluster if there is room, or else goes to the next in the ring of resident ones.
 COLD void change_block(Machine* machine) {
-  Block* current = machine->running;
-  bool room = (machine->resident_blocks + 1) * max(machine->block_threads, 2 * WARP) <=
-              MAX_RESIDENT_THREADS;
+  Block* current = machine->running ? machine->running->cluster->blocks[0] : nullptr;
+  u64 blocks = machine->resident_blocks + machine->cluster_blocks;
+  bool room = blocks * max(machine->block_threads, 2 * WARP) <= MAX_RESIDENT_THREADS;
   if (machine->first_unstarted < machine->end_unstarted && room) {
     note_novelty(machine);
-    Block* block = start_block(machine);
+    Block* block = start_cluster(machine);
     block->previous = current ? current : block;
     block->next = current ? current->next : block;
-    machine->running = block->previous->next = block->next->previous = block;
+    block->previous->next = block->next->previous = block;
+    machine->running = block->cluster->blocks[first_bit(machine, block->cluster->live)];
   } else if (current) {
     ++machine->visits;
     machine->running = current->next;
@@ -127,29 +155,54 @@ COLD void change_block(Machine* machine) {
   }
 }
 
+COLD void end_cluster(Machine* machine, const Cluster* cluster) {
+  Block* first = cluster->blocks[0];
+  first->previous->next = first->next;
+  first->next->previous = first->previous;
+  machine->running = (machine->resident_blocks -= cluster->size) ? first->previous : nullptr;
+  LOOP for (u32 rank = 0; rank < cluster->size; ++rank) {
+    cluster->blocks[rank]->next = machine->free_blocks;
+    machine->free_blocks = cluster->blocks[rank];
+  }
+  if (machine->fuel < 0) {
+    machine->fault.detail = start_slice(machine);
+    stop(machine, PAUSED);
+  }
+  change_block(machine);
+}
+
+// Runs a block of the cluster that has a thread ready, if there is one.
+HOT bool turn_to_active_block(Machine* machine, const Cluster* cluster) {
+  u32 active = 0;
+  EACH_BIT(rank, cluster->live) active |= u32(cluster->blocks[rank]->active != 0) << rank;
+  if (active) machine->running = cluster->blocks[first_bit(machine, active)];
+  return active;
+}
+
 // No thread of the running block is ready.
 COLD void stall(Machine* machine) {
   Block* block = machine->running;
-  if (!block->live) {
-    block->previous->next = block->next;
-    block->next->previous = block->previous;
-    machine->running = --machine->resident_blocks ? block->previous : nullptr;
-    block->next = machine->free_blocks;
-    machine->free_blocks = block;
-    if (machine->fuel < 0) {
-      machine->fault.detail = start_slice(machine);
-      stop(machine, PAUSED);
+  Cluster* cluster = block->cluster;
+  if (!block->live && cluster->live >> block->rank & 1) {
+    cluster->live &= ~(1u << block->rank);
+    if (block->visits.count) check_visits_are_over(machine, block);
+  }
+  if (!cluster->live) return end_cluster(machine, cluster);
+  if (turn_to_active_block(machine, cluster)) return;
+  EACH_BIT(rank, cluster->live) {
+    Block* member = cluster->blocks[rank];
+    EACH_BIT(index, member->live) {
+      Warp* warp = &member->warps[index];
+      if (warp->parked) wake(member, warp, warp->parked);
+      warp->parked = 0;
     }
-    return change_block(machine);
   }
-  EACH_BIT(index, block->live) {
-    Warp* warp = &block->warps[index];
-    if (warp->parked) wake(block, warp, warp->parked);
-    warp->parked = 0;
+  if (!turn_to_active_block(machine, cluster)) {
+    report_cluster_deadlock(machine, cluster);
+    report_deadlock(cluster->blocks[__ffs(cluster->live) - 1]);
   }
-  if (!block->active) report_deadlock(block);
-  if (++block->stalls < STALLS_A_VISIT && ++block->idle_stalls < IDLE_STALLS_A_VISIT) return;
-  block->stalls = block->idle_stalls = 0;
+  if (++cluster->stalls < STALLS_A_VISIT && ++cluster->idle_stalls < IDLE_STALLS_A_VISIT) return;
+  cluster->stalls = cluster->idle_stalls = 0;
   change_block(machine);
 }
 

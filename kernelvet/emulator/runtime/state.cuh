@@ -64,7 +64,7 @@ enum Effect : u32 {
   NO_NEWS,           // any other write, or a read that found nothing written
 };
 
-// In place of the block, for a copy to shared memory that signals a barrier object when it is done.
+// In place of the block, for an access by asynchronous work. Its time then numbers a Completion.
 constexpr u32 ASYNCHRONOUS = ~0u;
 
 // `Stamp` and `Clocks`, in shortcuts.cuh, know this layout.
@@ -138,6 +138,21 @@ struct Facts {
   bool leaf;
 };
 
+// When a piece of asynchronous work is over: for whoever knows of `key` until after `time`.
+struct Completion {
+  u64 key;
+  u32 time;
+  u32 block;
+  Actor actor;
+  const Facts* known_to;  // the latest facts that were found to include it
+};
+
+// A result that many threads are about to ask for, so that they all share it.
+struct Memo {
+  u64 first, second;
+  const Facts* result;
+};
+
 struct Knowledge {
   const Facts* facts;
   u32 fenced[2];  // the time of the latest fence, by scope
@@ -175,6 +190,7 @@ struct AsyncCopy {
 struct Machine;
 struct Block;
 struct Warp;
+struct Mbarrier;
 
 // A thread lives at the top of its own stack. The fields that every thread uses come first, so that
 // they share a few cache lines.
@@ -209,6 +225,7 @@ struct Thread : Registers {
 
 struct Warp {
   u32 live, fresh, ready, parked, gathering, converging, at_barrier;  // masks of lanes
+  u32 at_cluster_barrier, cluster_arrived;                            // likewise
   u32 synced;         // when all live lanes last met
   u32 (*seen)[WARP];  // when each lane last heard from each other, if only some have met
   u32 repeated;       // just after it last made the same write as another warp
@@ -226,11 +243,31 @@ struct Barrier {
   Knowledge knowledge;
 };
 
+// What a thread has started or waits for. Apart from Thread, as most kernels need none of it.
+struct Waits {
+  const Mbarrier* mbarrier;  // at which its latest wait failed
+  u32 site;
+  bool timed_out;
+  bool has_stored_in_bulk;
+  u32 bulk_groups;
+  u32 cluster_arrived, cluster_waited;  // in phases of the cluster's barrier
+};
+
+// Blocks that start, run and end together. Without a cluster launch, each block is one.
+struct Cluster {
+  u32 size, live;           // the second is a mask of ranks
+  u32 stalls, idle_stalls;  // the second counts those since a polled value last changed
+  u32 phases;               // that its barrier has completed
+  bool is_arriving;
+  const Facts *arriving, *released;
+  Table fences;  // of shared memory: see proxies.cuh
+  Block* blocks[MAX_CLUSTER_BLOCKS];
+};
+
 struct Block {
   u32 number;
   u32 now, synced;
-  u32 live, active;         // masks of warps
-  u32 stalls, idle_stalls;  // the second counts those since a polled value last changed
+  u32 live, active;  // masks of warps
   u32 open_barriers;
   bool informed;  // whether any thread has knowledge to pass on
   Knowledge departed;
@@ -239,8 +276,16 @@ struct Block {
   u8* shared;
   Line* lines;
   AsyncCopy* spare_copies;
+  Cluster* cluster;
+  u32 rank;
+  u32 cluster_waited;  // the most of any of its threads
+  Waits* waits;        // for each thread
+  Table mbarriers;
+  Table visits;  // see clusters.cuh
+  Access last_exit;
   Arena arena;
-  Block *next, *previous, *next_made;
+  Block *next, *previous, *next_made;  // the ring holds each cluster's first block
+  Cluster own_cluster;                 // if it is the first
   Barrier barriers[BARRIERS];
   Warp warps[WARP];
 };
@@ -259,9 +304,15 @@ struct Machine : Controls {
 
   Arena launch_arena;
   Table releases;
+  Table fences;  // of global memory: see proxies.cuh
+  Completion* completions;
+  u64 completion_count;
+  Memo* memos;
+  Actor actor;  // whom a report names
   Block* running;
-  u64 first_unstarted, end_unstarted, resident_blocks;
-  u32 block_threads;
+  u64 first_unstarted, end_unstarted;  // clusters
+  u64 resident_blocks;
+  u32 block_threads, cluster_blocks;
   u64 work, idle_work;  // in earlier slices; the second since a thread last ended
   bool progressed, abandoned;
 

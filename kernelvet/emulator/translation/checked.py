@@ -182,8 +182,8 @@ class CheckedFunction(FunctionTranslator):
             address = self.unit.symbols.address(symbol)
             table = self._launch_pointer(Launch.shared.offset)
             entry = (address >> Constant.SLOT_BITS) * ctypes.sizeof(abi.Array)
-            skew = llvm.load(self.builder, table, entry + abi.Array.skew.offset)
-            return self.builder.add(llvm.constant(address), skew)
+            start = llvm.load(self.builder, table, entry + abi.Array.offset.offset)
+            return self.builder.add(llvm.constant(address), start)
         if kernel_parameter or symbol.space not in ("local", "param"):
             return llvm.constant(self.unit.symbols.address(symbol))
         if symbol not in self._frames:

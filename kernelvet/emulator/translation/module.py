@@ -5,7 +5,7 @@ from dataclasses import astuple
 from typing import Any
 
 from kernelvet.emulator import ir
-from kernelvet.emulator.abi import Event, function_address
+from kernelvet.emulator.abi import Constant, Event, function_address
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.manifest import Manifest
 from kernelvet.emulator.ptx.operands import NAME
@@ -17,7 +17,9 @@ from kernelvet.emulator.translation.exact import ExactFunction
 from kernelvet.emulator.translation.function import FunctionTranslator, arity, signature
 from kernelvet.emulator.translation.sources import Place, Sources
 from kernelvet.emulator.translation.symbols import Symbols
+from kernelvet.emulator.translation.table import unsupported
 
+_MAPPING_CALLS = ("kv_map_to_rank", "kv_copy_bulk", "kv_load_box")
 _RUNTIME_STACK = 48 << 10  # for the runtime's own calls, and a signal handler
 _RECURSION_STACK = 1 << 20
 _SPILL_BYTES = 16  # the most stack that one IR instruction needs
@@ -59,10 +61,17 @@ def translate_kernel(ptx: str, entry_name: str, exact: bool = False) -> tuple[st
     for translator in reached.values():
         translator.finish()
 
+    maps_shared = not unit.target.functions.keys().isdisjoint(_MAPPING_CALLS)
+    if maps_shared and len(unit.symbols.arrays["shared"]) > Constant.CLUSTER_SLOTS:
+        raise unsupported(f"mapa or TMA with {Constant.CLUSTER_SLOTS} shared arrays or more")
     manifest = Manifest(
         parameter_sizes=[parameter.size for parameter in entry.parameters],
         max_block=list(entry.directives.get("maxntid", ())),
         required_block=list(entry.directives.get("reqntid", ())),
+        required_cluster=list(entry.directives.get("reqnctapercluster", ())),
+        max_cluster_blocks=list(entry.directives.get("maxclusterrank", ())),
+        needs_cluster="explicitcluster" in entry.directives,
+        maps_shared=maps_shared,
         stack_bytes=stack_bytes,
         static_shared_bytes=unit.symbols.static_shared_bytes,
         instruction_count=instruction_count,

@@ -1,5 +1,6 @@
 """Special registers, such as %tid.x."""
 
+import functools
 import re
 
 from kernelvet.emulator.abi import Controls, Launch, Registers
@@ -21,7 +22,8 @@ _LANE_MASKS = {
     "le": (-2, True),
 }
 _GEOMETRY = re.compile(r"%(n?)(tid|ctaid)\.([xyz])")
-_UNSUPPORTED = re.compile(r"%(n?cluster|is_explicit|pm\d|aggr_smem|current_graph).*")
+_CLUSTER_AXIS = re.compile(r"%(n?clusterid|cluster_n?ctaid)\.([xyz])")
+_UNSUPPORTED = re.compile(r"%(pm\d|aggr_smem|current_graph).*")
 
 
 def read_special(builder: Builder, thread: Value, controls: Value, name: str) -> Value | None:
@@ -35,11 +37,28 @@ def read_special(builder: Builder, thread: Value, controls: Value, name: str) ->
     def lane() -> Value:
         return builder.and_(index(), llvm.constant(31, 32))
 
+    def in_cluster(kind: str, axis: int) -> Value:
+        size = from_launch("cluster_nctaid", axis)
+        if kind == "cluster_nctaid":
+            return size
+        if kind == "nclusterid":
+            return builder.udiv(from_launch("nctaid", axis), size)
+        block = llvm.load(builder, thread, Registers.ctaid.offset + 8 * axis, 32)
+        return builder.udiv(block, size) if kind == "clusterid" else builder.urem(block, size)
+
     if match := _GEOMETRY.fullmatch(name):
         axis = "xyz".index(match[3])
         if match[1]:
             return from_launch("n" + match[2], axis)
         return llvm.load(builder, thread, getattr(Registers, match[2]).offset + 8 * axis, 32)
+    if match := _CLUSTER_AXIS.fullmatch(name):
+        return in_cluster(match[1], "xyz".index(match[2]))
+    if name == "%cluster_ctarank":
+        return llvm.call(builder, "kv_rank_of", thread, 0)
+    if name == "%cluster_nctarank":
+        return functools.reduce(builder.mul, (in_cluster("cluster_nctaid", a) for a in range(3)))
+    if name == "%is_explicit_cluster":
+        return llvm.resize(builder, from_launch("is_explicit_cluster"), 1)
     if name == "%laneid":
         return lane()
     if name == "%warpid":

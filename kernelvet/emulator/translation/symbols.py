@@ -3,7 +3,7 @@
 from kernelvet.emulator import abi
 from kernelvet.emulator.abi import Constant
 from kernelvet.emulator.errors import MalformedPtx
-from kernelvet.emulator.manifest import WIDEST_ACCESS, Array
+from kernelvet.emulator.manifest import Array
 from kernelvet.emulator.ptx.initialisers import initial_bytes
 from kernelvet.emulator.ptx.syntax import Declaration, Function, Module, source_name
 from kernelvet.emulator.translation.table import unsupported
@@ -16,7 +16,6 @@ WINDOWS = {
 # The driver's own shared memory, where cooperative groups keep their scratch.
 RESERVED_SHARED = Declaration("shared", "reserved shared memory", "b8", 1024, 0, "", False)
 
-_LINE_BYTES = 64
 _MAX_BYTES = 1 << 20
 
 
@@ -75,15 +74,14 @@ class Symbols:
         return len(self.arrays["local"]) - 1
 
     def _place_shared(self, variable: Declaration) -> int:
+        array = Array(source_name(variable.name), variable.size, 0, variable.alignment)
         if variable.external or not variable.count:
+            dynamic = self.arrays["shared"][0]
+            self.arrays["shared"][0] = dynamic._replace(
+                alignment=max(dynamic.alignment, array.alignment)
+            )
             return abi.slot_address(0)
-        dynamic = self.arrays["shared"][0]
-        slot = self._add(
-            "shared",
-            Array(source_name(variable.name), variable.size, dynamic.offset, variable.alignment),
-        )
-        padded = -(-(variable.size + WIDEST_ACCESS) // _LINE_BYTES) * _LINE_BYTES
-        self.arrays["shared"][0] = dynamic._replace(offset=dynamic.offset + padded)
+        slot = self._add("shared", array)
         if variable is not RESERVED_SHARED:
             self.static_shared_bytes += variable.size
         return abi.slot_address(slot)

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from kernelvet.emulator.errors import MalformedPtx, UnsupportedPtx
 from kernelvet.emulator.ptx.syntax import TYPE_BITS
 
-SPACES = "global shared shared::cta local const param param::entry param::func"
-SCOPES = "cta gpu sys"
+SPACES = "global shared shared::cta shared::cluster local const param param::entry param::func"
+SCOPES = "cta cluster gpu sys"
 CACHE_HINTS = (
     "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate "
     "L2::evict_normal L2::evict_unchanged L2::evict_first L2::evict_last "
@@ -63,7 +63,10 @@ _table: dict[str, tuple[Callable[[Any, Operation], None], frozenset[str]]] = {}
 
 
 def instruction(opcodes: str, modifiers: str = "") -> Callable[[Handler], Handler]:
-    """Enter a handler for these opcodes. A modifier that is not listed is refused."""
+    """Enter a handler for these opcodes. A modifier that is not listed is refused.
+
+    An opcode may be several words, as `cp.async.bulk` is, if its first has an entry too.
+    """
 
     def enter(handler: Handler) -> Handler:
         _table.update(dict.fromkeys(opcodes.split(), (handler, frozenset(modifiers.split()))))
@@ -78,6 +81,10 @@ def decode(
     opcode, *words = form.split(".")
     if opcode not in _table:
         return None
+    for count in range(len(words), 0, -1):
+        if (longer := ".".join((opcode, *words[:count]))) in _table:
+            opcode, words = longer, words[count:]
+            break
     handler, allowed = _table[opcode]
     modifiers = [word for word in words if word not in TYPE_BITS]
     if not allowed.issuperset(modifiers):

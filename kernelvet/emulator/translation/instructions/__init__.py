@@ -2,6 +2,8 @@
 
 from kernelvet.emulator.translation.instructions import (  # noqa: F401
     atomics,
+    bulk_copies,
+    clusters,
     control,
     copies,
     matrices,

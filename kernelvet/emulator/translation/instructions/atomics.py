@@ -9,7 +9,9 @@ from kernelvet.emulator.translation.table import SCOPES, Operation, instruction,
 
 _IDEMPOTENT = ("min", "max", "and", "or", "exch", "cas")
 _KINDS = ("add", "xor", "inc", "dec", *_IDEMPOTENT)
-_MODIFIERS = "global shared shared::cta relaxed acquire release acq_rel noftz L2::cache_hint"
+_MODIFIERS = (
+    "global shared shared::cta shared::cluster relaxed acquire release acq_rel noftz L2::cache_hint"
+)
 
 
 @instruction("atom red", f"{' '.join(_KINDS)} {SCOPES} {_MODIFIERS}")

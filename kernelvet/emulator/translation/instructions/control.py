@@ -1,6 +1,8 @@
 """Branches, calls and ways to stop."""
 
-from kernelvet.emulator.abi import Event
+from typing import cast
+
+from kernelvet.emulator.abi import Event, Registers
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.ptx.syntax import Declaration, Function, Label
@@ -75,14 +77,21 @@ def _parameters(code: FunctionTranslator, group: str) -> list[Declaration]:
 @instruction("ret", "uni")
 def return_(code: FunctionTranslator, operation: Operation) -> None:
     operation.take(0)
+    if code.function.is_entry and code.module.has_clusters:
+        _note_exit(cast(CheckedFunction, code))
     code.builder.branch(code.epilogue.block)
 
 
 @instruction("exit")
 def exit_(code: CheckedFunction, operation: Operation) -> None:
     if not code.function.is_entry:
+        _note_exit(code)
         code.runtime("exit")
     return_(code, operation)
+
+
+def _note_exit(code: CheckedFunction) -> None:
+    llvm.store(code.builder, code.site(), code.state, Registers.exit_site.offset)
 
 
 @instruction("trap brkpt")
@@ -94,3 +103,9 @@ def trap(code: CheckedFunction, operation: Operation) -> None:
 @instruction("nanosleep")
 def sleep(code: CheckedFunction, operation: Operation) -> None:
     code.runtime("sleep")
+
+
+@instruction("griddepcontrol", "wait launch_dependents")
+@instruction("setmaxnreg", "inc dec sync aligned")
+def do_nothing(code: CheckedFunction, operation: Operation) -> None:
+    """Each launch ends before the next starts, and a thread has all the registers that it names."""

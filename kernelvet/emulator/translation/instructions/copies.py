@@ -25,8 +25,7 @@ def copy_asynchronously(code: CheckedFunction, operation: Operation) -> None:
         code.runtime("await_copies", 0)
     else:  # without .noinc it adds one to the count that it then takes away
         address = code.address(operation.take(1)[0], operation.space)
-        code.runtime("signal_copies", address)
-        code.runtime("arrive", address, "noinc" in operation, False, code.site())
+        code.runtime("signal_copies", address, "noinc" in operation, code.site())
 
 
 def _start(code: CheckedFunction, operation: Operation) -> None:

@@ -1,40 +1,56 @@
-"""Barrier objects in shared memory, as cuda::barrier uses. runtime/copies.cuh has their layout."""
+"""Barrier objects in shared memory, as cuda::barrier and TMA use."""
 
-from kernelvet.emulator.abi import Scope, Strength
 from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.checked import CheckedFunction
 from kernelvet.emulator.translation.table import Operation, instruction
 
-_ACTIONS = ("init", "inval", "arrive", "arrive_drop", "test_wait", "pending_count")
-_MODIFIERS = "noComplete parity shared shared::cta cta release acquire"
-_PHASE_SHIFT = 63
+_SPACES = "shared shared::cta shared::cluster"
+_ORDER = "cta cluster relaxed release acquire"
+_PARITY_SHIFT = 63  # in the state that kv_arrive returns
 
 
-@instruction("mbarrier", f"{' '.join(_ACTIONS)} {_MODIFIERS}")
-def barrier_object(code: CheckedFunction, operation: Operation) -> None:
-    builder, action = code.builder, operation.choice(_ACTIONS)
-    if action == "init":
+@instruction("mbarrier", "init inval shared shared::cta")
+def set_up(code: CheckedFunction, operation: Operation) -> None:
+    if operation.choice(("init", "inval")) == "init":
         address, count = operation.take(2)
-        word = llvm.pack(builder, [code.read(count, "u32")] * 2, 64)
-        code.store(code.address(address, operation.space), [word], Strength.PLAIN)
-    elif action == "pending_count":
-        destination, state = operation.take(2)
-        code.write(destination, llvm.resize(builder, code.read(state, "b64"), 32))
-    elif action == "test_wait":
-        destination, address, awaited = operation.take(3)
-        upper = builder.add(code.address(address, operation.space), llvm.constant(4))
-        word = llvm.load(builder, code.readable(upper, 4, Strength.BLOCK_ATOMIC), bits=32)
-        code.runtime("acquire", Scope.BLOCK_SCOPE)
-        phase = builder.lshr(word, llvm.constant(_PHASE_SHIFT - 32, 32))
-        if "parity" in operation:
-            earlier = code.read(awaited, "u32")
-        else:
-            earlier = builder.lshr(code.read(awaited, "b64"), llvm.constant(_PHASE_SHIFT))
-        code.write(
-            destination, builder.xor(*(llvm.resize(builder, p, 1) for p in (phase, earlier)))
-        )
-    elif action != "inval":
-        destination, address, count = operation.take(2, 3)
-        arguments = code.address(address, operation.space), code.read(count or "1", "u32")
-        state = code.runtime("arrive", *arguments, action == "arrive_drop", code.site())
-        code.write(destination, state)
+        arguments = code.address(address, operation.space), code.read(count, "u32")
+        code.runtime("init_mbarrier", *arguments, code.site())
+    else:
+        barrier = code.address(operation.take(1)[0], operation.space)
+        code.runtime("invalidate_mbarrier", barrier, code.site())
+
+
+@instruction("mbarrier.arrive mbarrier.arrive_drop", f"expect_tx noComplete {_SPACES} {_ORDER}")
+def arrive(code: CheckedFunction, operation: Operation) -> None:
+    destination, address, number = operation.take(2, 3)
+    given = code.read(number or "1", "u32")
+    counts = (1, given) if "expect_tx" in operation else (given, 0)
+    manner = operation.opcode.endswith("drop"), "relaxed" not in operation
+    barrier = code.address(address, operation.space)
+    code.write(destination, code.runtime("arrive", barrier, *counts, *manner, code.site()))
+
+
+@instruction("mbarrier.expect_tx mbarrier.complete_tx", f"{_SPACES} {_ORDER}")
+def count_bytes(code: CheckedFunction, operation: Operation) -> None:
+    address, count = operation.take(2)
+    arguments = code.address(address, operation.space), code.read(count, "u32")
+    code.runtime("count_bytes", *arguments, "complete" in operation.opcode, code.site())
+
+
+@instruction("mbarrier.test_wait mbarrier.try_wait", f"parity shared shared::cta {_ORDER}")
+def test_phase(code: CheckedFunction, operation: Operation) -> None:
+    destination, address, awaited, _time_limit = operation.take(3, 4)
+    builder = code.builder
+    if "parity" in operation:
+        parity = code.read(awaited, "u32")
+    else:
+        parity = builder.lshr(code.read(awaited, "b64"), llvm.constant(_PARITY_SHIFT))
+    arguments = code.address(address, operation.space), llvm.resize(builder, parity, 1)
+    is_over = code.runtime("test_phase", *arguments, code.site())
+    code.write(destination, llvm.resize(builder, is_over, 1))
+
+
+@instruction("mbarrier.pending_count")
+def pending_count(code: CheckedFunction, operation: Operation) -> None:
+    destination, state = operation.take(2)
+    code.write(destination, llvm.resize(code.builder, code.read(state, "b64"), 32))

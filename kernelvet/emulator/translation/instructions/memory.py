@@ -22,6 +22,7 @@ from kernelvet.emulator.translation.table import (
 )
 
 _ACCESS = f"{SPACES} {SCOPES} {CACHE_HINTS} weak volatile relaxed mmio cg cs v2 v4"
+_RESTRICTIONS = "mbarrier_init sync_restrict::shared::cta sync_restrict::shared::cluster"
 
 
 @instruction("mov")
@@ -145,8 +146,10 @@ def store(code: CheckedFunction, operation: Operation) -> None:
     code.store(code.address(destination, operation.space), values, _strength(operation))
 
 
-@instruction("fence membar", f"{SCOPES} gl sc acq_rel acquire release")
+@instruction("fence membar", f"{SCOPES} gl sc acq_rel acquire release {_RESTRICTIONS}")
 def fence(code: CheckedFunction, operation: Operation) -> None:
+    if "mbarrier_init" in operation:  # any cluster barrier orders an mbarrier's init here
+        return
     if "acquire" not in operation:
         code.runtime("fence", scope_of(operation))
     if "release" not in operation:
@@ -178,10 +181,21 @@ def in_space(code: FunctionTranslator, address: Value, space: str) -> Value:
 @instruction("isspacep", SPACES)
 def is_in_space(code: FunctionTranslator, operation: Operation) -> None:
     destination, source = operation.take(2)
-    code.write(destination, in_space(code, code.read(source, "u64"), operation.space))
+    address = code.read(source, "u64")
+    inside = in_space(code, address, operation.space)
+    if (
+        operation.space == "shared"
+        and "shared::cluster" not in operation
+        and code.module.has_clusters
+    ):
+        is_own = cast(CheckedFunction, code).runtime("is_own", address)
+        inside = code.builder.and_(inside, llvm.resize(code.builder, is_own, 1))
+    code.write(destination, inside)
 
 
-@instruction("prefetch prefetchu applypriority pmevent", f"{SPACES} {CACHE_HINTS} L1 L2 mask")
+@instruction(
+    "prefetch prefetchu applypriority pmevent", f"{SPACES} {CACHE_HINTS} L1 L2 mask tensormap"
+)
 def hint(code: FunctionTranslator, operation: Operation) -> None:
     """These change only how fast a kernel runs."""
 

@@ -85,6 +85,15 @@ def vote(code: CheckedFunction, operation: Operation) -> None:
     code.write(destination, outcomes[_VOTES.index(operation.choice(_VOTES))])
 
 
+@instruction("elect", "sync")
+def elect(code: CheckedFunction, operation: Operation) -> None:
+    """The lowest lane wins, as on a GPU."""
+    destination, mask = operation.take(2)
+    _meet(code, operation, Collective.REDUCE_MIN, mask, lane := code.read("%laneid", "u32"))
+    leader = code.result(0, 32)
+    _write_pair(code, destination, leader, code.builder.icmp_unsigned("==", leader, lane))
+
+
 @instruction("match", "sync any all")
 def match(code: CheckedFunction, operation: Operation) -> None:
     destination, source, mask = operation.take(3)
