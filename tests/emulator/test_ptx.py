@@ -65,8 +65,8 @@ def test_syntax(body, expected):
     ("body", "error", "message"),
     [
         ("tex.1d.v4.f32.s32 {%r0, %r1, %r2, %r3}, [%rd1, {%r1}];", UnsupportedPtx, "tex.1d"),
-        ("cp.async.bulk.commit_group;", UnsupportedPtx, "cp.async.bulk"),
-        ("mov.u32 %r1, %clusterid.x;", UnsupportedPtx, "%clusterid.x"),
+        ("cp.async.bulk.tensor.3d.im2col;", UnsupportedPtx, "im2col"),
+        ("mov.u32 %r1, %pm0;", UnsupportedPtx, "%pm0"),
         ("mov.u32 %r4, 0;", MalformedPtx, "%r4 is not a register"),
         ("add.s64 %rd1, %r1, 1;", MalformedPtx, "%r1 cannot hold a .s64"),
         ("bra nowhere;", MalformedPtx, "no label nowhere"),

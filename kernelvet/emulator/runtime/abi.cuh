@@ -238,7 +238,7 @@ struct Registers {
   u64 ctaid[3];
   u64 exchange[9];  // operands and results of warp instructions
   u64 frame_count;
-  u64 exit_site;  // from sm_90 on
+  u64 exit_site;        // from sm_90 on
   void* stack_pointer;  // null until it first waits
 };
 
