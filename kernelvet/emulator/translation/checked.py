@@ -166,7 +166,8 @@ class CheckedFunction(FunctionTranslator):
     def special_register(self, name: str) -> Value | None:
         if name.startswith("%reserved_smem_offset_"):
             end = RESERVED_SHARED.size if name.endswith(("_end", "_cap")) else 0
-            return llvm.constant(self.unit.symbols.address(RESERVED_SHARED) + end, 32)
+            address = self.builder.add(self.address_of(RESERVED_SHARED), llvm.constant(end))
+            return llvm.resize(self.builder, address, 32)
         self.unit.symbols.reads_grid_workspace |= name in GRID_WORKSPACE
         return read_special(self.builder, self.state, self.controls, name)
 
