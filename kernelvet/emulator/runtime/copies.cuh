@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mbarriers.cuh"
+#include "shortcuts.cuh"
 
 // An asynchronous copy writes at once, but its bytes count as unwritten until it is waited for.
 EXPORT void kv_copy_async(Thread* thread, u64 to, u64 from, u64 size, u64 source_size, u64 site) {
@@ -9,10 +10,11 @@ EXPORT void kv_copy_async(Thread* thread, u64 to, u64 from, u64 size, u64 source
   u64* words = thread->exchange;
   words[0] = words[1] = 0;
   if (source_size && from & (size - 1)) fail(thread, MISALIGNED, site, from, size);
-  u64 piece = source_size >= size ? size : 1;
-  LOOP for (u64 i = 0; i < min(source_size, size); i += piece) {
-    host_memcpy(reinterpret_cast<u8*>(words) + i, kv_load(thread, from + i, piece, site, UNCACHED),
-                piece);
+  LOOP for (u64 done = 0, end = min(source_size, size); done < end;) {
+    u64 piece = 1 << (31 - __clz(end - done));
+    const u8* source = load_weakly(thread, from + done, piece, site, UNCACHED);
+    copy_bytes(reinterpret_cast<u8*>(words) + done, source, piece);
+    done += piece;
   }
   i64 offset = locate_shared(thread->machine(), to, size);
   if (offset < 0) fail(thread, STRAY_WRITE, site, to, size);
@@ -21,7 +23,7 @@ EXPORT void kv_copy_async(Thread* thread, u64 to, u64 from, u64 size, u64 source
   bool same =
       read_word(data, size) == words[0] && (size < 16 || read_word(data + 8, 8) == words[1]);
   bool idle = same && !(touch.bytes() & ~touch.line->initialised);
-  kv_store(thread, to, words[0], words[1], size, site | UNCACHED << 32);
+  store_weakly(thread, to, words[0], words[1], size, site | UNCACHED << 32);
   if (idle) return;
   touch.line->initialised &= ~touch.bytes();
   AsyncCopy* copy = block->spare_copies;
@@ -38,13 +40,13 @@ EXPORT void kv_copy_async(Thread* thread, u64 to, u64 from, u64 size, u64 source
 EXPORT void kv_commit_copies(Thread* thread) { ++thread->copy_group; }
 
 // Stores the bytes of the thread's oldest copy again, now as written.
-COLD const AsyncCopy* finish_copy(Thread* thread) {
+HOT const AsyncCopy* finish_copy(Thread* thread) {
   Block* block = thread->block;
   AsyncCopy* copy = thread->oldest_copy;
   const u8* data = block->shared + locate_shared(thread->machine(), copy->address, copy->size);
   u64 high = copy->size == 16 ? read_word(data + 8, 8) : 0;
-  kv_store(thread, copy->address, read_word(data, copy->size), high, copy->size,
-           copy->site | UNCACHED << 32);
+  store_weakly(thread, copy->address, read_word(data, copy->size), high, copy->size,
+               copy->site | UNCACHED << 32);
   thread->oldest_copy = copy->next;
   copy->next = block->spare_copies;
   return block->spare_copies = copy;

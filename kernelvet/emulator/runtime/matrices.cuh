@@ -28,7 +28,7 @@ HOT void load_matrices(Warp* warp, const MatrixStep& step) {
   auto* rows = reinterpret_cast<const RowAddress*>(warp->tiles + step.c[0]);
   u8* result = warp->tiles + step.d;
   EACH_STEP(lane, step.count * TILE_ROWS, 1) {
-    const u8* row = load<ROW_BYTES>(warp->lanes[lane], rows[lane].address, rows[lane].site, PLAIN);
+    const u8* row = load(warp->lanes[lane], rows[lane].address, ROW_BYTES, rows[lane].site, PLAIN);
     host_copy_16_bytes(result + lane * ROW_BYTES, row);
   }
   EACH_STEP(at, step.transposed * step.count * TILE_ROWS * ROW_BYTES, TILE_ROWS * ROW_BYTES) {

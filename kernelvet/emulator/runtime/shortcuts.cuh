@@ -9,9 +9,8 @@ struct Spot {
   Line* line;  // null if the access needs a closer look
 };
 
-template <u32 SIZE>
-HOT Spot find_shared_spot(const Thread* thread, u64 address) {
-  i64 offset = locate_shared(thread->machine(), address, SIZE);
+HOT Spot find_shared_spot(const Thread* thread, u64 address, u32 size) {
+  i64 offset = locate_shared(thread->machine(), address, size);
   if (offset < 0) return {};
   return {thread->block->shared + offset, &thread->block->lines[u64(offset) / LINE]};
 }
@@ -71,29 +70,29 @@ HOT bool is_in_order(const Touch& touch, const Clocks& clocks, const Access& ear
   return THOROUGH && is_shared(touch.address) && !touch.strict() && precedes(earlier, touch.thread);
 }
 
-template <u32 SIZE, bool THOROUGH>
-HOT bool has_fitting_cells(const Line* line) {
-  return THOROUGH ? 1u << line->cell_bits <= SIZE : 1u << line->cell_bits == SIZE;
+template <bool THOROUGH>
+HOT bool has_fitting_cells(const Line* line, u32 size) {
+  return THOROUGH ? 1u << line->cell_bits <= size : 1u << line->cell_bits == size;
 }
 
-template <u32 SIZE, bool THOROUGH>
-HOT const u8* try_load(Thread* thread, u64 address, u32 site, u32 mode) {
-  if (address % SIZE) return nullptr;
-  Touch touch = {thread, nullptr, address, SIZE, site, mode};
+template <bool THOROUGH>
+HOT const u8* try_load(Thread* thread, u64 address, u32 size, u32 site, u32 mode) {
+  if (address & (size - 1)) return nullptr;
+  Touch touch = {thread, nullptr, address, size, site, mode};
   Spot spot = {};
   if (Region* region = numbered_region(thread->machine(), address)) {
     thread->polled_address = 0;
-    if (address >= region->safe_start && address + SIZE <= region->safe_end) {
+    if (address >= region->safe_start && address + size <= region->safe_end) {
       return region->host + (address - region->base);
     }
     spot = find_global_spot(thread->machine(), region, address);
   } else if (is_shared(address)) {
-    spot = find_shared_spot<SIZE>(thread, address);
+    spot = find_shared_spot(thread, address, size);
   }
   Line* line = spot.line;
   if (!line || touch.bytes() & ~line->initialised) return nullptr;
   if (!is_shared(address) && !(touch.bytes() & line->writable)) return spot.data;
-  if (!line->reads || !has_fitting_cells<SIZE, THOROUGH>(line)) return nullptr;
+  if (!line->reads || !has_fitting_cells<THOROUGH>(line, size)) return nullptr;
   if (line->updates) {
     if (is_untested(site) || mode & READ_ONLY || touch.strict() || minds_caches(touch))
       return nullptr;
@@ -102,7 +101,8 @@ HOT const u8* try_load(Thread* thread, u64 address, u32 site, u32 mode) {
   if (writes && minds_caches(touch)) return nullptr;
   Clocks clocks(thread);
   Stamp stamp(touch);
-  u32 count = THOROUGH ? SIZE >> line->cell_bits : 1, cell = address % LINE / SIZE * count;
+  u32 bits = THOROUGH ? line->cell_bits : __ffs(size) - 1;
+  u32 count = size >> bits, cell = address % LINE >> bits;
   // To give up halfway is harmless, as the same read would take the same slots again.
   LOOP for (Access* reads = &line->reads[2 * cell]; count--; ++cell, reads += 2) {
     if (writes && !is_in_order<THOROUGH>(touch, clocks, writes[cell])) return nullptr;
@@ -118,30 +118,33 @@ HOT const u8* try_load(Thread* thread, u64 address, u32 site, u32 mode) {
   return spot.data;
 }
 
-template <u32 SIZE, bool THOROUGH>
-HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 site, u32 strength) {
-  if (address % SIZE || thread->just_fenced) return false;
-  Touch touch = {thread, nullptr, address, SIZE, site, strength};
+template <bool THOROUGH>
+HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 size, u64 site_and_mode) {
+  if (address & (size - 1) || thread->just_fenced) return false;
+  Touch touch = {
+      thread, nullptr, address, size, u32(site_and_mode), strength_of(site_and_mode >> 32)};
   Spot spot = {};
   if (Region* region = numbered_region(thread->machine(), address)) {
     spot = find_global_spot(thread->machine(), region, address);
     if (spot.line && touch.bytes() & ~spot.line->writable) return false;
   } else if (is_shared(address)) {
-    spot = find_shared_spot<SIZE>(thread, address);
+    spot = find_shared_spot(thread, address, size);
   }
   Line* line = spot.line;
   if (!line || !line->writes || line->updates) return false;
-  if (!has_fitting_cells<SIZE, THOROUGH>(line)) return false;
+  if (!has_fitting_cells<THOROUGH>(line, size)) return false;
   const Access* reads = line->reads;
   if (reads && minds_caches(touch)) return false;
-  // A bit for each byte that this changes, or is the first to write.
-  u64 news = nonzero_bytes(read_word(spot.data, SIZE) ^ low);
-  if (SIZE == 16) news |= nonzero_bytes(read_word(spot.data + 8, 8) ^ high) << 8;
-  news |= (touch.bytes() & ~line->initialised) >> address % LINE;
+  // A bit for each byte that this changes, or is the first to write. For one cell, any bit will do.
+  u64 lower = read_word(spot.data, size) ^ low;
+  u64 upper = size == 16 ? read_word(spot.data + 8, 8) ^ high : 0;
+  u64 blank = touch.bytes() & ~line->initialised;
+  u64 news = THOROUGH ? nonzero_bytes(lower) | nonzero_bytes(upper) << 8 | blank >> address % LINE
+                      : lower | upper | blank;
   Clocks clocks(thread);
-  u32 width = THOROUGH ? 1 << line->cell_bits : SIZE;
-  u32 count = THOROUGH ? SIZE >> line->cell_bits : 1, first = address % LINE / SIZE * count;
-  auto repeats = [&](u32 i) { return !(news >> i * width & ((1 << width) - 1)); };
+  u32 bits = THOROUGH ? line->cell_bits : __ffs(size) - 1;
+  u32 width = 1 << bits, count = size >> bits, first = address % LINE >> bits;
+  auto repeats = [&](u32 i) { return !(THOROUGH ? news >> i * width & ((1 << width) - 1) : news); };
   Access* writes = line->writes + first;
   LOOP for (u32 i = 0; i < count; ++i) {
     if (repeats(i)) {  // which is news to nobody, if the last write was before a barrier
@@ -157,47 +160,51 @@ HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 site, u32
   LOOP for (u32 i = 0; i < count; ++i) stamp.put(&writes[i], repeats(i) ? NO_NEWS : NEWS);
   line->initialised |= touch.bytes();
   if (news) thread->machine()->changed = true;
-  write_words(spot.data, SIZE, low, high);
+  write_words(spot.data, size, low, high);
   return true;
 }
 
-template <u32 SIZE>
-COLD const u8* load_thoroughly(Thread* thread, u64 address, u64 site, u64 mode) {
-  const u8* data = try_load<SIZE, true>(thread, address, site, mode);
-  return data ? data : kv_load(thread, address, SIZE, site, mode);
+COLD const u8* load_thoroughly(Thread* thread, u64 address, u64 site, u64 mode, u64 size) {
+  const u8* data = try_load<true>(thread, address, size, site, mode);
+  return data ? data : kv_load(thread, address, size, site, mode);
 }
 
-template <u32 SIZE>
-HOT const u8* load(Thread* thread, u64 address, u64 site, u64 mode) {
-  const u8* data = try_load<SIZE, false>(thread, address, site, mode);
-  return data ? data : load_thoroughly<SIZE>(thread, address, site, mode);
+HOT const u8* load(Thread* thread, u64 address, u32 size, u64 site, u64 mode) {
+  const u8* data = try_load<false>(thread, address, size, site, mode);
+  return data ? data : load_thoroughly(thread, address, site, mode, size);
 }
 
-template <u32 SIZE>
-COLD void store_thoroughly(Thread* thread, u64 address, u64 low, u64 high, u64 site_and_mode) {
-  u32 strength = strength_of(site_and_mode >> 32);
-  if (try_store<SIZE, true>(thread, address, low, high, site_and_mode, strength)) return;
-  kv_store(thread, address, low, high, SIZE, site_and_mode);
+// The stores return a word that means nothing, as does every function once it is translated. So a
+// call that ends one can be a jump.
+COLD u64 store_thoroughly(Thread* thread, u64 address, u64 low, u64 high, u64 site_and_mode,
+                          u64 size) {
+  if (try_store<true>(thread, address, low, high, size, site_and_mode)) return 0;
+  kv_store(thread, address, low, high, size, site_and_mode);
+  return 0;
 }
 
-// The strength must be a weak one.
-template <u32 SIZE>
-HOT void store(Thread* thread, u64 address, u64 low, u64 high, u64 site_and_mode) {
-  u32 strength = strength_of(site_and_mode >> 32);
-  if (try_store<SIZE, false>(thread, address, low, high, site_and_mode, strength)) return;
-  store_thoroughly<SIZE>(thread, address, low, high, site_and_mode);
-}
-
-#define PLAIN_ACCESSES(SIZE)                                                              \
-  EXPORT const u8* kv_load_##SIZE(Thread* thread, u64 address, u64 site, u64 mode) {      \
-    return load<SIZE>(thread, address, site, mode);                                       \
-  }                                                                                       \
-  EXPORT void kv_store_##SIZE(Thread* thread, u64 address, u64 low, u64 high, u64 site) { \
-    store<SIZE>(thread, address, low, high, site);                                        \
+#define WEAK_ACCESSES(SIZE)                                                              \
+  EXPORT const u8* kv_load_##SIZE(Thread* thread, u64 address, u64 site, u64 mode) {     \
+    return load(thread, address, SIZE, site, mode);                                      \
+  }                                                                                      \
+  EXPORT u64 kv_store_##SIZE(Thread* thread, u64 address, u64 low, u64 high, u64 site) { \
+    if (try_store<false>(thread, address, low, high, SIZE, site)) return 0;              \
+    return store_thoroughly(thread, address, low, high, site, SIZE);                     \
   }
 
-PLAIN_ACCESSES(1)
-PLAIN_ACCESSES(2)
-PLAIN_ACCESSES(4)
-PLAIN_ACCESSES(8)
-PLAIN_ACCESSES(16)
+WEAK_ACCESSES(1)
+WEAK_ACCESSES(2)
+WEAK_ACCESSES(4)
+WEAK_ACCESSES(8)
+WEAK_ACCESSES(16)
+
+// For a size that is not known until the kernel runs.
+HOT const u8* load_weakly(Thread* thread, u64 address, u64 size, u64 site, u64 mode) {
+  if (size == 16) return kv_load_16(thread, address, site, mode);
+  return load_thoroughly(thread, address, site, mode, size);
+}
+
+HOT u64 store_weakly(Thread* thread, u64 address, u64 low, u64 high, u64 size, u64 site_and_mode) {
+  if (size == 16) return kv_store_16(thread, address, low, high, site_and_mode);
+  return store_thoroughly(thread, address, low, high, site_and_mode, size);
+}
