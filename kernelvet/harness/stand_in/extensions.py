@@ -4,6 +4,8 @@ import fcntl
 import functools
 import os
 import re
+import shlex
+import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -15,11 +17,13 @@ from kernelvet.cudart.binary import tools
 from kernelvet.cudart.runtime import ARCHITECTURE, real_runtime
 from kernelvet.harness.patching import patched, returning
 from kernelvet.model.architecture import compiler_target
+from kernelvet.harness.stand_in import pruned_headers
 from kernelvet.model.errors import CannotCheck
 
 _compile = cpp_extension._jit_compile
 _folder = cpp_extension._get_build_directory
 _link_options = cpp_extension._prepare_ldflags
+_write = cpp_extension._maybe_write
 
 
 class _Lock:
@@ -47,6 +51,7 @@ def building_ptx(*, can_run: bool) -> AbstractContextManager[None]:
         _get_build_directory=lambda name, verbose: _folder(f"{name}.kernelvet{number}", verbose),
         _get_cuda_arch_flags=returning([*targets, "-lineinfo"]),
         _jit_compile=functools.partial(_build, can_run),
+        _maybe_write=_pruning_headers,
         _prepare_ldflags=_linking_the_runtime,
     )
 
@@ -74,3 +79,10 @@ def _toolkit() -> str:
 def _linking_the_runtime(*args: Any) -> list[str]:
     """By its file, since nvcc's wheel has no libcudart.so."""
     return [str(real_runtime()) if flag == "-lcudart" else flag for flag in _link_options(*args)]
+
+
+def _pruning_headers(file: str, text: str) -> None:
+    if os.path.basename(file) == "build.ninja":
+        launcher = shlex.join([sys.executable, "-I", "-S", pruned_headers.__file__])
+        text = re.sub(r"(?<=command = )(?=\$(cxx|nvcc) .* -c )", lambda _: f"{launcher} ", text)
+    _write(file, text)
