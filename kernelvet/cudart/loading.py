@@ -104,9 +104,8 @@ class BinaryCopy:
     def __init__(self, path: Path, is_emulated: bool) -> None:
         if not path.is_file() or not (content := path.read_bytes()).startswith(b"\x7fELF"):
             raise CannotCheck(f"there is no shared library at {path}")
-        needed = elf.needed_libraries(content)
         if is_emulated:
-            _refuse_other_runtimes(path, content, needed)
+            _refuse_other_runtimes(path, content)
             runtime.install()
         elif runtime.install.cache_info().currsize:
             raise CannotCheck(
@@ -124,22 +123,19 @@ class BinaryCopy:
         raise CannotCheck(f"{self._path.name} has no function {name!r}")
 
 
-def _refuse_other_runtimes(path: Path, content: bytes, needed: Sequence[str]) -> None:
-    remedy = "Link it with CUDA 13's nvcc -cudart shared, or give kv.Library its sources"
+def _refuse_other_runtimes(path: Path, content: bytes) -> None:
+    needed = elf.needed_libraries(path)
+    has_runtime = any(name.startswith("libcudart") for name in needed) or (
+        elf.has_device_code(path) and b"libcuda.so" in content
+    )
+    if has_runtime and runtime.SONAME not in needed:
+        raise CannotCheck(
+            f"{path.name} {runtime.why_not_replaceable(needed)}. Link it with CUDA 13's nvcc "
+            "-cudart shared, or give kv.Library its sources"
+        )
     for library in needed:
-        if library.startswith("libcudart.") and library != runtime.SONAME:
-            raise CannotCheck(f"{path.name} needs {library}, not {runtime.SONAME}. {remedy}")
         if re.match(rf"lib{nvcc.NEEDS_A_GPU}\.so", library):
             raise CannotCheck(
                 f"{path.name} needs {library}, which cannot run on the emulator. Give kv.Library "
                 "its sources, so that only a call into that library is refused"
             )
-    if (
-        runtime.SONAME not in needed
-        and elf.section(content, ".nv_fatbin")
-        and b"libcuda.so" in content
-    ):
-        raise CannotCheck(
-            f"{path.name} has the CUDA runtime linked statically, so the emulator cannot stand in "
-            f"for it. {remedy}"
-        )

@@ -10,13 +10,13 @@ import os
 import re
 import traceback
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
 
-from kernelvet.cudart.binary import elf
+from kernelvet.cudart.binary import elf, tools
 from kernelvet.cudart.binary.backtrace import calling_line
 from kernelvet.cudart.binary.jump_table import JumpTable
 from kernelvet.cudart.host_threads import thread as thread
@@ -77,8 +77,18 @@ def bindings() -> Any:
 
 
 def real_runtime() -> Path:
-    wheel = metadata.distribution("nvidia-cuda-runtime")
-    return Path(str(wheel.locate_file(f"nvidia/cu13/lib/{SONAME}")))
+    for wheel in metadata.distributions(name="nvidia-cuda-runtime"):
+        return Path(str(wheel.locate_file(f"nvidia/cu13/lib/{SONAME}")))
+    for library in tools.toolkit().glob(f"lib*/{SONAME}"):
+        return library
+    raise CannotCheck(f"host code needs {SONAME}: install kernelvet[cuda13]")
+
+
+def why_not_replaceable(needed: Sequence[str]) -> str:
+    """Of a binary with device code, which needs these libraries, and not the stand-in's."""
+    if other := next((name for name in needed if name.startswith("libcudart")), None):
+        return f"needs {other}, not {SONAME}"
+    return "has the CUDA runtime linked statically, so the emulator cannot stand in for it"
 
 
 @functools.cache
@@ -117,8 +127,8 @@ def lacking(name: str) -> Callable[[], None]:
             reason = "which the emulator's CUDA runtime lacks. It can be checked only on a GPU"
         elif re.match(r"(cu(blas|dnn|fft|rand|solver|sparse)?|nccl|nvml)[A-Z]", name):
             reason = (
-                "and NVIDIA's driver and libraries cannot run on the emulator. On a GPU, name "
-                "the library in the options, as in -lcublas"
+                "and NVIDIA's driver and libraries cannot run on the emulator. On a GPU, a "
+                "kv.Library must name the library in its options, as in -lcublas"
             )
         else:
             reason = "which nothing defines. Add its file to the sources, or its library to options"

@@ -5,6 +5,7 @@ import functools
 from typing import Any
 
 from kernelvet.cudart import heap
+from kernelvet.cudart.api.device_properties import packed_properties
 from kernelvet.cudart.ordering import ordering
 from kernelvet.cudart.runtime import (
     ARCHITECTURE,
@@ -24,7 +25,6 @@ from kernelvet.model.architecture import Architecture
 # Few, so that a grid that is sized for the device must loop over even a small case.
 MULTIPROCESSORS = 4
 
-_PROPERTIES_BYTES = 1008  # of a cudaDeviceProp
 # By cudaLimit: the stack, printf's buffer and malloc's heap, as they are by default.
 _limits = {0: 1 << 10, 1: 1 << 20, 2: 8 << 20}
 
@@ -68,6 +68,7 @@ def _facts(architecture: Architecture) -> list[tuple[str, str, Any]]:
         ("AsyncEngineCount", "asyncEngineCount", 2),
         ("GpuOverlap", "", 1),
         ("CanMapHostMemory", "canMapHostMemory", 1),
+        ("ClusterLaunch", "clusterLaunch", architecture.capability >= 90),
         ("ConcurrentKernels", "concurrentKernels", 1),
         ("ConcurrentManagedAccess", "concurrentManagedAccess", 1),
         ("CooperativeLaunch", "cooperativeLaunch", 1),
@@ -103,12 +104,9 @@ def _attribute(architecture: Architecture, number: int) -> Any:
 @entry("cudaGetDeviceProperties")
 def get_properties(out: int, device: Int) -> None:
     check_device(device)
-    named = f"kernelvet emulator ({ARCHITECTURE})".encode()  # the name comes first
-    ctypes.memmove(out, named.ljust(_PROPERTIES_BYTES, b"\0"), _PROPERTIES_BYTES)
-    properties = bindings().cudaDeviceProp(out)
-    for _, name, value in _facts(ARCHITECTURE):
-        if name:
-            setattr(properties, name, value)
+    values = {name: value for _, name, value in _facts(ARCHITECTURE) if name}
+    packed = packed_properties(f"kernelvet emulator ({ARCHITECTURE})", values)
+    ctypes.memmove(out, packed, len(packed))
 
 
 @entry("cudaGetDeviceCount")

@@ -1,4 +1,4 @@
-"""Reading and loading ELF files that are held as bytes."""
+"""Reading and loading ELF files."""
 
 import ctypes
 import functools
@@ -6,8 +6,11 @@ import io
 import os
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from kernelvet.model.errors import CannotCheck
@@ -48,10 +51,16 @@ def symbols(content: bytes) -> Iterator[Symbol]:
         yield Symbol(name, address, info & 0xF == _FUNCTION, home != 0, home in writable)
 
 
-def needed_libraries(content: bytes) -> list[str]:
-    return [
-        tag.needed for tag in parse(content).get_section_by_name(".dynamic").iter_tags("DT_NEEDED")
-    ]
+def needed_libraries(path: Path) -> list[str]:
+    with ELFFile.load_from_path(str(path)) as file:
+        dynamic: Any = file.get_section_by_name(".dynamic")
+        return [tag.needed for tag in dynamic.iter_tags("DT_NEEDED")]
+
+
+def has_device_code(path: Path) -> bool:
+    with suppress(OSError, ELFError), ELFFile.load_from_path(str(path)) as file:
+        return bool(file.has_section(".nv_fatbin"))
+    return False
 
 
 def unresolved_functions(content: bytes) -> list[str]:

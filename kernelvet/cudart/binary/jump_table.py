@@ -31,6 +31,7 @@ class JumpTable:
     soname: str
     names: Sequence[str]
     keeps_exceptions: bool = False  # of Python's, while it calls Python: see forward.cpp
+    is_versioned: bool = True  # if not, its functions can hide those of any other library
 
     def build(self) -> bytes:
         jump = _FORWARDED if self.keeps_exceptions else _DIRECT
@@ -41,7 +42,9 @@ class JumpTable:
             "table.s": _FRAME.format(size=8 * len(jumps) + 8) + "".join(jumps),
             "versions": f"{self.soname} {{ global: *; }};",
         }
-        flags = f"-Wl,-soname,{self.soname},--version-script={{folder}}/versions"
+        flags = (
+            f"-Wl,-soname,{self.soname}" + ",--version-script={folder}/versions" * self.is_versioned
+        )
         if not self.keeps_exceptions:
             return tools.shared_library(files, "-nostdlib", flags)
         files["forward.cpp"] = Path(__file__).with_name("forward.cpp").read_text()

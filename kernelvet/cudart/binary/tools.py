@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -16,13 +17,32 @@ from kernelvet.model.errors import CannotCheck, CompileError
 _LOG_LINES = 20
 
 
-@functools.cache
 def nvcc() -> str:
-    if found := shutil.which("nvcc"):
-        return found
-    for wheel in metadata.distributions(name="nvidia-cuda-nvcc"):
-        return str(wheel.locate_file("nvidia/cu13/bin/nvcc"))
-    raise CannotCheck("host code is built by nvcc: put it on PATH, or install kernelvet[nvcc]")
+    return _find_nvcc()[0]
+
+
+def toolkit() -> Path:
+    """The folder of nvcc's own headers and libraries."""
+    return _find_nvcc()[1]
+
+
+@functools.cache
+def _find_nvcc() -> tuple[str, Path]:
+    homes = filter(None, [os.environ.get("CUDA_HOME")])
+    wheels = metadata.distributions(name="nvidia-cuda-nvcc")
+    for place in (
+        "nvcc",
+        *(f"{home}/bin/nvcc" for home in homes),
+        *(str(wheel.locate_file("nvidia/cu13/bin/nvcc")) for wheel in wheels),
+    ):
+        if found := shutil.which(place):
+            command = ["sh", "-c", '"$0" --dryrun -E -x cu /dev/null 2>&1', found]
+            steps = run(command, f"ask {found} for its version")
+            if "__CUDACC_VER_MAJOR__=13" in steps:
+                return found, Path(os.path.normpath(re.findall(r"\$ TOP=(.*)", steps)[0]))
+    raise CannotCheck(
+        "host code is built by CUDA 13's nvcc: put it on PATH, or install kernelvet[nvcc]"
+    )
 
 
 def run(command: Sequence[str], task: str) -> str:
