@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kernelvet.model.architecture import ARCHITECTURES, EMULATED_VARIABLE, emulate_here
+from kernelvet.model.architecture import ARCHITECTURES, EMULATED_VARIABLE, emulate_here, named_in
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.settings import (
     COULD_NOT_CHECK,
@@ -230,6 +230,8 @@ def run(program: str, arguments: tuple[str, ...], is_module: bool, strict: bool,
 
     Its output and status pass through, and a finding makes the status 1.
     """
+    if EMULATED_VARIABLE not in os.environ and (built_for := named_in([nvcc])):
+        emulate_here(str(built_for[0]))
     from kernelvet.run.program import run_program
     from kernelvet.run.python import run_python
 

@@ -104,6 +104,12 @@ class Project:
         return found
 
 
+def builds_extensions():
+    import torch
+
+    return (torch.version.cuda or "").startswith("13") and bool(shutil.which("ninja"))
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -14,7 +14,7 @@ import shlex
 
 import pytest
 
-from tests.project import ROOT
+from tests.project import ROOT, builds_extensions
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 _BLOCK = re.compile(r"^```(python|cuda|diff|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -55,6 +55,8 @@ def test_the_examples_work(page, project):
     blocks = _BLOCK.findall(page.read_text())
     for library in re.findall(r"^import (torch|triton)$", page.read_text(), re.MULTILINE):
         pytest.importorskip(library)
+    if "load_inline(" in page.read_text() and not builds_extensions():
+        pytest.skip("needs PyTorch's build for CUDA 13, and ninja")
     module = ""
     for language, block in blocks:
         if language == "console":

@@ -3,16 +3,19 @@
 import functools
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 _INSTALLED = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")),
     str(Path(__file__).parents[1]),
 )
+_NO_LIBRARY = ("", "cupy", "kernelvet", "numpy", "torch", "triton")
+
+Follows: TypeAlias = Callable[[str | None], bool]  # whether to read the code in a file
 
 
 @dataclass(frozen=True)
@@ -32,24 +35,30 @@ def is_users_file(file: str | None) -> bool:
     return not Path(file).is_absolute() or not any(map(Path(file).is_relative_to, _INSTALLED))
 
 
-def mentions(*roots: object) -> Iterator[Mention]:
-    """Of these functions, and of those that they mention in their own package or the user's."""
+def is_librarys_file(file: str | None) -> bool:
+    """Or the user's. A framework's own code mentions kernels that no op has asked for."""
+    package = (file or "").partition("site-packages/")[2].partition("/")[0]
+    return is_users_file(file) or package not in _NO_LIBRARY
+
+
+def mentions(*roots: object, follows: Follows = is_users_file) -> Iterator[Mention]:
+    """Of these functions, and of those they mention in their own package or a followed file."""
     pending = [function for root in roots for function in _functions_in(root)]
     packages = {_package(function) for function in pending}
     seen = set(pending)
     while pending:
-        for mention in _mentions_of(pending.pop()):
+        for mention in _mentions_of(pending.pop(), follows):
             yield mention
             for callee in _functions_in(mention.value):
-                is_near = _package(callee) in packages or is_users_file(callee.__code__.co_filename)
+                is_near = _package(callee) in packages or follows(callee.__code__.co_filename)
                 if is_near and callee not in seen:
                     seen.add(callee)
                     pending.append(callee)
 
 
-def mentioned_values(*roots: object) -> list[object]:
+def mentioned_values(*roots: object, follows: Follows = is_users_file) -> list[object]:
     """With the items of a tuple or a list in its place."""
-    values = [mention.value for mention in mentions(*roots)]
+    values = [mention.value for mention in mentions(*roots, follows=follows)]
     return [item for v in values for item in (v if type(v) in (tuple, list) else (v,))]
 
 
@@ -79,7 +88,7 @@ def _functions_in(value: Any) -> Iterator[FunctionType]:
                 yield from _functions_in(member)
 
 
-def _mentions_of(function: FunctionType) -> Iterator[Mention]:
+def _mentions_of(function: FunctionType, follows: Follows) -> Iterator[Mention]:
     yield from map(Mention, enclosed_values(function))
     codes, names = [function.__code__], set[str]()
     for code in codes:
@@ -90,9 +99,12 @@ def _mentions_of(function: FunctionType) -> Iterator[Mention]:
     for namespace in namespaces:  # an attribute's name is among the names too, as in lib.KERNEL
         for name in sorted(names & namespace.keys()):
             value = namespace[name]
+            file = vars(value).get("__file__") if type(value) is ModuleType else None
             if type(value) is not ModuleType:
                 yield Mention(value, namespace.get("__file__"), name)
-            elif is_users_file(vars(value).get("__file__")):
+            elif str(file).endswith(".so"):
+                yield Mention(value)
+            elif follows(file):
                 namespaces += [vars(value)] * all(vars(value) is not n for n in namespaces)
 
 

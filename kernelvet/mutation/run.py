@@ -23,7 +23,7 @@ from kernelvet.search.budget import Budget
 from kernelvet.search.runner import Runner
 from kernelvet.strategies.engine import interruptible
 
-CANNOT_MUTATE = "only the CUDA source of a kv.Kernel can be mutated"
+CANNOT_MUTATE = "only a kv.Kernel can be mutated, and not a kv.Library, an extension or Triton"
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,17 @@
 """What a search must have seen before its silence, or its finding, counts as a verdict."""
 
+import sys
+from pathlib import Path
+from types import BuiltinFunctionType, ModuleType
+
+from kernelvet.cudart.binary import elf
 from kernelvet.generate.drawing import Drawn
 from kernelvet.harness.triton import triton_kernel_name
 from kernelvet.library.kernel import Kernel
 from kernelvet.model.errors import CannotCheck, CompileError
 from kernelvet.model.finding import Kind, Uncompiled
 from kernelvet.model.job import Job, Status, Verdict
-from kernelvet.model.mentions import mentioned_values
+from kernelvet.model.mentions import is_librarys_file, mentioned_values
 from kernelvet.model.op import Op
 from kernelvet.model.place import CPU, Place
 from kernelvet.model.tally import Tally
@@ -32,6 +37,8 @@ class Evidence:
             hasattr(type(item), "launches_kernels") for item in mentioned
         )
         is_cuda_code |= op.framework == "cupy" and place.is_emulator  # numpy does the rest there
+        if op.framework == "torch" and not (is_cuda_code or place.is_gpu):
+            is_cuda_code = _reaches_a_librarys_kernel(op)
         is_on_cpu_by_choice = place == CPU and is_chosen
         # An op that names no kernel may be all a library's own code.
         self._needs_launch = not op.framework or (is_cuda_code and not is_on_cpu_by_choice)
@@ -78,6 +85,16 @@ class Evidence:
         if self._withheld and isinstance(finding := self._withheld[1].finding, Uncompiled):
             return CompileError(finding.located)
         return self._withheld and CannotCheck(f"{_NO_LAUNCH} ({self._tally.cases:,} cases)")
+
+
+def _reaches_a_librarys_kernel(op: Op) -> bool:
+    """In an installed package or an extension, whose wrapper may fall back to PyTorch's code."""
+    items = mentioned_values(op.function, op.backward, follows=is_librarys_file)
+    builtins = [item for item in items if type(item) is BuiltinFunctionType]
+    modules = [*items, *(sys.modules.get(function.__module__) for function in builtins)]
+    files = {vars(module).get("__file__") for module in modules if type(module) is ModuleType}
+    extensions = (Path(file) for file in files if file and is_librarys_file(file))
+    return bool(_kernels_among(items)) or any(map(elf.has_device_code, extensions))
 
 
 def _kernels_among(items: list[object]) -> set[str]:

@@ -1,5 +1,6 @@
 """An extension's one launcher: right, and with each of its faults."""
 
+import ctypes
 from pathlib import Path
 
 import torch
@@ -12,10 +13,19 @@ twice = torch.ops.stand_in_extension.twice
 torch.library.register_autograd(twice.default, lambda context, grad: (twice(grad, ""), None))
 
 
-def declare(fault, **options):
+def doubles(**options):
     inputs = {"x": kv.tensors("n")}
     options |= {"dims": {"n": (0, 200)}, "framework": "torch", "index_bits": 32}
-    return kv.op(reference=lambda x: 2 * x, inputs=inputs, **options)(lambda x: twice(x, fault))
+    return kv.op(reference=lambda x: 2 * x, inputs=inputs, arch="sm_80", **options)
+
+
+def declare(fault, **options):
+    return doubles(**options)(lambda x: twice(x, fault))
+
+
+def create_cublas():
+    """As the loader binds an extension's call, whose result is ignored."""
+    return ctypes.CDLL(None).cublasCreate_v2(ctypes.byref(ctypes.c_void_p())) is not None
 
 
 right = declare("", backward="autograd")
@@ -29,3 +39,6 @@ writes_from_the_host = declare("host access")
 ignores_the_stream = declare("stream")
 uses_its_own_stream = declare("own stream")
 may_ignore_the_stream = declare("stream", allow=("wrong-stream",))
+
+opens_cublas = doubles()(lambda x: twice(x, "") if create_cublas() else None)
+asks_for_cublas = doubles()(lambda x: twice(x, "") if torch.cuda.current_blas_handle() else None)

@@ -1,6 +1,5 @@
 """These need PyTorch's CUDA build, nvcc and ninja, but no GPU."""
 
-import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -9,14 +8,13 @@ import pytest
 import kernelvet as kv
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.target import Target
+from tests.project import ROOT, builds_extensions
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.skipif(
     not (torch.version.cuda or "").startswith("13"), reason="needs PyTorch's build for CUDA 13"
 )
-builds = pytest.mark.skipif(
-    not (shutil.which("nvcc") and shutil.which("ninja")), reason="needs nvcc and ninja"
-)
+builds = pytest.mark.skipif(not builds_extensions(), reason="needs ninja")
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +24,8 @@ def worker():
         yield own
 
 
-def op(name, file="extension_ops.py"):
-    return Target(name, Path(__file__).with_name(file).resolve())
+def op(name):
+    return Target(name, Path(__file__).with_name("extension_ops.py").resolve())
 
 
 @builds
@@ -60,8 +58,15 @@ def test_a_fault_is_found_and_shrunk(name, kind, size, comment, check):
     assert not comment or comment in result.finding.lines[0].text
 
 
+@builds
+@pytest.mark.parametrize("name", ["opens_cublas", "asks_for_cublas"])
+def test_a_use_of_cublas_is_refused_by_name(name, check):
+    with pytest.raises(kv.CannotCheck, match=r"(?i)cublas"):
+        check(op(name), place="emulator")
+
+
 @pytest.mark.skipif(not find_spec("torchvision") or kv.gpu_count(), reason="needs torchvision")
 def test_a_wheel_runs_forwards_and_backwards(check):
-    result = check(op("roi_align", "torchvision_ops.py"), cases=20)
+    result = check(Target("roi_align", ROOT / "examples" / "torchvision_ops.py"), cases=20)
     assert result.finding is None
     assert len(result.tally.kernels) == 2

@@ -1,6 +1,7 @@
 """PyTorch wrappers of one right kernel. The tests hold for both builds of PyTorch."""
 
 import copy
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -58,6 +59,7 @@ def allocates_in_every_way(x, empty=torch.empty):
         x[torch.arange(n)],
         x * torch.tensor(3.0),
         copy.deepcopy(x),
+        pickle.loads(pickle.dumps(x.clone())),
         on_another_thread,
     ):
         assert (out.device, out.is_cuda, out.is_cpu) == (torch.device("cuda", 0), True, False)
@@ -86,6 +88,21 @@ def asks_about_the_gpu(x):
 def fills_new_memory_in_parts(x):
     staged = torch.empty_like(x)
     staged[::2], staged[1::2] = x[::2], x[1::2]
+    return twice(staged)
+
+
+@doubles
+def resizes_a_storage(x):
+    staged = twice(x)
+    staged.untyped_storage().resize_(0).resize_(x.nbytes)  # as sharded training does
+    staged.copy_(x).untyped_storage().resize_(4096)
+    return twice(staged)
+
+
+@doubles
+def overruns_a_shrunk_storage(x):
+    staged = x.clone()
+    staged.untyped_storage().resize_(x.nbytes - 4)
     return twice(staged)
 
 

@@ -15,6 +15,7 @@ from kernelvet.frameworks.base import Framework
 from kernelvet.harness.patching import once_imported
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.place import Place
+from kernelvet.model.versions import version_problem
 
 FRAMEWORKS = ("torch", "cupy")  # those whose arrays are on a GPU when the place is the emulator
 _BUILDER = "torch.utils.cpp_extension"
@@ -57,10 +58,13 @@ def is_shown(framework: str) -> bool:
 
 
 def framework_on(place: Place, name: str) -> Framework:
-    framework = framework_named(name)
-    if place.is_emulator and name in FRAMEWORKS:
-        framework = _module(f"{name}_arrays").ADAPTER
-    return framework
+    if not (place.is_emulator and name in FRAMEWORKS):
+        return framework_named(name)
+    with suppress(ImportError):  # first, since its import brings in the adapters
+        importlib.import_module(name)
+    framework_named(name)  # which refuses a library that is absent or too old
+    adapter: Framework = _module(f"{name}_arrays").ADAPTER
+    return adapter
 
 
 def gap_behind(error: Exception) -> CannotCheck | None:
@@ -68,8 +72,8 @@ def gap_behind(error: Exception) -> CannotCheck | None:
     if isinstance(error, AttributeError) and "kernelvet.harness" in type(error.obj).__module__:
         return CannotCheck(f"the emulator's stand-in for a GPU lacks something: {error}")
     gap = _module("cupy_functions").as_gap(error) if is_shown("cupy") else None
-    if is_shown("torch") and not _has_runtime:
-        gap = gap or _module("cpu_build").as_gap(error)
+    if is_shown("torch"):
+        gap = gap or _build().as_gap(error)
     return gap
 
 
@@ -88,14 +92,17 @@ def _install_runtime(when: Showing, torch: ModuleSpec) -> None:
 @contextmanager
 def _show_to_torch(when: Showing) -> Iterator[None]:
     torch = sys.modules["torch"]
-    if not _has_runtime and when != Showing.ALWAYS and torch.cuda.is_available():
+    has_gpu = not _has_runtime and when != Showing.ALWAYS and torch.cuda.is_available()
+    if has_gpu or not _is_supported("torch", when):
         yield
         return
     # A process that calls no op may load an extension that it could not run.
     can_run = _has_runtime or (when != Showing.ALWAYS and torch.backends.cuda.is_built())
     with (
         _noted_as_shown("torch"),
-        _module("cuda_build" if _has_runtime else "cpu_build").showing_gpu(),
+        _build().showing_gpu(),
+        _module("storages").following_storages(),
+        _module("unusable").noting_libraries(),
         _module("torch_arrays").for_array_functions(),
         once_imported("triton", _show_to_triton),
         once_imported(_BUILDER, lambda: _module("extensions").building_ptx(can_run=can_run)),
@@ -105,11 +112,18 @@ def _show_to_torch(when: Showing) -> Iterator[None]:
 
 @contextmanager
 def _show_to_cupy(when: Showing) -> Iterator[None]:
-    if when != Showing.ALWAYS and gpu_count():
+    if (when != Showing.ALWAYS and gpu_count()) or not _is_supported("cupy", when):
         yield
         return
     with _noted_as_shown("cupy"), _module("cupy_functions").showing_gpu():
         yield
+
+
+def _is_supported(framework: str, when: Showing) -> bool:
+    """A process that calls no op may import any version."""
+    if (problem := version_problem(framework)) and when == Showing.ALWAYS:
+        raise CannotCheck(problem)
+    return problem is None
 
 
 @contextmanager
@@ -119,6 +133,10 @@ def _noted_as_shown(framework: str) -> Iterator[None]:
         yield
     finally:
         _shown.remove(framework)
+
+
+def _build() -> ModuleType:
+    return _module("cuda_build" if _has_runtime else "cpu_build")
 
 
 def _module(name: str) -> ModuleType:

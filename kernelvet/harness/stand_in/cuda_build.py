@@ -1,5 +1,6 @@
 """A GPU for PyTorch's CUDA build. The stand-in is its libcudart, so C++ sees the GPU too."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,6 +9,7 @@ import torch
 
 from kernelvet.harness.patching import patched, returning
 from kernelvet.harness.stand_in import operators, tensors
+from kernelvet.model.errors import CannotCheck
 
 _format = torch._tensor_str._tensor_str
 
@@ -33,3 +35,11 @@ def showing_gpu() -> Iterator[None]:
     ):
         torch.cuda.init()  # which a fork may not do
         yield
+
+
+def as_gap(error: Exception) -> CannotCheck | None:
+    """PyTorch looks the driver's functions up as it needs them, as it does before using cuBLAS."""
+    if missing := re.search(r"undefined symbol: (cu[A-Z]\w+)", str(error)):
+        reason = "NVIDIA's driver and its libraries, such as cuBLAS, cannot run on the emulator"
+        return CannotCheck(f"the host code needs {missing[1]}, and {reason}")
+    return None

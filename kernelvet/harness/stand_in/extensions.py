@@ -16,8 +16,8 @@ from kernelvet.backends import watchdog
 from kernelvet.cudart.binary import tools
 from kernelvet.cudart.runtime import ARCHITECTURE, real_runtime
 from kernelvet.harness.patching import patched, returning
+from kernelvet.harness.stand_in import pruned_headers, unusable
 from kernelvet.model.architecture import compiler_target
-from kernelvet.harness.stand_in import pruned_headers
 from kernelvet.model.errors import CannotCheck
 
 _compile = cpp_extension._jit_compile
@@ -57,23 +57,21 @@ def building_ptx(*, can_run: bool) -> AbstractContextManager[None]:
 
 
 def _build(can_run: bool, name: str, sources: Sequence[str], *args: Any, **kwargs: Any) -> Any:
-    home = cpp_extension.CUDA_HOME
-    if any(map(cpp_extension._is_cuda_file, sources)):
+    if not any(map(cpp_extension._is_cuda_file, sources)):
+        with watchdog.paused():
+            return _compile(name, sources, *args, **kwargs)
+    try:
         if not can_run:
             raise CannotCheck(
                 f"with no GPU, the extension {name} needs PyTorch's build for CUDA 13, and g++"
             )
-        home = os.environ.get("CUDA_HOME") or _toolkit()
-    with watchdog.paused(), patched(cpp_extension, CUDA_HOME=home):
-        return _compile(name, sources, *args, **kwargs)
-
-
-@functools.cache
-def _toolkit() -> str:
-    """PyTorch guesses it from nvcc's path, which fails for a wheel, a link or a script."""
-    command = ["sh", "-c", '"$0" --dryrun -E -x cu /dev/null 2>&1', tools.nvcc()]
-    top: str = re.findall(r"\$ TOP=(.*)", tools.run(command, "find nvcc's folder"))[0]
-    return os.path.normpath(top)
+        # PyTorch would guess it from nvcc's path, which fails for a wheel, a link or a script.
+        with watchdog.paused(), patched(cpp_extension, CUDA_HOME=str(tools.toolkit())):
+            return _compile(name, sources, *args, **kwargs)
+    except Exception as error:  # which a wrapper may catch
+        is_told = isinstance(error, CannotCheck)
+        unusable.reasons.append(str(error) if is_told else f"the extension {name} did not build")
+        raise
 
 
 def _linking_the_runtime(*args: Any) -> list[str]:

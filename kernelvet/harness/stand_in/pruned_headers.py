@@ -1,4 +1,4 @@
-"""A compiler launcher, as ccache is one, that leaves out the PyTorch headers that a file never uses.
+"""A compiler launcher, as ccache is, that leaves out the PyTorch headers that a file never uses.
 
 `torch/extension.h` declares every operator, `torch::nn` and pybind11, and nvcc parses it three
 times. The file is first compiled with copies of the umbrella headers, which include only what it
@@ -16,8 +16,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 _API = "torch/csrc/api/include"
-_UMBRELLAS = ("ATen/Functions.h", "ATen/NativeFunctions.h", "torch/extension.h")
-_UMBRELLAS += (f"{_API}/torch/all.h", f"{_API}/torch/types.h")
+_UMBRELLAS = ["ATen/Functions.h", "ATen/NativeFunctions.h", "torch/extension.h"]
+_UMBRELLAS += [f"{_API}/torch/all.h", f"{_API}/torch/types.h"]
 # Each is included only if this is found in a word of the source.
 _OPTIONAL = {
     "torch/autograd.h": "autograd",
@@ -39,9 +39,18 @@ def compile_file(command: Sequence[str]) -> int:
         folder = product.with_suffix(".headers").resolve()
         user_folders = [Path(flag[2:]) for flag in command if flag.startswith("-I")]
         _write_pruned(torch_folder, folder, _words_in(source, user_folders))
-        ours = ["-DAT_PER_OPERATOR_HEADERS", "-isystem", folder, "-isystem", folder / _API]
+        ours = [
+            "-DAT_PER_OPERATOR_HEADERS",
+            "-isystem",
+            str(folder),
+            "-isystem",
+            f"{folder}/{_API}",
+        ]
         at = command.index("-isystem")
-        if subprocess.run([*command[:at], *ours, *command[at:]], capture_output=True).returncode == 0:
+        if (
+            subprocess.run([*command[:at], *ours, *command[at:]], capture_output=True).returncode
+            == 0
+        ):
             return 0
         shutil.rmtree(folder)
     return subprocess.call(command)

@@ -16,6 +16,7 @@ from kernelvet.cudart.session import Session, session
 from kernelvet.frameworks.base import host_bytes
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
+OPERAND = "an operand"  # the name of a storage that a case owns
 
 # Whether CUDA tensors are real ones. None while no GPU is shown.
 are_real: bool | None = None

@@ -15,19 +15,40 @@ from kernelvet.frameworks import torch_arrays
 from kernelvet.frameworks.base import AllocateUnbacked
 from kernelvet.frameworks.torch_arrays import TorchArrays
 from kernelvet.harness.patching import patched
-from kernelvet.harness.stand_in import on_cpu, operators, tensors
+from kernelvet.harness.stand_in import on_cpu, operators, tensors, unusable
 from kernelvet.harness.stand_in.launching import raising_the_cause
 from kernelvet.harness.stand_in.tensors import Mark, Side
 from kernelvet.model.dtypes import Array, DType
+from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding, KernelFault, Kind
 from kernelvet.model.layout import Layout
 from kernelvet.model.place import CPU, Place
 from kernelvet.model.tensor import Tensor
 
+_has_launched = False
+
 
 @functools.cache
 def _side_stream() -> Any:
     return torch.cuda.Stream()
+
+
+@contextmanager
+def _launching_or_refused(workspace: Any) -> Iterator[None]:
+    """Once a kernel has run, the op does not depend on an extension that cannot."""
+    global _has_launched
+    error = None
+    try:
+        yield
+    except Exception as raised:
+        error = raised
+        raise
+    finally:
+        _has_launched |= workspace.activity.launches > 0
+        is_empty = not all(tensor.size for tensor in workspace.tensors.values())
+        is_explained = isinstance(error, CannotCheck | KernelFault)
+        if not (_has_launched or is_explained or (is_empty and not error)):
+            unusable.refuse_call(error)
 
 
 class EmulatedTorchArrays(TorchArrays):
@@ -53,7 +74,7 @@ class EmulatedTorchArrays(TorchArrays):
         tensors.note_written(array)
 
     def on_device(self, memory: Any, address: int) -> Any:
-        return tensors.marked(memory, Mark(Side.DEVICE, "an operand", address=address))
+        return tensors.marked(memory, Mark(Side.DEVICE, tensors.OPERAND, address=address))
 
     def view(self, memory: Any, dtype: DType, layout: Layout) -> Any:
         with torch._C._DisableTorchDispatch():
@@ -77,6 +98,7 @@ class EmulatedTorchArrays(TorchArrays):
         now, current = session(), _side_stream() if stream else None
         with ExitStack() as stack:
             stack.enter_context(raising_the_cause())
+            stack.enter_context(_launching_or_refused(now.workspace))
             stack.enter_context(patched(on_cpu, poison=poison))
             if current:
                 stack.enter_context(torch.cuda.stream(current))
