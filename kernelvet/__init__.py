@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from kernelvet.library.scratch import empty as empty
     from kernelvet.library.scratch import upload as upload
     from kernelvet.library.scratch import zeros as zeros
+    from kernelvet.library.tensor_map import TensorMap as TensorMap
     from kernelvet.model.dtypes import ALL_DTYPES as ALL_DTYPES
     from kernelvet.model.dtypes import FLOAT8_DTYPES as FLOAT8_DTYPES
     from kernelvet.model.dtypes import FLOAT_DTYPES as FLOAT_DTYPES
@@ -46,6 +47,7 @@ else:
         "library.kernel": "Kernel",
         "library.array_function": "array_function",
         "library.scratch": "empty upload zeros",
+        "library.tensor_map": "TensorMap",
         "model.dtypes": "ALL_DTYPES FLOAT8_DTYPES FLOAT_DTYPES",
         "model.errors": "CannotCheck",
         "model.finding": "Finding KernelFault",

@@ -10,20 +10,25 @@ from typing import NoReturn
 
 from kernelvet.backends.compiling import compiling
 from kernelvet.backends.cuda_modules import LoadedFunction, loaded_module
-from kernelvet.model.cuda_driver import DriverError, current_device, library, on_device, query
+from kernelvet.model.architecture import PORTABLE_CLUSTER_BLOCKS
+from kernelvet.model.cuda_driver import DriverError, call, current_device, library, on_device, query
 from kernelvet.model.launch import Launch, check_residency, refuse_launch
 from kernelvet.model.module import Function
+from kernelvet.model.tensor_map import MAP_BYTES, MAX_RANK, TiledMap
 
 _MAX_PARAMETER_BYTES = 32764
 _POINTER_BYTES = 8
 _PARAMETER_POINTER, _PARAMETER_SIZE, _END = 1, 2, 0  # CU_LAUNCH_PARAM_*
 _REFUSALS = (1, 701)  # CUDA_ERROR_INVALID_VALUE, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
-_MAX_THREADS, _MAX_DYNAMIC_SHARED_BYTES = 0, 8  # CU_FUNC_ATTRIBUTE_*
+_INVALID_CLUSTER_SIZE = 912
+_MAX_THREADS, _MAX_DYNAMIC_SHARED_BYTES, _ALLOWS_LARGE_CLUSTERS = 0, 8, 14  # CU_FUNC_ATTRIBUTE_*
 
 _CONFIG = struct.Struct("7IQQI4x")  # CUlaunchConfig
 _STREAM_WORD = 4  # in that
 _ATTRIBUTE = struct.Struct("I4x3I52x")  # CUlaunchAttribute
 _COOPERATIVE = _ATTRIBUTE.pack(2, 1, 0, 0)
+_CLUSTER_DIMENSION = 4
+_NO_L2_PROMOTION = 0
 
 _loaded: dict[tuple[Function, int], LoadedFunction] = {}
 
@@ -36,22 +41,32 @@ class _Call:
         self.parameters = memoryview(parameters).cast("B")
         self.config = (ctypes.c_char * _CONFIG.size)()
         self._size = ctypes.c_size_t()
-        address, size_address = map(ctypes.addressof, (parameters, self._size))
-        extra = (_PARAMETER_POINTER, address, _PARAMETER_SIZE, size_address, _END)
+        self._address, size_address = map(ctypes.addressof, (parameters, self._size))
+        extra = (_PARAMETER_POINTER, self._address, _PARAMETER_SIZE, size_address, _END)
         self._extra = (ctypes.c_size_t * len(extra))(*extra)
 
-    def bind(self, launch: Launch, handle: int, content: bytes, stream: int) -> Callable[[], int]:
+    def bind(
+        self, launch: Launch, loaded: LoadedFunction, content: bytes, stream: int
+    ) -> Callable[[], int]:
         """A function that starts the kernel, and returns the driver's status."""
         self._size.value = length = len(content)
         self.parameters[:length] = content
         attributes = 0, 0
-        if launch.cooperative:
-            self._attributes = ctypes.create_string_buffer(_COOPERATIVE)
-            attributes = ctypes.addressof(self._attributes), 1
+        if launch.cooperative or launch.cluster:
+            given = [_COOPERATIVE] * launch.cooperative
+            given += (
+                [_ATTRIBUTE.pack(_CLUSTER_DIMENSION, *launch.cluster)] if launch.cluster else []
+            )
+            self._attributes = ctypes.create_string_buffer(b"".join(given))
+            attributes = ctypes.addressof(self._attributes), len(given)
         geometry = (*launch.grid, *launch.block, launch.shared_bytes)
         _CONFIG.pack_into(self.config, 0, *geometry, stream, *attributes)
-        function, extra = ctypes.c_void_p(handle), self._extra if length else None
-        return functools.partial(library().cuLaunchKernelEx, self.config, function, None, extra)
+        pointers, extra = None, self._extra if length else None
+        if loaded.pack.is_over_aligned:  # ptxas pads those in its own way, which the driver knows
+            addresses = [self._address + extent.start for extent in loaded.pack.extents]
+            pointers, extra = (ctypes.c_size_t * len(addresses))(*addresses), None
+        function = ctypes.c_void_p(loaded.handle)
+        return functools.partial(library().cuLaunchKernelEx, self.config, function, pointers, extra)
 
 
 class _ThreadState(threading.local):
@@ -76,7 +91,11 @@ def launch_on_gpu(launch: Launch, arguments: Sequence[object], device: int, stre
         loaded.module.apply(arguments, stream)
     if launch.cooperative:
         _require_residency(launch, loaded)
-    if status := _thread.call.bind(launch, loaded.handle, loaded.pack(arguments), stream)():
+    if launch.cluster and math.prod(launch.cluster) > PORTABLE_CLUSTER_BLOCKS:
+        call("cuFuncSetAttribute", loaded.handle, _ALLOWS_LARGE_CLUSTERS, 1)
+    if status := _thread.call.bind(launch, loaded, loaded.pack(arguments), stream)():
+        if status == _INVALID_CLUSTER_SIZE:
+            refuse_launch(launch.name, f"the driver refused its clusters, in grid {launch.grid}")
         if status in _REFUSALS:
             _refuse(launch, loaded.handle)
         raise DriverError("cuLaunchKernelEx", status)
@@ -103,6 +122,19 @@ def _refuse(launch: Launch, handle: int) -> NoReturn:
     )
 
 
+def encode_on_gpu(tiled: TiledMap, device: int) -> bytes:
+    """The driver's own bytes for a tensor map."""
+    room = ctypes.create_string_buffer(2 * MAP_BYTES)
+    address = ctypes.addressof(room) + -ctypes.addressof(room) % MAP_BYTES
+    extents, strides = ((ctypes.c_uint64 * MAX_RANK)(*n) for n in (tiled.extents, tiled.strides))
+    box, steps = ((ctypes.c_uint32 * MAX_RANK)(*n) for n in (tiled.box, tiled.element_strides))
+    tensor = tiled.element_type, len(tiled.extents), tiled.address, extents, strides
+    manner = tiled.interleave, tiled.swizzle, _NO_L2_PROMOTION, tiled.fill
+    with on_device(device):
+        call("cuTensorMapEncodeTiled", address, *tensor, box, steps, *manner)
+    return ctypes.string_at(address, MAP_BYTES)
+
+
 def can_relaunch(launch: Launch, device: int) -> bool:
     """Not if the launcher may set variables, or the kernel may move to another image."""
     return not (launch.cooperative or _loaded[launch.function, device].has_variables)
@@ -120,16 +152,16 @@ def relauncher(
     """
     function = _loaded[launch.function, device]
     content = function.pack(arguments)
-    call = _Call(len(content))
-    start = call.bind(launch, function.handle, content, 0)
-    config = memoryview(call.config).cast("B").cast("Q")
-    words = call.parameters.cast("Q")
+    bound = _Call(len(content))
+    start = bound.bind(launch, function, content, 0)
+    config = memoryview(bound.config).cast("B").cast("Q")
+    words = bound.parameters.cast("Q")
     starts = [extent.start // _POINTER_BYTES for extent in function.pack.extents]
     patches = [(starts[slot], position, offset) for slot, position, offset in pointers]
     is_only_device = query("cuDeviceGetCount") == 1
 
     # The default keeps alive the memory that `start` points to.
-    def relaunch(addresses: Sequence[int], stream: int, _: _Call = call) -> None:
+    def relaunch(addresses: Sequence[int], stream: int, _: _Call = bound) -> None:
         for word, position, offset in patches:
             words[word] = addresses[position] + offset
         config[_STREAM_WORD] = stream

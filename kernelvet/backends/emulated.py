@@ -154,6 +154,7 @@ class EmulatorBackend(HostBackend):
                 launch.shared_bytes,
                 variables=module.variables,
                 cooperative=launch.cooperative,
+                cluster=launch.cluster,
             )
 
     def _launch_in_part(self, launch: Launch, arguments: Sequence[object]) -> None:
@@ -165,7 +166,13 @@ class EmulatorBackend(HostBackend):
         packed = loaded.packer.apart(arguments)
         variables = self._loaded.modules[function.module].variables
         geometry = launch.grid, launch.block, packed, launch.shared_bytes
-        run = functools.partial(self.machine.launch, loaded.program, *geometry, variables=variables)
+        run = functools.partial(
+            self.machine.launch,
+            loaded.program,
+            *geometry,
+            variables=variables,
+            cluster=launch.cluster,
+        )
         with watchdog.paused(), self._unbacked_opened():
             self._apply(function.module, arguments)
             run_in_part(self.machine, launch.grid, lambda number: run(only_block=number))

@@ -140,6 +140,7 @@ class ArgumentPacker:
         self._parameters = parameters
         self._converters = []
         self.extents: list[slice] = []
+        self.is_over_aligned = any(parameter.alignment > 16 for parameter in parameters)
         layout, end = "<", 0
         for parameter in parameters:
             code, convert = _encoding(parameter)

@@ -11,12 +11,11 @@ from typing import Any
 
 from kernelvet.compiler.cache import cached, load
 from kernelvet.emulator import abi, jit
-from kernelvet.emulator.abi import Constant
 from kernelvet.emulator.manifest import Array, Manifest
 from kernelvet.emulator.native import runtime
 from kernelvet.emulator.translation.checked import ENTRY_SYMBOL
 from kernelvet.emulator.translation.module import translate_kernel
-from kernelvet.model.architecture import MAX_THREADS
+from kernelvet.model.architecture import MAX_CLUSTER_BLOCKS, MAX_THREADS
 
 MAX_STATIC_SHARED_BYTES = 48 << 10
 MAX_SHARED_BYTES = 227 << 10  # the most that any GPU gives a block
@@ -131,7 +130,7 @@ class Program:
             return "must be launched in clusters" if manifest.needs_cluster else None
         if self.required_cluster not in (None, tuple(cluster)):
             return f"requires a cluster of {self.required_cluster}, not {tuple(cluster)}"
-        most = min([int(Constant.MAX_CLUSTER_BLOCKS), *manifest.max_cluster_blocks])
+        most = min([MAX_CLUSTER_BLOCKS, *manifest.max_cluster_blocks])
         if not 1 <= math.prod(cluster) <= most:
             return f"allows up to {most} blocks in a cluster, not {tuple(cluster)}"
         if any(map(operator.mod, grid, cluster)):

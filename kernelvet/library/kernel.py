@@ -12,12 +12,15 @@ from kernelvet.backends.compiling import compiling
 from kernelvet.compiler.parameters import may_point_to, type_name
 from kernelvet.compiler.source_module import function_of, module_of
 from kernelvet.library import current
+from kernelvet.library.tensor_map import TensorMap
 from kernelvet.model.dtypes import as_dtype, is_inexact
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.launch import Launch, checked_geometry
+from kernelvet.model.launch import Launch, checked_cluster, checked_geometry
 from kernelvet.model.layout import Layout
 from kernelvet.model.module import Assignment, Source, Symbol
 from kernelvet.model.tensor import Tensor
+
+_IN_A_WORKSPACE = (Tensor, TensorMap)
 
 
 class Kernel:
@@ -59,15 +62,23 @@ class Kernel:
         shared_mem: int = 0,
         *,
         cooperative: bool = False,
+        cluster: Any = None,
     ) -> None:
-        self.bind(grid, block, shared_mem, cooperative=cooperative)(*args)
+        self.bind(grid, block, shared_mem, cooperative=cooperative, cluster=cluster)(*args)
 
     def bind(
-        self, grid: Any, block: Any, shared_mem: int = 0, *, cooperative: bool = False
+        self,
+        grid: Any,
+        block: Any,
+        shared_mem: int = 0,
+        *,
+        cooperative: bool = False,
+        cluster: Any = None,
     ) -> Callable[..., None]:
         """Checks the geometry once, and returns a function from the arguments to a launch."""
         geometry = checked_geometry(self.source.name, grid, block, shared_mem)
-        return functools.partial(_run, Launch(self._function, *geometry, cooperative))
+        cluster = checked_cluster(self.source.name, geometry[0], cluster)
+        return functools.partial(_run, Launch(self._function, *geometry, cooperative, cluster))
 
     def set(self, variable: str, values: Any) -> None:
         """Copies values to the start of a __device__ or __constant__ variable of the kernel's file.
@@ -114,6 +125,6 @@ def _from_host(symbol: Symbol, values: Any) -> Assignment:
 
 def _run(launch: Launch, *arguments: object) -> None:
     for argument in arguments:
-        if type(argument) is Tensor and argument.workspace is not None:
+        if isinstance(argument, _IN_A_WORKSPACE) and argument.workspace is not None:
             return argument.workspace.launch(launch, arguments)
     return current.launch(launch, arguments)

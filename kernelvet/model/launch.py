@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
-from kernelvet.model.architecture import MAX_BLOCK, MAX_GRID, MAX_THREADS, max_threads
+from kernelvet.model.architecture import (
+    MAX_BLOCK,
+    MAX_CLUSTER_BLOCKS,
+    MAX_GRID,
+    MAX_THREADS,
+    max_threads,
+)
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding, KernelFault, Kind
 from kernelvet.model.module import Function, Source
@@ -23,6 +29,7 @@ class Launch:
     block: Dim3
     shared_bytes: int  # dynamic
     cooperative: bool = False
+    cluster: Dim3 | None = None  # a kernel may also declare its own
 
     @property
     def name(self) -> str:
@@ -69,6 +76,18 @@ def checked_geometry(name: str, grid: Any, block: Any, shared_mem: Any) -> tuple
     return grid3, block3, operator.index(shared_mem)
 
 
+def checked_cluster(name: str, grid: Dim3, cluster: Any) -> Dim3 | None:
+    """The blocks of a cluster along each axis, or an `invalid-launch` fault."""
+    if cluster is None:
+        return None
+    sizes = _dim3(name, "cluster", cluster, MAX_GRID)
+    if math.prod(sizes) > MAX_CLUSTER_BLOCKS:
+        refuse_launch(name, f"cluster {sizes} has more than {MAX_CLUSTER_BLOCKS} blocks")
+    if any(map(operator.mod, grid, sizes)):
+        refuse_launch(name, f"grid {grid} is not whole clusters of {sizes}")
+    return sizes
+
+
 def check_resources(launch: Launch, registers: int, static_shared_bytes: int) -> None:
     """Refuses a launch that a GPU of the module's architecture has too little for."""
     architecture = launch.function.module.architecture
@@ -85,6 +104,8 @@ def check_resources(launch: Launch, registers: int, static_shared_bytes: int) ->
             f"a block has {static_shared_bytes} bytes of static and {launch.shared_bytes} of "
             f"dynamic shared memory, and {architecture} allows {architecture.max_shared_bytes}",
         )
+    if launch.cluster and math.prod(launch.cluster) > 1 and architecture.capability < 90:
+        refuse_launch(launch.name, f"a cluster needs sm_90, and this is {architecture}")
     if launch.cooperative:
         occupancy = architecture.occupancy(threads, registers, shared_bytes)
         check_residency(launch, occupancy, architecture.multiprocessors)
@@ -101,6 +122,9 @@ def check_residency(launch: Launch, occupancy: int, multiprocessors: int) -> Non
 
 
 def _dim3(name: str, what: str, given: Any, limits: Dim3) -> Dim3:
+    only = given[0] if type(given) is tuple and len(given) == 1 else given
+    if type(only) is int and 1 <= only <= limits[0]:  # the usual case, and 5% of a small one's time
+        return only, 1, 1
     try:
         sizes = [operator.index(n) for n in (given if isinstance(given, Sequence) else (given,))]
     except TypeError:

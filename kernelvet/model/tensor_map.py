@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from kernelvet.model.errors import CannotCheck
 
+MAP_BYTES = 128
 MAX_RANK = 5
 SWIZZLE_BYTES = (0, 32, 64, 128)  # by CUtensorMapSwizzle
 

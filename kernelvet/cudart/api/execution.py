@@ -19,12 +19,19 @@ from kernelvet.cudart.runtime import (
     thread,
 )
 from kernelvet.cudart.session import session
-from kernelvet.model.architecture import max_threads
+from kernelvet.model.architecture import MAX_CLUSTER_BLOCKS, PORTABLE_CLUSTER_BLOCKS, max_threads
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import KernelFault, Kind
-from kernelvet.model.launch import Launch, check_residency, checked_geometry, refuse_launch
+from kernelvet.model.launch import (
+    Launch,
+    check_residency,
+    checked_cluster,
+    checked_geometry,
+    refuse_launch,
+)
 
 _MAX_DYNAMIC_SHARED_BYTES = 8  # cudaFuncAttributeMaxDynamicSharedMemorySize
+_REQUIRED_CLUSTER_SIZE, _NON_PORTABLE_CLUSTER_SIZE = (11, 12, 13), 14  # likewise
 _ATTRIBUTE_BYTES = 72  # of a cudaLaunchAttribute
 _FUNCTION_ATTRIBUTES_BYTES = 144  # of a cudaFuncAttributes
 # Attributes that only say how fast a launch should be, or let it start sooner than it does here.
@@ -88,41 +95,51 @@ def launch_kernel(
 
 @entry("cudaLaunchKernelExC")
 def launch_with_attributes(address: int, stub: int, arguments: int) -> None:
-    config, cooperative = LaunchConfig.from_address(address), False
+    config = LaunchConfig.from_address(address)
+    _launch(stub, config, arguments, *_read_attributes(config))
+
+
+def _read_attributes(config: LaunchConfig) -> tuple[bool, tuple[int, ...] | None]:
+    """Whether the launch is cooperative, and its cluster."""
+    cooperative, cluster = False, None
     for n in range(config.attribute_count):
         attribute = bindings().cudaLaunchAttribute(config.attributes + n * _ATTRIBUTE_BYTES)
         name, value = attribute.id.name.removeprefix("cudaLaunchAttribute"), attribute.val
         if name == "Cooperative":
             cooperative = bool(value.cooperative)
-        elif name not in _HINTS and not (name == "ClusterDimension" and _is_one(value.clusterDim)):
+        elif name == "ClusterDimension":
+            cluster = value.clusterDim.x, value.clusterDim.y, value.clusterDim.z
+        elif name not in _HINTS:
             raise CannotCheck(
                 f"the host code launches with {attribute.id.name}, which the emulator lacks. "
                 "It can be checked only on a GPU"
             )
-    _launch(stub, config, arguments, cooperative)
+    return cooperative, cluster
 
 
-def _is_one(size: Any) -> bool:
-    return bool(size.x * size.y * size.z == 1)
-
-
-def _launch(stub: int, config: LaunchConfig, arguments: int, cooperative: bool) -> None:
+def _launch(
+    stub: int, config: LaunchConfig, arguments: int, cooperative: bool, cluster: Any = None
+) -> None:
     now = session()
     try:
-        _try_launch(kernel_at(stub), config, arguments, cooperative)
+        _try_launch(kernel_at(stub), config, arguments, cooperative, cluster)
     except CudaError as error:
         reason = f"{error}. CUDA refused the launch with {error.name}"
         now.launch_refused(reason, is_error_returned=not thread().call.startswith("__"))
         raise
 
 
-def _try_launch(kernel: Kernel, config: LaunchConfig, arguments: int, cooperative: bool) -> None:
+def _try_launch(
+    kernel: Kernel, config: LaunchConfig, arguments: int, cooperative: bool, cluster: Any
+) -> None:
     now, function = session(), kernel.function
     sizes = kernel.loaded.program.manifest.parameter_sizes
     code = "InvalidValue"
     try:
         shape = config.grid.sizes, config.block.sizes, config.shared_bytes & 0xFFFFFFFF
-        launch = Launch(function, *checked_geometry(function.name, *shape), cooperative)
+        geometry = checked_geometry(function.name, *shape)
+        code = "InvalidClusterSize"
+        launch = Launch(function, *geometry, cooperative, _cluster(kernel, geometry[0], cluster))
         stream = stream_of(config.stream)
         if now.machine:
             code = _code_if_refused(kernel, launch)
@@ -138,6 +155,22 @@ def _try_launch(kernel: Kernel, config: LaunchConfig, arguments: int, cooperativ
         if fault.finding.kind != Kind.INVALID_LAUNCH:
             raise
         raise CudaError(code, fault.finding.message) from None
+
+
+def _cluster(kernel: Kernel, grid: Any, given: Any) -> Any:
+    name = kernel.function.name
+    cluster = checked_cluster(name, grid, given or kernel.loaded.program.required_cluster)
+    if cluster and math.prod(cluster) > _most_cluster_blocks(kernel) and session().machine:
+        refuse_launch(
+            name,
+            f"cluster {cluster} has more than {PORTABLE_CLUSTER_BLOCKS} blocks, which needs "
+            "cudaFuncAttributeNonPortableClusterSizeAllowed",
+        )
+    return cluster
+
+
+def _most_cluster_blocks(kernel: Kernel) -> int:
+    return MAX_CLUSTER_BLOCKS if kernel.allows_large_clusters else PORTABLE_CLUSTER_BLOCKS
 
 
 def _code_if_refused(kernel: Kernel, launch: Launch) -> str:
@@ -159,8 +192,12 @@ def _check_opt_in(kernel: Kernel, shared_bytes: int) -> None:
 
 @entry("cudaFuncSetAttribute", "cudaKernelSetAttributeForDevice")
 def set_attribute(stub: int, attribute: Int, value: Int) -> None:
-    """The other attributes are hints, or concern clusters, whose launches are refused by name."""
-    if attribute == _MAX_DYNAMIC_SHARED_BYTES:
+    """The other attributes are hints."""
+    if attribute == _NON_PORTABLE_CLUSTER_SIZE:
+        kernel_at(stub).allows_large_clusters = bool(value)
+    elif attribute in _REQUIRED_CLUSTER_SIZE:
+        raise CannotCheck("the emulator takes a cluster's size from the kernel or the launch only")
+    elif attribute == _MAX_DYNAMIC_SHARED_BYTES:
         kernel = kernel_at(stub)
         static = kernel.loaded.static_shared_bytes
         if not 0 <= value <= ARCHITECTURE.max_shared_bytes - static and session().machine:
@@ -195,6 +232,23 @@ def get_occupancy(out: IntOut, stub: int, threads: Int, shared_bytes: int) -> No
     kernel = kernel_at(stub)
     kernel.is_sized_by_occupancy = True
     put(out, _occupancy(kernel, threads, shared_bytes))
+
+
+@entry("cudaOccupancyMaxActiveClusters")
+def get_cluster_occupancy(out: IntOut, stub: int, address: int) -> None:
+    """At least one if a block fits, since the emulated GPU may be smaller than a cluster."""
+    kernel, config = kernel_at(stub), LaunchConfig.from_address(address)
+    blocks = math.prod(_read_attributes(config)[1] or kernel.loaded.program.required_cluster or [0])
+    if not 1 <= blocks <= _most_cluster_blocks(kernel):
+        raise CudaError("InvalidClusterSize", f"a cluster cannot have {blocks} blocks")
+    each = _occupancy(kernel, max(math.prod(config.block.sizes), 1), config.shared_bytes)
+    put(out, each and max(each * MULTIPROCESSORS // blocks, 1))
+
+
+@entry("cudaOccupancyMaxPotentialClusterSize")
+def get_largest_cluster(out: IntOut, stub: int) -> None:
+    kernel = kernel_at(stub)
+    put(out, math.prod(kernel.loaded.program.required_cluster or [_most_cluster_blocks(kernel)]))
 
 
 def _occupancy(kernel: Kernel, threads: int, dynamic_bytes: int) -> int:

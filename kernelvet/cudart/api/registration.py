@@ -33,6 +33,7 @@ class Kernel:
         EmulatedFunction  # of 0 registers if the binary has no machine code for the emulated GPU
     )
     max_dynamic_shared_bytes: int
+    allows_large_clusters: bool = False
     is_sized_by_occupancy: bool = False  # whether the host code has asked for its occupancy
 
 

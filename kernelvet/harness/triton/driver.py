@@ -11,11 +11,13 @@ from triton.runtime.jit import JITFunction
 
 from kernelvet.compiler.cubin import register_count
 from kernelvet.cudart.runtime import ARCHITECTURE
+from kernelvet.emulator.tensor_maps import encode_tensor_map
 from kernelvet.harness.patching import patched
 from kernelvet.harness.stand_in.tensors import GPU
 from kernelvet.harness.triton.compiling import compile_kernel
 from kernelvet.harness.triton.launcher import EmulatedLauncher, emulated_module
 from kernelvet.model.architecture import REGISTERS, WARP, max_threads
+from kernelvet.model.tensor_map import ElementType, TiledMap
 
 
 class _Driver:
@@ -60,6 +62,33 @@ class _Driver:
         ptx, _, cubin = both.partition(b"\0")
         registers = register_count(cubin, name)
         return name, emulated_module(ptx.decode(), cubin), registers, 0, max_threads(registers)
+
+    def fill_tma_descriptor_tiled(
+        self,
+        address: int,
+        swizzle: int,
+        itemsize: int,
+        element_type: int,
+        box: Sequence[int],
+        shape: Sequence[int],
+        strides: Sequence[int],
+        fill: int,
+    ) -> bytes:
+        tiled = TiledMap(
+            ElementType(element_type),
+            address,
+            tuple(reversed(shape)),
+            tuple(stride * itemsize for stride in reversed(strides[:-1])),
+            tuple(reversed(box)),
+            (1,) * len(box),
+            swizzle=swizzle,
+            fill=fill,
+        )
+        if refusal := tiled.refusal():  # in Triton's own words
+            raise RuntimeError(f"Failed to create tensor map descriptor: {refusal}")
+        return encode_tensor_map(tiled)
+
+    fill_tma_descriptor = fill_tma_descriptor_tiled  # its name in Triton 3.6
 
     def unload_module(self, module: object) -> None:
         pass

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import torch
+from triton.backends.nvidia.driver import make_tensordesc_arg
+from triton.runtime import _allocation
 
 from kernelvet.emulator.coverage import with_coverage
 from kernelvet.harness.stand_in import tensors
@@ -16,10 +18,12 @@ from kernelvet.library import current
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.launch import Launch, checked_geometry
 from kernelvet.model.module import Function, Module, Parameter
+from kernelvet.model.tensor_map import MAP_BYTES
 
 _HOOK_ARGUMENTS = 4  # metadata and launch hooks, which come before the kernel's own arguments
 _KINDS = {"i": "i", "u": "u", "fp": "f", "f": "f", "bf": "E"}
 _SCRATCH = "*i8"
+_TENSOR_MAP = "nvTmaDesc"
 _INLINE_ASM = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
 _LOCATION = re.compile(r"^\s*\.loc\s.*", re.MULTILINE)
 
@@ -29,8 +33,10 @@ def as_launch(metadata: Any, grid: Sequence[int], function: Function) -> Launch 
     if 0 in grid:
         return None
     threads = metadata.num_warps * metadata.warp_size
-    geometry = checked_geometry(metadata.name, grid, threads, metadata.shared)
-    return Launch(function, *geometry, metadata.launch_cooperative_grid)
+    blocks = grid[0] * metadata.num_ctas, *grid[1:]
+    geometry = checked_geometry(metadata.name, blocks, threads, metadata.shared)
+    cluster = (metadata.num_ctas, 1, 1) if metadata.num_ctas > 1 else None
+    return Launch(function, *geometry, metadata.launch_cooperative_grid, cluster)
 
 
 @functools.cache
@@ -53,14 +59,16 @@ class EmulatedLauncher:
 
     def __call__(self, x: int, y: int, z: int, stream: int, module: Module, *rest: Any) -> None:
         metadata = self._metadata
-        typed = [*_flattened(self._types, rest[_HOOK_ARGUMENTS:])]
+        maps = iter(metadata.tensordesc_meta or ())
+        typed = [*_flattened(self._types, rest[_HOOK_ARGUMENTS:], maps)]
         if self._function is None:  # the last two are global scratch memory, and the profiler's
             kinds = [*(kind for kind, _ in typed), _SCRATCH, _SCRATCH]
             self._function = module.function(metadata.name, [*map(_parameter, kinds)])
         if (launch := as_launch(metadata, (x, y, z), self._function)) is None:
             return
         nbytes = launch.blocks * metadata.global_scratch_size
-        scratch = torch.empty(nbytes, dtype=torch.uint8, device=tensors.GPU) if nbytes else None
+        allocate = _allocation._allocator.get()
+        scratch = allocate(nbytes, metadata.global_scratch_align, stream) if nbytes else None
         typed += [(_SCRATCH, scratch), (_SCRATCH, None)]
         try:
             arguments = [_argument(n, *pair) for n, pair in enumerate(typed)]
@@ -76,32 +84,33 @@ def _with_true_lines(ptx: str) -> str:
     return _INLINE_ASM.sub(lambda block: _LOCATION.sub("", block[0]), ptx)
 
 
-def _flattened(types: Iterable[Any], values: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+def _flattened(
+    types: Iterable[Any], values: Iterable[Any], maps: Iterator[Any]
+) -> Iterator[tuple[str, Any]]:
     """The type and value of each parameter that is left in the PTX."""
     for kind, value in zip(types, values, strict=True):
         if isinstance(kind, tuple):
-            yield from _flattened(kind, value)
+            yield from _flattened(kind, value, maps)
         elif kind.startswith("tensordesc"):
-            yield from _descriptor(value)
+            yield from _descriptor(value, next(maps, None))
         elif kind != "constexpr":
             yield kind, value
 
 
-def _descriptor(descriptor: Any) -> Iterator[tuple[str, Any]]:
-    """Before sm_90, Triton takes a tensor descriptor apart."""
-    yield "*", descriptor.base
-    yield from (("i64", n) for n in (*descriptor.shape, *descriptor.strides))
-    yield "i1", descriptor.padding == "nan"
-    if hasattr(descriptor, "round_f32_to_tf32"):  # not in Triton 3.6
-        yield "i1", descriptor.round_f32_to_tf32
-    yield from (("i32", n) for n in descriptor.shape)
-    yield from (("i64", n) for n in descriptor.strides)
+def _descriptor(descriptor: Any, layout: Any) -> Iterator[tuple[str, Any]]:
+    """From sm_90 on, a tensor map comes first. Before that, the descriptor's parts do."""
+    rank, parts = len(descriptor.shape), make_tensordesc_arg(descriptor, layout)
+    flags = len(parts) - 4 * rank - 1
+    first = [_TENSOR_MAP] if layout else ["*", *["i64"] * 2 * rank, *["i1"] * flags]
+    return zip([*first, *["i32"] * rank, *["i64"] * rank], parts, strict=True)
 
 
 @functools.cache
 def _parameter(kind: str) -> Parameter:
     if kind.startswith("*"):
         return Parameter("P", 8, 8)
+    if kind == _TENSOR_MAP:
+        return Parameter("V", MAP_BYTES, 64)
     letters = kind.rstrip("0123456789")
     if letters not in _KINDS:
         raise CannotCheck(f"the emulator cannot pass an argument of Triton's type {kind}")
