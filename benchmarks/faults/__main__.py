@@ -64,7 +64,11 @@ def echo_row(row):
 @click.option("--plain-seeds", default=3, show_default=True, help="Of the plain test.")
 @click.option("--cases", type=int, help="For the check, with no time limit: for a busy machine.")
 def main(names, seeds, plain_seeds, cases):
-    faults = {name: fault for name, fault in catalogue().items() if fault.place == "emulator"}
+    faults = {
+        name: fault
+        for name, fault in catalogue().items()
+        if fault.place == "emulator" and not fault.op.arch
+    }
     if unknown := set(names) - faults.keys():
         raise click.BadParameter(f"no fault on the emulator is named {min(unknown)}")
     rank = {row: position for position, row in enumerate((*ROWS, None))}

@@ -184,6 +184,7 @@ _RACE_IN_FLIGHT = "read {place}, which {other} writes, and neither waits for the
 _GLOBAL_MEMORY = region_start(Constant.FIRST_HOST_REGION)
 _OUTSIDE = (Event.STRAY_READ, Event.STRAY_WRITE, Event.GAP_READ)
 _OUTSIDE_ITS_TENSOR = ": the tensor map reaches outside its tensor"
+_ROUNDED_UP = ": a GPU stores each row up to a multiple of 16 bytes, whatever the map's extent"
 _UNDECLARED_ALIGNMENT = (
     "{verb} {0.size} bytes at {place}, and that array is not declared `__align__({0.size})`"
 )
@@ -228,7 +229,8 @@ def explain(report: Any, launch: LaunchRecord, tensors: Tensors, text: str = "")
             and report.event in _OUTSIDE
             and address >= _GLOBAL_MEMORY
         ):
-            place += _OUTSIDE_ITS_TENSOR
+            is_rounded = report.event == Event.STRAY_WRITE and address % 16
+            place += _ROUNDED_UP if is_rounded else _OUTSIDE_ITS_TENSOR
         elif (
             address != report.address and not report.actor
         ):  # too wide a vector, or a pointer of the wrong type

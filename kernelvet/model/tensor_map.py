@@ -1,5 +1,7 @@
 """A tiled tensor map, which describes a tensor to the tensor memory accelerator (TMA)."""
 
+import math
+import operator
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -8,6 +10,7 @@ from kernelvet.model.errors import CannotCheck
 MAP_BYTES = 128
 MAX_RANK = 5
 SWIZZLE_BYTES = (0, 32, 64, 128)  # by CUtensorMapSwizzle
+_MAX_BOX_BYTES = 228 << 10
 
 
 class ElementType(IntEnum):
@@ -72,6 +75,9 @@ class TiledMap:
             return f"a row of its box has {row} bytes, which is not a multiple of 16"
         if row > span > 0:
             return f"a row of its box has {row} bytes, which is more than its swizzle's {span}"
+        rows = math.prod(map(operator.floordiv, self.box[1:], self.element_strides[1:]))
+        if row * rows > _MAX_BOX_BYTES:
+            return f"its box has {row * rows} bytes, and shared memory {_MAX_BOX_BYTES}"
         if self.fill and self.element_type < ElementType.F16:
             return "it fills with NaN, and its elements are integers"
         return None

@@ -11,13 +11,19 @@ def marks(fault):
     # Each step of shrinking these takes most of a second.
     is_slow = 2**16 < fault.smallest < 2**31 or "hang" in fault.kinds
     is_long = fault.row == "32-bit offset"  # the search goes on within 32 bits
+    is_long |= bool(fault.op.arch)  # it starts a process of that architecture
     chosen = {"gpu": fault.place == "cuda", "slow": is_slow, "long": is_long}
     return [getattr(pytest.mark, name) for name, applies in chosen.items() if applies]
 
 
 FAULTS = [pytest.param(f, id=n, marks=marks(f)) for n, f in CATALOGUE.items()]
 TWINS = [
-    pytest.param(twin, place, id=twin.__name__, marks=[pytest.mark.gpu] * (place == "cuda"))
+    pytest.param(
+        twin,
+        place,
+        id=twin.__name__,
+        marks=[pytest.mark.gpu] * (place == "cuda") + [pytest.mark.long] * bool(twin.arch),
+    )
     for twin, place in dict.fromkeys((f.twin, f.place) for f in CATALOGUE.values() if f.twin)
 ]
 
@@ -62,7 +68,12 @@ UNSEEN_ON_A_GPU = {"race", "out-of-bounds-read", "uninitialised-read", "barrier-
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     "name",
-    [n for n, f in CATALOGUE.items() if UNSEEN_ON_A_GPU & set(f.kinds) and f.smallest < 2**14],
+    [
+        name
+        for name, fault in CATALOGUE.items()
+        if UNSEEN_ON_A_GPU & set(fault.kinds) and fault.smallest < 2**14
+        if not fault.op.arch  # on a GPU, a fault with an mbarrier may never end
+    ],
 )
 def test_a_search_on_a_gpu_finds_what_only_the_emulator_sees(name, check):
     fault = CATALOGUE[name]

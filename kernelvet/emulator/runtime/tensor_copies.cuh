@@ -153,15 +153,16 @@ EXPORT void kv_store_box(Thread* thread, u64 map, u64 rank, u64 from, u64 reduct
     if (box.corner[axis] < 0) fail(thread, NEGATIVE_CORNER, site, 0, axis, -box.corner[axis]);
   }
   BulkStore store = start_bulk_store(thread, TENSOR_COPY, site, from);
+  // A GPU clips a row only to whole multiples of 16 bytes, and writes past the map's extent.
+  u32 size = (box.inside_end + BULK_ALIGNMENT - 1) & -BULK_ALIGNMENT;
   alignas(16) u8 row[STAGED_BYTES];
   LOOP for (u32 number = 0; number < box.rows; ++number) {
     u64 to, start = from + number * box.pitch;
     if (!box.find_row(number, &to)) continue;
-    LOOP for (u32 i = 0; i < box.inside_end; i += 16) {
-      read_async(store.reading, start + (i ^ box.flips(start)), min(16u, box.inside_end - i),
-                 row + i);
+    LOOP for (u32 i = 0; i < size; i += 16) {
+      read_async(store.reading, start + (i ^ box.flips(start)), 16, row + i);
     }
-    reduce_async(store.writing, to, box.inside_end, row, reduction, box.map.elemtype);
+    reduce_async(store.writing, to, size, row, reduction, box.map.elemtype);
   }
   thread->controls->fuel -= u64(box.rows) * box.row_bytes / BYTES_A_UNIT_OF_WORK;
 }
