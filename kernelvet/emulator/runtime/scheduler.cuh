@@ -206,6 +206,14 @@ COLD void stall(Machine* machine) {
   change_block(machine);
 }
 
+HOT Thread* take_ready_lane(Machine* machine, Block* block, Warp* warp, u32 first_index) {
+  u32 lane = first_bit(machine, warp->ready);
+  warp->ready &= ~(1u << lane);
+  if (!(warp->fresh >> lane & 1)) return warp->lanes[lane];
+  warp->fresh &= ~(1u << lane);
+  return start_thread(machine, block, warp, first_index + lane);
+}
+
 HOT Thread* choose(Machine* machine) {
   LOOP for (;;) {
     Block* block = machine->running;
@@ -215,13 +223,7 @@ HOT Thread* choose(Machine* machine) {
     }
     u32 index = first_bit(machine, block->active);
     Warp* warp = &block->warps[index];
-    if (warp->ready) {
-      u32 lane = first_bit(machine, warp->ready);
-      warp->ready &= ~(1u << lane);
-      if (!(warp->fresh >> lane & 1)) return warp->lanes[lane];
-      warp->fresh &= ~(1u << lane);
-      return start_thread(machine, block, warp, index * WARP + lane);
-    }
+    if (warp->ready) return take_ready_lane(machine, block, warp, index * WARP);
     if (warp->converging) {
       converge(warp);
     } else {
@@ -265,13 +267,13 @@ HOT Thread* retire(Thread* thread) {
   Warp* warp = thread->warp;
   warp->live &= ~(1u << thread->lane());
   if (!warp->live) block->live &= ~(1u << thread->index / WARP);
-  if (warp->gathering | warp->at_barrier | block->open_barriers | block->informed) {
-    after_exit(thread);
-  }
+  bool is_missed = warp->gathering | warp->at_barrier | block->open_barriers | block->informed;
+  if (is_missed) after_exit(thread);
   machine->progressed = true;
   thread->next_free = machine->free_threads;
   machine->free_threads = thread;
-  return choose(machine);
+  if (is_missed || !warp->ready) return choose_anew(machine);
+  return take_ready_lane(machine, block, warp, thread->index & -WARP);
 }
 
 // Threads that never wait follow one another on the same stack.

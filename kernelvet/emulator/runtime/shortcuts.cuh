@@ -44,20 +44,20 @@ struct Stamp {
   }
 };
 
-// The part of `precedes` that needs no call and no acquire, with the thread's side read only once.
+// The part of `precedes` that needs no call and no acquire, with the block's side read only once.
 struct Clocks {
-  u32 block, thread, block_synced, warp_synced;
+  const Thread* thread;
+  u32 block, block_synced;
 
   Clocks(const Thread* of)
-      : block(of->block->number),
-        thread(of->index),
-        block_synced(of->block->synced),
-        warp_synced(of->warp->synced) {}
+      : thread(of), block(of->block->number), block_synced(of->block->synced) {}
   bool are_past(const Access& access) const {
     auto* words = reinterpret_cast<const u32*>(&access);
     if (words[0] != block) return !words[0];
-    u32 time = words[1] >> 3, apart = (words[2] ^ thread) % 1024;
-    return time < block_synced || !apart || (apart < WARP && time < warp_synced);
+    u32 time = words[1] >> 3;
+    if (time < block_synced) return true;
+    u32 apart = (words[2] ^ u32(thread->index)) % 1024;
+    return !apart || (apart < WARP && time < thread->warp->synced);
   }
 };
 
