@@ -43,6 +43,7 @@ Actor = _enum("Actor")
 Proxy = _enum("Proxy")
 Reduction = _enum("Reduction")
 MapType = _enum("MapType")
+ProductFlag = _enum("ProductFlag")
 Event = _enum("Event")
 
 Array = _struct("Array")

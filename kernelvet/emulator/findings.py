@@ -105,6 +105,29 @@ _WORDING = {
         "used the tensor map at {place}, which {other} wrote, and no fence acquired it "
         "(fence.proxy.tensormap::generic.acquire)",
     ),
+    Event.RESULT_IN_FLIGHT: (
+        Kind.RACE,
+        "used the accumulator of a wgmma that is still in flight: no wgmma.wait_group has "
+        "covered it since {other} started it",
+    ),
+    Event.FACTOR_IN_FLIGHT: (
+        Kind.RACE,
+        "overwrote the registers of A while a wgmma that reads them was still in flight: no "
+        "wgmma.wait_group has covered it since {other} started it",
+    ),
+    Event.NEVER_FENCED: (Kind.RACE, "started a wgmma before its first wgmma.fence"),
+    Event.UNFENCED_OPERAND: (
+        Kind.RACE,
+        "set a register that {other} then gave to a wgmma, with no wgmma.fence in between",
+    ),
+    Event.UNEVEN_WARPGROUP: (
+        Kind.BARRIER_DIVERGENCE,
+        "and {other} are in one warpgroup, but their wgmma differ in form or in B's descriptor",
+    ),
+    Event.PARTIAL_WARPGROUP: (
+        Kind.BARRIER_DIVERGENCE,
+        "waits at a wgmma, which only {0.detail} of a warpgroup's 128 threads reach",
+    ),
     Event.UNSET_MBARRIER: (
         Kind.UNINITIALISED_READ,
         "used {place} as an mbarrier, before its init or after it was invalidated or overwritten",

@@ -8,6 +8,7 @@ from kernelvet.emulator.arithmetic import (  # noqa: F401
     bitwise,
     comparison,
     conversion,
+    float8,
     floating,
     integer,
 )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from kernelvet.emulator.arithmetic.floating import OPERATIONS, double_result
-from kernelvet.emulator.arithmetic.formats import F64, HALVES, lanewise, read, write
+from kernelvet.emulator.arithmetic.formats import BFLOATS, F64, HALVES, lanewise, read, write
 from kernelvet.emulator.arithmetic.table import Form, instruction
 from kernelvet.emulator.arithmetic.values import Int, Real
 
@@ -22,6 +22,8 @@ _FUNCTIONS: dict[str, Callable[..., Real]] = {
 @instruction("tanh.approx.f32", "T -> T")
 @instruction("div.full.ftz?.f32", "T T -> T")
 @instruction(f"tanh|ex2.approx.{HALVES}", "T -> T", outlined=True)
+@instruction(f"tanh.approx.{BFLOATS}", "T -> T", outlined=True)
+@instruction(f"ex2.approx.ftz.{BFLOATS}", "T -> T", outlined=True)
 @lanewise
 def function(form: Form, *operands: Int) -> Int:
     return write(form, _FUNCTIONS[form.opcode](*(read(form, operand) for operand in operands)))

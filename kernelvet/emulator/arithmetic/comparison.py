@@ -35,7 +35,7 @@ def _test(form: Form, a: Int, b: Int) -> Int:
 
 
 def _lane_tests(form: Form, a: Int, b: Int) -> list[Int]:
-    if form.type != "f16x2":
+    if not form.type.endswith("x2"):
         return [_test(form, a, b)]
     return [_test(lane_form(form), x, y) for x, y in zip(a.split(16), b.split(16), strict=True)]
 
@@ -46,7 +46,7 @@ def _combined(form: Form, outcome: Int, other: Int | None) -> Int:
 
 def set_predicates(form: Form, a: Int, b: Int, other: Int | None = None) -> tuple[Int, ...]:
     outcomes = _lane_tests(form, a, b)
-    if form.type not in ("f16", "f16x2"):
+    if "f16" not in form.type:
         outcomes.append(~outcomes[0])
     return tuple(_combined(form, outcome, other) for outcome in outcomes)
 
@@ -62,16 +62,20 @@ def set_value(form: Form, a: Int, b: Int, other: Int | None = None) -> Int:
 for _types, _tests in _INTEGER_TESTS.items():
     _declare("setp", _tests, _types, "pred pred", set_predicates)
     _declare("set", _tests, f"u32|s32|f32.{_types}", "D", set_value)
-for _types in ("ftz?.f32", "f64", "ftz?.f16x2"):
+for _types in ("ftz?.f32", "f64", "ftz?.f16x2", "bf16x2"):
     _declare("setp", _FLOAT_TESTS, _types, "pred pred", set_predicates)
-_declare("setp", _FLOAT_TESTS, "ftz?.f16", "pred", set_predicates)
+for _types in ("ftz?.f16", "bf16"):
+    _declare("setp", _FLOAT_TESTS, _types, "pred", set_predicates)
 for _types, _tests in (_INTEGER_TESTS | {"u16|u32|u64": "|".join(_ORDERED)}).items():
-    _declare("set", _tests, f"f16.{_types}", "D", set_value)
+    _declare("set", _tests, f"f16|bf16.{_types}", "D", set_value)
 for _types in (
     "ftz?.u32|s32|f32|f16.f32",
     "u32|s32|f32|f16.f64",
     "ftz?.u16|s16|u32|s32|f16.f16",
     "ftz?.u32|s32|f16x2.f16x2",
+    "bf16.f16|f32|f64",
+    "u16|s16|u32|s32.bf16",
+    "u32|s32|bf16x2.bf16x2",
 ):
     _declare("set", _FLOAT_TESTS, _types, "D", set_value)
 

@@ -8,6 +8,7 @@ from kernelvet.emulator.arithmetic.formats import (
     F64,
     FORMATS,
     ROUNDINGS,
+    Format,
     clamped,
     decode,
     encode,
@@ -22,6 +23,7 @@ from kernelvet.emulator.arithmetic.values import Int, Real, call_external, join
 _INTEGERS = "s8|s16|s32|s64|u8|u16|u32|u64"
 _TO_INTEGRAL = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
 _INTEGRAL = "|".join(_TO_INTEGRAL)
+_TF32 = Format(19, 10)
 
 
 def _read(form: Form, bits: Int) -> Real:
@@ -51,6 +53,7 @@ for _target in _INTEGERS.split("|"):
 
 @instruction(f"cvt.{_INTEGRAL}.ftz?.sat?.{_INTEGERS}.f32", "T -> D")
 @instruction(f"cvt.{_INTEGRAL}.sat?.{_INTEGERS}.f16|f64", "T -> D")
+@instruction(f"cvt.{_INTEGRAL}.{_INTEGERS}.bf16", "T -> D")
 def float_to_integer(form: Form, a: Int) -> Int:
     value, width = _read(form, a), width_of(form.types[0])
     name = f"llvm.fpto{form.types[0][0]}i.sat.i{width}.f{value.width}"
@@ -61,6 +64,7 @@ def float_to_integer(form: Form, a: Int) -> Int:
 
 @instruction(f"cvt.{ROUNDINGS}.ftz?.sat?.f32.{_INTEGERS}", "T -> D")
 @instruction(f"cvt.{ROUNDINGS}.sat?.f16|f64.{_INTEGERS}", "T -> D")
+@instruction(f"cvt.{ROUNDINGS}.bf16.{_INTEGERS}", "T -> D")
 def integer_to_float(form: Form, a: Int) -> Int:
     target, rounding = FORMATS[form.types[0]], rounding_of(form)
     if rounding == "rn" and target.width >= 32:
@@ -80,8 +84,13 @@ def integer_to_float(form: Form, a: Int) -> Int:
 @instruction(f"cvt.{_INTEGRAL}?.ftz?.sat?.f32.f32", "T -> D")
 @instruction(f"cvt.{_INTEGRAL}?.sat?.f16.f16", "T -> D")
 @instruction(f"cvt.{_INTEGRAL}?.sat?.f64.f64", "T -> D")
+@instruction(f"cvt.{_INTEGRAL}?.bf16.bf16", "T -> D")
+@instruction(f"cvt.{ROUNDINGS}?.bf16.f16", "T -> D")
+@instruction(f"cvt.{ROUNDINGS}?.f16.bf16", "T -> D")
+@instruction("cvt.f64.bf16", "T -> D")
+@instruction("cvt.ftz.f32.bf16", "T -> D")
 def float_to_float(form: Form, a: Int) -> Int:
-    is_move = not form.modifiers and form.types[0] == form.type != "f16"
+    is_move = not form.modifiers and form.types[0] == form.type and a.width > 16
     return a if is_move else write(form, _read(form, a))
 
 
@@ -97,6 +106,7 @@ def widen_flushed_single(form: Form, a: Int) -> Int:
 
 @instruction(f"cvt.{ROUNDINGS}.ftz?.sat?.f32.f64", "T -> D", outlined=True)
 @instruction(f"cvt.{ROUNDINGS}.sat?.f16.f64", "T -> D", outlined=True)
+@instruction(f"cvt.{ROUNDINGS}.bf16.f64", "T -> D", outlined=True)
 def narrow_double(form: Form, a: Int) -> Int:
     target, value = FORMATS[form.types[0]], a.as_real()
     result = write(form, value)
@@ -109,12 +119,18 @@ def narrow_double(form: Form, a: Int) -> Int:
 
 @instruction(f"cvt.{ROUNDINGS}.ftz?.sat?.f16.f32", "T -> D")
 @instruction("cvt.rn|rz.relu?.satfinite?.bf16.f32", "T -> D")
+@instruction("cvt.rm|rp.bf16.f32", "T -> D")
 @instruction("cvt.rn|rz.relu.satfinite?.f16.f32", "T -> D")
 @instruction("cvt.rn|rz.satfinite.f16.f32", "T -> D")
 def narrow_single(form: Form, a: Int) -> Int:
     # A GPU ignores `.ftz` here.
     target = FORMATS[form.types[0]]
     return clamped(form, target, encode(target, a.as_real(), rounding_of(form)))
+
+
+@instruction(f"cvt.{ROUNDINGS}.ftz.bf16.f32", "T -> D")
+def narrow_flushed_single(form: Form, a: Int) -> Int:
+    return encode(FORMATS[form.types[0]], _read(form, a), rounding_of(form))
 
 
 @instruction("cvt.rn|rz.relu?.satfinite?.f16x2|bf16x2.f32", "T T -> D")
@@ -129,6 +145,12 @@ def float_to_tf32(form: Form, a: Int) -> Int:
     if "satfinite" in form:
         result = result.unless(F32.magnitude(result) >= F32.infinity, result - step)
     return result
+
+
+@instruction("cvt.rn|rz.relu?.tf32.f32", "T -> D")
+def round_to_tf32(form: Form, a: Int) -> Int:
+    bits = clamped(form, _TF32, encode(_TF32, a.as_real(), rounding_of(form)))
+    return bits.to(32) << 32 - _TF32.width
 
 
 @instruction("cvt.pack.sat.u16|s16.s32", "T T -> b32")

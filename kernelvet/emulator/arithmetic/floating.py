@@ -19,6 +19,8 @@ from kernelvet.emulator.arithmetic.formats import (
 from kernelvet.emulator.arithmetic.table import Form, instruction
 from kernelvet.emulator.arithmetic.values import Int, Real
 
+_OUT_OF_BOUNDS = 0x7FF7  # the NaN with which a tensor copy can fill what lies outside its tensor
+
 OPERATIONS: dict[str, Callable[..., Real]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -82,6 +84,14 @@ def through_double(form: Form, *operands: Int) -> Int:
     if "rm" in form:  # where terms that cancel give -0
         return write(form, -_add_rounding_to_odd(-a, -b))
     return write(form, _add_rounding_to_odd(a, b))
+
+
+@instruction(f"fma.rn.oob.relu?.{HALVES}|{BFLOATS}", "T T T -> T", outlined=True)
+@lanewise
+def multiply_add_in_bounds(form: Form, a: Int, b: Int, c: Int) -> Int:
+    result: Int = through_double(form, a, b, c)
+    x, y = (FORMATS[form.type].magnitude(factor).eq(_OUT_OF_BOUNDS) for factor in (a, b))
+    return result.unless(x | y, 0)
 
 
 def _add_rounding_to_odd(a: Real, b: Real) -> Real:

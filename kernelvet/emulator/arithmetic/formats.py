@@ -133,7 +133,7 @@ def encode(target: Format, value: Real, rounding: str = "rn") -> Int:
         return value.to(64).as_bits()
     if target == F32 and (rounding == "rn" or value.width == 32):
         return value.to(32).as_bits().unless(value.is_nan(), F32.nan)
-    name = f"narrow.{rounding}.{target.fraction_bits}.f{value.width}"
+    name = f"narrow.{rounding}.{target.width}.{target.fraction_bits}.f{value.width}"
     return call_outlined(name, target.width, lambda x: _narrow(target, x, rounding), value)
 
 
@@ -198,7 +198,7 @@ def lane_form(form: Form) -> Form:
 
 
 def lanewise(definition: Definition) -> Definition:
-    """Extend a definition to `f16x2` and `bf16x2`."""
+    """Extend a definition to pairs of 16 bits, such as `f16x2`."""
 
     @wraps(definition)
     def on_each_lane(form: Form, *operands: Int) -> object:

@@ -1,5 +1,6 @@
 """Integer arithmetic, with and without a carry."""
 
+from kernelvet.emulator.arithmetic.formats import lanewise
 from kernelvet.emulator.arithmetic.table import Form, instruction
 from kernelvet.emulator.arithmetic.values import Int, join
 
@@ -10,6 +11,8 @@ _CARRYING = "s32|s64|u32|u64"
 
 
 @instruction(f"add|sub.{INTEGERS}", "T T -> T")
+@instruction("add.s16x2|u16x2", "T T -> T")
+@lanewise
 def add(form: Form, a: Int, b: Int) -> Int:
     return a.apply(form.opcode, b)
 
@@ -63,8 +66,12 @@ def absolute(form: Form, a: Int) -> Int:
 
 
 @instruction(f"min|max.{INTEGERS}", "T T -> T")
+@instruction("min|max.s16x2|u16x2", "T T -> T")
+@instruction("min|max.relu.s16x2|s32", "T T -> T")
+@lanewise
 def extreme(form: Form, a: Int, b: Int) -> Int:
-    return a.min(b) if form.opcode == "min" else a.max(b)
+    result = a.min(b) if form.opcode == "min" else a.max(b)
+    return result.max(0) if "relu" in form else result
 
 
 @instruction(f"sad.{INTEGERS}", "T T T -> T")

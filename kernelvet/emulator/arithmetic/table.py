@@ -13,14 +13,14 @@ from kernelvet.emulator.arithmetic.values import Int, call_outlined
 
 Definition = Callable[..., Any]
 
-_TYPE = re.compile(r"pred|(?:[bsuf]|bf|tf)(\d+)(x2)?")
+_TYPE = re.compile(r"pred|(?:(?:[bsuf]|bf|tf)(\d+)|(e4m3|e5m2))(x2)?")
 
 
 @cache
 def width_of(type_name: str) -> int:
     match = _TYPE.fullmatch(type_name)
     assert match, type_name
-    return int(match[1] or 1) * (2 if match[2] else 1)
+    return int(match[1] or (8 if match[2] else 1)) * (2 if match[3] else 1)
 
 
 @dataclass(frozen=True)

@@ -32,8 +32,9 @@ enum Constant : u64 {
   MAX_BUFFERS = 65536,
   MAX_HAZARDS = 4096,
   MAX_STATE_GIB = 12,
-  FIRST_RESULT = 4,    // in Registers::exchange
-  FIRST_SHUFFLED = 1,  // likewise
+  MAX_WGMMA_GROUPS = 8,  // that a wait can tell apart
+  FIRST_RESULT = 4,      // in Registers::exchange
+  FIRST_SHUFFLED = 1,    // likewise
   MOST_SHUFFLED_WORDS = 16,
   TILE_BYTES = 65536,  // for each warp's matrix operands and results
 };
@@ -74,6 +75,15 @@ enum Collective : u64 {
 };
 
 enum Element : u64 { F16, BF16, TF32, F32, F64, S8, U8, S32, E4M3, E5M2 };
+
+// Of a wgmma.
+enum ProductFlag : u64 {
+  A_IN_REGISTERS = 1,
+  A_TRANSPOSED = 2,
+  B_TRANSPOSED = 4,
+  NEGATED = 8,
+  SATURATED = 16,
+};
 
 enum MatrixKind : u64 { NO_MORE_STEPS, LOAD_MATRICES, STORE_MATRICES, TRANSPOSE, MULTIPLY };
 
@@ -156,6 +166,12 @@ enum Event : u64 {
   UNACQUIRED_READ,
   READ_ONLY_RACE,
   IDLE_LANE_READ,
+  RESULT_IN_FLIGHT,
+  FACTOR_IN_FLIGHT,
+  NEVER_FENCED,
+  UNFENCED_OPERAND,
+  UNEVEN_WARPGROUP,
+  PARTIAL_WARPGROUP,
   UNFENCED_PROXY,
   UNRELEASED_TENSOR_MAP,
   UNACQUIRED_TENSOR_MAP,

@@ -109,7 +109,10 @@ EXPORT u64 kv_votes(Thread* thread) {
   return u64(thread->warp->voters) << 32 | thread->warp->votes;
 }
 
+COLD void report_partial_warpgroup(Block* block);
+
 COLD void report_deadlock(Block* block) {
+  report_partial_warpgroup(block);
   EACH_BIT(index, block->live) {
     const Warp* warp = &block->warps[index];
     if (!warp->gathering) continue;

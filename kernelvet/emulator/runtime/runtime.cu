@@ -5,6 +5,7 @@
 #include "overflow.cuh"
 #include "shortcuts.cuh"
 #include "tensor_copies.cuh"
+#include "warpgroups.cuh"
 
 constexpr u64 POOLED_THREADS = 4096;  // more than this are given back after a launch
 

@@ -82,6 +82,7 @@ COLD Block* start_block(Machine* machine, u64 x, u64 y, u64 z) {
   block->ctaid[2] = z;
   block->now = block->synced = block->open_barriers = block->cluster_waited = 0;
   block->waits = nullptr;
+  block->warpgroups = nullptr;
   block->mbarriers = block->visits = {};
   block->informed = machine->cluster_blocks > 1;  // so that each exit is seen
   block->departed = {};

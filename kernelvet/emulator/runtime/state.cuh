@@ -24,7 +24,7 @@ void host_kv_start_stack(void** save, void* top, void* argument, void (*function
 #define EACH_BIT(bit, mask) \
   LOOP for (u32 rest = (mask), bit; rest && (bit = __ffs(rest) - 1, true); rest &= rest - 1)
 
-constexpr u32 WARP = 32;
+constexpr u32 WARP = 32, WARPGROUP = 128;
 constexpr u32 BARRIERS = 16;
 constexpr u64 LINE = 64;
 constexpr u64 SECTOR = 32;  // what the L1 cache fetches at once
@@ -191,6 +191,7 @@ struct Machine;
 struct Block;
 struct Warp;
 struct Mbarrier;
+struct Warpgroup;
 
 // A thread lives at the top of its own stack. The fields that every thread uses come first, so that
 // they share a few cache lines.
@@ -280,6 +281,7 @@ struct Block {
   u32 rank;
   u32 cluster_waited;  // the most of any of its threads
   Waits* waits;        // for each thread
+  Warpgroup* warpgroups;
   Table mbarriers;
   Table visits;  // see clusters.cuh
   Access last_exit;
@@ -329,5 +331,6 @@ struct Machine : Controls {
   Report hazards[MAX_HAZARDS];
   Region regions[END_REGION - FIRST_VARIABLE_REGION];  // by number
   Region host_regions[MAX_BUFFERS];                    // those at their own host address
+  double product_space[24 << 10];                      // see warpgroup_products.cuh
   u8 boot_stack[1 << 16];
 };

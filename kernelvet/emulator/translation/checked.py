@@ -9,6 +9,7 @@ from kernelvet.emulator import abi
 from kernelvet.emulator.abi import Constant, Controls, Event, Launch, Registers, Strength, Trait
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import operands
+from kernelvet.emulator.ptx.accumulators import mark_suspects
 from kernelvet.emulator.ptx.locals import split_locals
 from kernelvet.emulator.ptx.syntax import TYPE_BITS, Declaration, Function, Instruction, Module
 from kernelvet.emulator.translation import llvm
@@ -19,6 +20,7 @@ from kernelvet.emulator.translation.sources import Place, Sources
 from kernelvet.emulator.translation.special import GRID_WORKSPACE, read_special
 from kernelvet.emulator.translation.symbols import RESERVED_SHARED, WINDOWS, Symbols
 from kernelvet.emulator.translation.table import unsupported
+from kernelvet.emulator.translation.targets import check_target
 from kernelvet.emulator.translation.tiles import Tiles
 from kernelvet.emulator.translation.work import WorkMeter
 
@@ -53,6 +55,8 @@ class CheckedFunction(FunctionTranslator):
         self._is_users = self._place is not None
         if self._is_users:
             function = split_locals(function, unit.module.local_starts)
+        if function.is_entry and not unit.module.debug:  # elsewhere, registers pass through memory
+            function = mark_suspects(function)
         super().__init__(unit.module, function, unit.declare(function))
         if function.is_entry and self.flow.has_shuffles and self.flow.is_uniform:
             self.body = merge_shuffles(self.body)
@@ -98,6 +102,10 @@ class CheckedFunction(FunctionTranslator):
 
     def signal(self, event: int, first: Value | int = 0, second: Value | int = 0) -> Value:
         return self.runtime("signal", event, first, second, self.site())
+
+    def _translate(self, instruction: Instruction) -> None:
+        check_target(instruction.form, self.module.target)
+        super()._translate(instruction)
 
     # Coverage and work
 

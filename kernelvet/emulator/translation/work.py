@@ -12,7 +12,7 @@ _BY_OPCODE = {
     **dict.fromkeys(("ld", "ldu", "st", "call"), 5),
     **dict.fromkeys(("bar", "barrier", "shfl", "vote", "match", "redux", "activemask"), 25),
     **dict.fromkeys(("atom", "red", "mbarrier", "cp"), 40),
-    **dict.fromkeys(("ldmatrix", "mma"), 12),
+    **dict.fromkeys(("ldmatrix", "stmatrix", "movmatrix", "mma", "wgmma"), 12),
     "wmma": 200,
 }
 

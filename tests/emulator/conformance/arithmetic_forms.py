@@ -3,6 +3,7 @@
 import numpy as np
 
 from kernelvet.emulator.arithmetic import supported_forms
+from kernelvet.emulator.arithmetic.table import width_of
 from tests.emulator.conformance.operands import several_nans
 from tests.emulator.conformance.probe import Bound
 from tests.emulator.conformance.snippets import Snippet
@@ -33,6 +34,8 @@ _BOUNDS = {
     "tanh.f32": (1, _relative(-11)),
     "tanh.f16": (1, lambda x, result: 2**-10.987),
     "ex2.f16": (1, _relative(-9.9)),
+    "tanh.bf16": (1, lambda x, result: 2**-8),
+    "ex2.bf16": (1, _relative(-7)),
     "rsqrt.f64": (2,),
 }
 
@@ -43,6 +46,15 @@ def _bound(form):
     if "ftz" in form and form.type == "f64":  # which computes the upper word alone
         return Bound("f64", 2 * 2**32)
     return Bound(form.type, *_BOUNDS[f"{form.opcode}.{form.type.removesuffix('x2')}"])
+
+
+def _with_out_of_bounds_nans(text, bits):
+    lines = [f"{{\n.reg .b{bits} %x<3>;"]
+    for i in range(3):
+        lines.append(f"mov.b{bits} %x{i}, $s{i};")
+        for lane, nan in enumerate((0x7FF7, 0xFFF7), 2 * i):
+            lines.append(f"setp.eq.u32 %p, %lane, {lane};\n@%p mov.b{bits} %x{i}, {nan};")
+    return "\n".join([*lines, text.replace("$s", "%x"), "}"])
 
 
 def _snippet(name, semantics, table=None):
@@ -61,6 +73,8 @@ def _snippet(name, semantics, table=None):
     if semantics.writes_carry:
         text += f"\naddc.u32 $r{len(results)}, 0, 0;"
         results.append("u32")
+    if "oob" in semantics.form:  # the NaN that it looks for, in each operand and with each sign
+        text = _with_out_of_bounds_nans(text, width_of(semantics.form.type))
     bound = _bound(semantics.form)
     if bound:  # whose values are recorded, and so must be few
         threads = 256 if len(sources) == 1 else 1536

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from kernelvet.model.module import Source
-from tests.emulator.conformance import arithmetic_forms, memory_forms, warp_forms
+from tests.emulator.conformance import arithmetic_forms, matrix_forms, memory_forms, warp_forms
 from tests.emulator.conformance.probe import BLOCK, Bound, Probe, Result
 from tests.emulator.conformance.snippets import gather
 
@@ -29,5 +29,6 @@ INSTRUCTIONS = [
     *gather("arithmetic", arithmetic_forms.snippets()),
     *gather("memory", memory_forms.snippets()),
     *gather("warp", warp_forms.snippets()),
+    *gather("matrix", matrix_forms.snippets()),
 ]
 MATHS = list(_maths_probes())

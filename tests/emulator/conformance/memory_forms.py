@@ -132,6 +132,32 @@ def _atomics():
         yield Snippet(name, sources, results, text, threads=1536, undefined=undefined)
 
 
+def _wide_atomics():
+    patterns = [
+        "atom|red.|global.add.v2|v4.f32",
+        "atom|red.global.add|min|max.noftz.v2|v4|v8.f16|bf16",
+        "atom|red.global.add|min|max.noftz.v2|v4.f16x2|bf16x2",
+    ]
+    for name in (name for pattern in patterns for name in spell(pattern)):
+        form, count = Form.parse(name), int(name.split(".")[-2][1])
+        bits = width_of(form.type)
+        sources = (form.type,) * (256 // bits)  # what is there, and then what it is combined with
+        fill = [f"st.b{bits} [%generic+{i * bits // 8}], $s{i};" for i in range(128 // bits)]
+        old = f"{vector('r', 2, count)}, " if form.opcode == "atom" else ""
+        update = f"{name} {old}[{_cell(_space(form))[1]}], {vector('s', 128 // bits, count)};"
+        results = _WORDS + (f"b{bits}",) * count * bool(old)
+        yield Snippet(name, sources, results, "\n".join([*fill, update, _read_back("")]), 1024)
+    for name in spell("atom.|global|shared.exch|cas.b128"):
+        space = _space(Form.parse(name))
+        text = (
+            f"{{\n.reg .b128 %x<3>;\n{_fill(space)}\nand.b32 %t, %lane, 1;\n"
+            "mad.wide.u32 %w, %t, 1, $s1;\nmov.b128 %x0, {$s0, %w};\nmov.b128 %x1, {$s1, $s0};\n"
+            f"{name} %x2, [{_cell(space)[1]}], {'%x0, ' * ('cas' in name)}%x1;\n"
+            f"mov.b128 {{$r2, $r3}}, %x2;\n{_read_back(space)}\n}}"
+        )
+        yield Snippet(name, _WORDS, _WORDS * 2, text)
+
+
 def _contended_atomics():
     for name in spell("red.shared.add|min|max|inc.u32") + spell("red.shared.xor.b32"):
         value = "100" if "inc" in name else "$s0"
@@ -188,6 +214,7 @@ def snippets():
         _loads,
         _stores,
         _atomics,
+        _wide_atomics,
         _contended_atomics,
         _asynchronous_copies,
         _moves,

@@ -9,6 +9,7 @@ import numpy as np
 from kernelvet.emulator.arithmetic.table import width_of
 
 FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
+_FLOAT8 = {"e4m3": ml_dtypes.float8_e4m3fn, "e5m2": ml_dtypes.float8_e5m2}
 # Where some format or integer type ends.
 _EXPONENTS = (-150, -149, -134, -127, -126, -25, -24, -15, -14, -1, 0, 6, 7, 14, 15, 16)
 _EXPONENTS += (22, 23, 30, 31, 32, 51, 52, 62, 63, 64, 126, 127, 128)
@@ -30,7 +31,7 @@ def several_nans(inputs):
 
 
 def _as_bits(kind, values):
-    dtype = np.dtype(FLOATS[kind])
+    dtype = np.dtype((FLOATS | _FLOAT8)[kind])
     return np.asarray(values).astype(dtype).view(f"u{dtype.itemsize}").astype(np.uint64)
 
 
@@ -88,6 +89,12 @@ def _random(kind, seed, count):
 
 
 def _column(kind, index, count, seed):
+    if kind.endswith("x4"):
+        lanes = (_column(kind.removesuffix("x4"), index, count, f"{seed}{i}") for i in range(4))
+        return sum(lane << 8 * i for i, lane in enumerate(lanes))
+    if kind in ("e4m3x2", "e5m2x2"):  # every value in each half
+        low = np.arange(count, dtype=np.uint64) % 256
+        return low | (low * 77 + 13) % 256 << 8
     if kind.endswith("x2"):
         lane = kind.removesuffix("x2")
         return (
@@ -108,7 +115,7 @@ def _column(kind, index, count, seed):
 
 
 def register_width(kind):
-    return 32 if kind == "lane" else width_of(kind.removeprefix("whole_"))
+    return 32 if kind == "lane" or kind.endswith("x4") else width_of(kind.removeprefix("whole_"))
 
 
 @cache

@@ -68,7 +68,7 @@ class Probe:
     kinds: tuple[str, ...]
     threads: int
     results: tuple[Result, ...]
-    architecture: int = 80
+    target: str = "sm_80"
 
     @property
     def inputs(self):

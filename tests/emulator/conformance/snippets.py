@@ -4,17 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 from string import Template
 
+from kernelvet.emulator.translation.targets import first_target, rank
 from tests.emulator.conformance.operands import register_width
 from tests.emulator.conformance.probe import BLOCK, CELL_BYTES, Bound, Probe, Result
 
 _KERNEL = Template(Path(__file__).with_name("probe.ptx").read_text())
 _SNIPPETS_PER_KERNEL = 120
-# The first architecture for each form that sm_80 lacks.
-_NEWER = {r"\.xorsign": 86, r"(add|sub|mul)\S*\.bf16": 90}
 
 
 @dataclass(frozen=True)
@@ -44,14 +43,24 @@ def vector(prefix, start, count):
 def gather(family, snippets):
     groups = defaultdict(list)
     for snippet in snippets:
-        groups[snippet.sources, snippet.threads].append(snippet)
+        groups[snippet.sources, snippet.threads, _target(snippet.text)].append(snippet)
     return [
         _probe(
-            f"{family}-{'-'.join(sources)}-{threads}-{start}", group[start:][:_SNIPPETS_PER_KERNEL]
+            f"{family}-{target}-{_abridged(sources)}-{threads}-{start}",
+            group[start:][:_SNIPPETS_PER_KERNEL],
+            target,
         )
-        for (sources, threads), group in groups.items()
+        for (sources, threads, target), group in groups.items()
         for start in range(0, len(group), _SNIPPETS_PER_KERNEL)
     ]
+
+
+def _target(text):
+    return max(map(first_target, re.findall(r"[a-z]\w*\.[\w.:]+", text)), key=rank)
+
+
+def _abridged(kinds):
+    return "-".join(f"{len(list(run))}*{kind}" for kind, run in groupby(kinds))
 
 
 def _registers(prefix, kinds):
@@ -70,7 +79,7 @@ def _store(register, kind, offset):
     return f"st.global.b{register_width(kind)} [%out+{offset}], {register};"
 
 
-def _probe(name, snippets):
+def _probe(name, snippets, target):
     kinds, threads = snippets[0].sources, snippets[0].threads
     sources, results, row = _registers("s", kinds), [], 0
     lines = [_load(sources[f"s{i}"], kind, 8 * threads * i) for i, kind in enumerate(kinds)]
@@ -83,8 +92,5 @@ def _probe(name, snippets):
             lines.append(_store(register, kind, 8 * threads * row))
             row += 1
     body = "\n".join(lines)
-    architecture = max([80, *(first for form, first in _NEWER.items() if re.search(form, body))])
-    ptx = _KERNEL.substitute(
-        body=body, architecture=architecture, cell=CELL_BYTES, cells=BLOCK * CELL_BYTES
-    )
-    return Probe(name, ptx, kinds, threads, tuple(results), architecture)
+    ptx = _KERNEL.substitute(body=body, target=target, cell=CELL_BYTES, cells=BLOCK * CELL_BYTES)
+    return Probe(name, ptx, kinds, threads, tuple(results), target)

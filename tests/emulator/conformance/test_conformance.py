@@ -6,6 +6,7 @@ import pytest
 
 from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.emulator import Machine, Program
+from kernelvet.emulator.translation.targets import rank
 from tests.emulator.conformance.catalogue import INSTRUCTIONS, MATHS
 from tests.emulator.conformance.gpu import run_on_gpu
 from tests.emulator.conformance.probe import BLOCK
@@ -13,7 +14,17 @@ from tests.emulator.conformance.record import departures
 
 
 def each(probes):
-    return pytest.mark.parametrize("probe", probes, ids=lambda probe: probe.name)
+    def marks(probe):
+        return [pytest.mark.long] * (probe.target != "sm_80" or probe.name.startswith("matrix"))
+
+    return pytest.mark.parametrize(
+        "probe", [pytest.param(p, id=p.name, marks=marks(p)) for p in probes]
+    )
+
+
+def capabilities(target):
+    first, is_specific = rank(target)
+    return [first] if is_specific else range(first, 1000)
 
 
 def emulate(probe, debug=False, optimise=False):
@@ -58,8 +69,8 @@ def test_maths_library_matches_the_record(probe, debug):
 def test_matches_this_gpu(probe):
     import cupy
 
-    if int(cupy.cuda.Device().compute_capability) < probe.architecture:
-        pytest.skip(f"needs sm_{probe.architecture}")
+    if int(cupy.cuda.Device().compute_capability) not in capabilities(probe.target):
+        pytest.skip(f"needs {probe.target}")
     ours, theirs, inputs = emulate(probe), run_on_gpu(probe), probe.inputs
     assert [
         line

@@ -22,7 +22,7 @@ from kernelvet.emulator.arithmetic import lookup, supported_forms
         ("setp.lt.and.s32", 2),
         ("cvt.f32.s32", 1),
         ("cvt.sat.s64.s32", 1),
-        ("cvt.rn.satfinite.e4m3x2.f32", 2),
+        ("cvt.rn.e4m3x2.f32", 2),
     ],
 )
 def test_illegal_or_unknown_form_is_refused(form, source_count):

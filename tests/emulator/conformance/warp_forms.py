@@ -1,7 +1,7 @@
 """Snippets for the instructions in which the threads of a warp or a block work together."""
 
 from kernelvet.emulator.arithmetic.table import Form
-from tests.emulator.conformance.snippets import Snippet, spell, vector
+from tests.emulator.conformance.snippets import Snippet, spell
 
 # Each sets %u to the mask of the lanes that work with this one.
 _GROUPINGS = {
@@ -59,35 +59,6 @@ def _barriers():
         yield Snippet(barrier, ("b32",), ("b32",), text)
 
 
-def _matrix_loads():
-    for name in spell("ldmatrix.sync.aligned.m8n8.x1|x2|x4.|trans.shared.b16"):
-        count = int(name.split(".")[4][1])
-        text = (
-            "st.shared.v2.b64 [%shared], {$s0, $s1};\nbar.warp.sync -1;\n"
-            "xor.b32 %t, %thread, 21;\nmad.wide.u32 %w, %t, 16, %first;\n"
-            f"{name} {vector('r', 0, count)}, [%w];\nbar.warp.sync -1;"
-        )
-        yield Snippet(name, ("b64", "b64"), ("b32",) * count, text)
-
-
-def _matrix_products():
-    for factor, depths, totals in (
-        ("f16", (8, 16), ("f16", "f32")),
-        ("bf16", (8, 16), ("f32",)),
-        ("tf32", (4, 8), ("f32",)),
-    ):
-        for depth in depths:
-            for total in totals:
-                name = f"mma.sync.aligned.m16n8k{depth}.row.col.{total}.{factor}.{factor}.{total}"
-                b = 1 if depth == depths[0] else 2
-                factors = ("whole_tf32" if factor == "tf32" else f"whole_{factor}x2",) * 3 * b
-                totals_in = ("whole_f16x2",) * 2 if total == "f16" else ("whole_f32",) * 4
-                c = len(totals_in)
-                lists = vector("r", 0, c), vector("s", 0, 2 * b), vector("s", 2 * b, b)
-                text = f"{name} {', '.join(lists)}, {vector('s', 3 * b, c)};"
-                yield Snippet(name, factors + totals_in, ("b32",) * c, text)
-
-
 def snippets():
-    for family in (_shuffles, _collectives, _barriers, _matrix_loads, _matrix_products):
+    for family in (_shuffles, _collectives, _barriers):
         yield from family()

@@ -10,5 +10,6 @@ from kernelvet.emulator.translation.instructions import (  # noqa: F401
     mbarriers,
     memory,
     threads,
+    wgmma,
     wmma,
 )
