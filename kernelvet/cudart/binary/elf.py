@@ -74,7 +74,7 @@ def unresolved_functions(content: bytes) -> list[str]:
         for n, symbol in enumerate(table.iter_symbols())
         if (symbol["st_shndx"], symbol["st_info"]["bind"]) == ("SHN_UNDEF", "STB_GLOBAL")
         and not (versions and isinstance(versions.get_symbol(n)["ndx"], int))
-        and (n in called or symbol.name.startswith(("cuda", "__cuda")))
+        and (n in called or symbol.name.startswith(("cuda", "__cuda", "cuTensorMap")))
     )
 
 
