@@ -37,7 +37,8 @@ _WORDING = {
     ),
     Event.SCOPE_RACE: (
         Kind.RACE,
-        "and {other} both access {place}, but an atomic of block scope is atomic only in its block",
+        "and {other} both access {place}, but an atomic of block scope is atomic only in its "
+        "block, and one of cluster scope in its cluster",
     ),
     Event.UNACQUIRED_READ: (
         Kind.RACE,

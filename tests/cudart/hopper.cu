@@ -1,4 +1,5 @@
-// A program for Hopper as the CUDA programming guide writes one, with libcu++ and cooperative groups.
+// A program for Hopper as the CUDA programming guide writes one, with libcu++ and cooperative
+// groups.
 #include <cooperative_groups.h>
 #include <cuda.h>
 #include <cudaTypedefs.h>
@@ -15,7 +16,7 @@ constexpr int SIDE = 8, TILE = SIDE * SIDE, BLOCKS = 4;
 int failures = 0;
 
 #define EXPECT(condition) \
-  if (!(condition)) failures += printf("line %d: %s\n", __LINE__, #condition) > 0
+  if (!(condition)) failures += printf("line %d: not %s\n", __LINE__, #condition) > 0
 
 // Each block adds the next one's tile in its cluster, and its own part of `bias`, to its own tile.
 __global__ void add_neighbour(const __grid_constant__ CUtensorMap map, const int* bias) {
@@ -63,7 +64,8 @@ CUresult encode(Function function, CUtensorMap* map, int* matrix, cuuint32_t box
 
 struct Config : cudaLaunchConfig_t {
   cudaLaunchAttribute cluster = {cudaLaunchAttributeClusterDimension};
-  Config(unsigned blocks, unsigned in_a_cluster) : cudaLaunchConfig_t{blocks, TILE, 0, 0, &cluster, 1} {
+  Config(unsigned blocks, unsigned in_a_cluster)
+      : cudaLaunchConfig_t{blocks, TILE, 0, 0, &cluster, 1} {
     cluster.val.clusterDim = {in_a_cluster, 1, 1};
   }
 };

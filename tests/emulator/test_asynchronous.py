@@ -63,6 +63,13 @@ FAULTS = {
     ("multicasts", 2): ("race", "whose block may have exited", "multicast_bulk", "}"),
     ("sends", 1): ("race", "neither waits for the other", "= tile[", "send_bulk"),
     ("sends", 2): ("race", "whose block may have exited", "send_bulk", "}"),
+    ("signals_in_cluster", 1): ("race", "wrote another value", "^= ~0", "= ~x["),
+    ("signals_in_cluster", 2): (
+        "race",
+        "one of cluster scope in its",
+        "red.relaxed",
+        "red.relaxed",
+    ),
 }
 
 

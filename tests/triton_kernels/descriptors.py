@@ -28,7 +28,9 @@ def complement_strip(source, target, rows, ROWS: tl.constexpr, COLUMNS: tl.const
 
 
 @triton.jit
-def describe_and_complement(x, out, rows, columns, extra, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+def describe_and_complement(
+    x, out, rows, columns, extra, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+):
     source = tl.make_tensor_descriptor(x, [rows + extra, columns], [columns, 1], [ROWS, COLUMNS])
     target = tl.make_tensor_descriptor(out, [rows, columns], [columns, 1], [ROWS, COLUMNS])
     complement_strip(source, target, rows, ROWS, COLUMNS)

@@ -158,8 +158,10 @@ def _try_launch(
 
 
 def _cluster(kernel: Kernel, grid: Any, given: Any) -> Any:
-    name = kernel.function.name
-    cluster = checked_cluster(name, grid, given or kernel.loaded.program.required_cluster)
+    name, program = kernel.function.name, kernel.loaded.program
+    cluster = checked_cluster(name, grid, given or program.required_cluster)
+    if refusal := program.cluster_refusal(grid, cluster):
+        refuse_launch(name, f"it {refusal}")
     if cluster and math.prod(cluster) > _most_cluster_blocks(kernel) and session().machine:
         refuse_launch(
             name,

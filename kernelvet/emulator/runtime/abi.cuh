@@ -41,7 +41,7 @@ enum Constant : u64 {
 
 // The first two are weak, in PTX's terms. UNCACHED is a read that passes the L1 cache by, or a
 // copy's write. FLAG is a plain store straight after a fence, which is how old code raises a flag.
-enum Strength : u64 { PLAIN, UNCACHED, FLAG, VOLATILE, BLOCK_ATOMIC, ATOMIC };
+enum Strength : u64 { PLAIN, UNCACHED, FLAG, VOLATILE, BLOCK_ATOMIC, CLUSTER_ATOMIC, ATOMIC };
 
 // An access's mode is its strength, plus any of these.
 enum Trait : u64 {
@@ -53,7 +53,7 @@ enum Trait : u64 {
   IN_LIBRARY = 256,      // a plain store in one of NVIDIA's headers
 };
 
-enum Scope : u64 { BLOCK_SCOPE, DEVICE_SCOPE };
+enum Scope : u64 { BLOCK_SCOPE, CLUSTER_SCOPE, DEVICE_SCOPE };
 
 enum BarrierMode : u64 { ALIGNED, UNALIGNED, ARRIVE };
 

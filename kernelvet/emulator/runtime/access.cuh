@@ -209,7 +209,7 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size, u
 EXPORT void kv_fence(Thread* thread, u64 scope) {
   poll(thread);
   u32 time = ++thread->block->now;
-  thread->knowledge.fenced[BLOCK_SCOPE] = thread->knowledge.fenced[scope] = time;
+  LOOP for (u32 covered = 0; covered <= scope; ++covered) thread->knowledge.fenced[covered] = time;
   thread->just_fenced = thread->block->informed = true;
 }
 

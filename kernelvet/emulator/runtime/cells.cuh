@@ -9,6 +9,8 @@ HOT bool is_weak(u32 strength) { return strength <= UNCACHED; }
 
 HOT bool is_atomic(u32 strength) { return strength >= BLOCK_ATOMIC; }
 
+HOT bool is_scoped(u32 strength) { return is_atomic(strength) && strength != ATOMIC; }
+
 // Whether the value read at this site only goes on to a result. See ptx/flow.py.
 HOT bool is_untested(u32 site) { return site & 1; }
 

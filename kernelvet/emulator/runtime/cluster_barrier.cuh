@@ -48,7 +48,7 @@ EXPORT void kv_wait_in_cluster(Thread* thread, u64 site) {
   }
   block->cluster_waited = max(block->cluster_waited, waits.cluster_waited);
   hear(thread, block->cluster->released);
-  kv_acquire(thread, DEVICE_SCOPE);
+  kv_acquire(thread, CLUSTER_SCOPE);
 }
 
 // No thread of the cluster can run. Returns unless one of them waits at this barrier.

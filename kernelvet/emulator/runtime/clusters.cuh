@@ -27,6 +27,14 @@ HOT Block* owner_of(const Thread* thread, u64 address) {
                                                   : thread->block;
 }
 
+COLD bool is_in_cluster(const Thread* thread, u32 block_number) {
+  const Cluster* cluster = thread->block->cluster;
+  LOOP for (u32 rank = 0; rank < cluster->size; ++rank) {
+    if (cluster->blocks[rank]->number == block_number) return true;
+  }
+  return false;
+}
+
 // The address as its own block knows it.
 HOT u64 local_address(const Machine* machine, u64 address) {
   u64 rank = mapped_rank(machine, address);

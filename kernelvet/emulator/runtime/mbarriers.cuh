@@ -193,7 +193,7 @@ EXPORT u64 kv_test_phase(Thread* thread, u64 address, u64 parity, u64 site) {
   waits.mbarrier = nullptr;
   waits.timed_out = false;
   if (barrier->released) hear(thread, barrier->released);
-  kv_acquire(thread, barrier->is_remote ? DEVICE_SCOPE : BLOCK_SCOPE);
+  kv_acquire(thread, barrier->is_remote ? CLUSTER_SCOPE : BLOCK_SCOPE);
   return true;
 }
 

@@ -93,8 +93,9 @@ COLD void learn(Machine* machine, Knowledge* learner, const Knowledge& news) {
     learner->unacquired = true;
   }
   learner->facts = join(machine, learner->facts, news.facts);
-  learner->fenced[BLOCK_SCOPE] = max(learner->fenced[BLOCK_SCOPE], news.fenced[BLOCK_SCOPE]);
-  learner->fenced[DEVICE_SCOPE] = max(learner->fenced[DEVICE_SCOPE], news.fenced[DEVICE_SCOPE]);
+  for (u32 scope = 0; scope < SCOPES; ++scope) {
+    learner->fenced[scope] = max(learner->fenced[scope], news.fenced[scope]);
+  }
 }
 
 COLD void learn_fact(const Thread* thread, Knowledge* learner, u32 subject, u32 time) {

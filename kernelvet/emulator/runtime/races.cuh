@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cells.cuh"
+#include "clusters.cuh"
 
 // Whether two unordered accesses are both of the kind that threads signal with. Volatile shared
 // memory within a warp is not: that is code which counts on lock-step.
@@ -37,8 +38,10 @@ COLD void note_race(const Touch& touch, Event event, const Access& read, const A
 
 // Two signals are atomic with respect to each other only if each one's scope takes in both threads.
 HOT void check_scopes(const Touch& touch, const Access& other) {
-  if (touch.strength() != BLOCK_ATOMIC && other.strength != BLOCK_ATOMIC) return;
+  if (!is_scoped(touch.strength()) && !is_scoped(other.strength)) return;
   if (!in_other_block(touch.thread, other) || !both_signal(touch, other)) return;
+  bool reach_clusters = touch.strength() != BLOCK_ATOMIC && other.strength != BLOCK_ATOMIC;
+  if (reach_clusters && is_in_cluster(touch.thread, other.block)) return;
   if (!precedes(other, touch.thread)) note_race(touch, SCOPE_RACE, touch.record(), other, true);
 }
 
@@ -106,7 +109,7 @@ HOT bool races_with_write(const Touch& touch, Access& write) {
   if (both_signal(touch, write)) {
     check_scopes(touch, write);
     // Seen now, so this read stands in for it. A block's atomic stays, for other blocks to meet.
-    if (write.strength != BLOCK_ATOMIC) write.block = 0;
+    if (!is_scoped(write.strength)) write.block = 0;
     return false;
   }
   if (!is_news_to(touch.thread, write)) return false;
@@ -185,7 +188,7 @@ HOT void track_update(const Touch& touch, u32 cell, bool changed) {
   }
   updates[0] = record_write(touch, cell, changed ? NEWS : NO_NEWS);
   // Later atomics of its own block must not hide it from other blocks'.
-  if (changed && touch.strength() == BLOCK_ATOMIC && !is_shared(touch.address)) {
+  if (changed && is_scoped(touch.strength()) && !is_shared(touch.address)) {
     fit_cells(touch, line->writes, 1);
     if (precedes(line->writes[cell], touch.thread)) line->writes[cell] = touch.record(NO_NEWS);
   }

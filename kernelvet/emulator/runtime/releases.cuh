@@ -35,11 +35,12 @@ COLD const Facts* publish_arrival(const Thread* thread, const Facts* facts, bool
 HOT u64 release_key(const Thread* thread, u64 address, Scope scope) {
   u64 word = address & -4;  // a small atomic may be written as its word, and read by itself
   if (scope == DEVICE_SCOPE) return word;
-  const Block* owner = is_shared(address) ? owner_of(thread, address) : thread->block;
-  return (is_shared(address) ? offset_in_slot(word) : word) * GOLDEN + owner->number;
+  if (is_shared(address)) word = offset_in_slot(word) << 4 | owner_of(thread, address)->rank;
+  const Block* audience = scope == BLOCK_SCOPE ? thread->block : thread->block->cluster->blocks[0];
+  return word * GOLDEN + (scope << 32 | audience->number);
 }
 
-// What has been released through an address, to every thread or to those of this block.
+// What has been released through an address, to the threads of this block, cluster or grid.
 HOT const Facts* released(const Thread* thread, u64 address, Scope scope) {
   u64 key = release_key(thread, address, scope);
   return static_cast<const Facts*>(find(thread->machine()->releases, key));
@@ -59,23 +60,26 @@ COLD void set_released(Thread* thread, u64 address, Scope scope, const Facts* fa
 
 // Called for a volatile or atomic write of a new value, by a thread that knows of a fence.
 COLD void release(Thread* thread, u64 address, u64 value) {
-  u32 fenced[] = {thread->knowledge.fenced[BLOCK_SCOPE], thread->knowledge.fenced[DEVICE_SCOPE]};
+  u32 fenced[SCOPES];
+  for (u32 scope = 0; scope < SCOPES; ++scope) fenced[scope] = thread->knowledge.fenced[scope];
   // The first thread to take a lock could as well have been the last. So opening one releases only
   // as widely as taking it acquired.
   const Lock& lock = thread->lock;
   if (thread->holds_lock && lock.address == address && lock.open_value == value) {
-    for (u32 scope = 0; scope < 2; ++scope) {
+    for (u32 scope = 0; scope < SCOPES; ++scope) {
       if (!lock.acquired[scope] || fenced[scope] <= lock.acquired[scope]) fenced[scope] = 0;
     }
     thread->holds_lock = false;
   }
   if (is_shared(address)) fenced[DEVICE_SCOPE] = 0;
+  if (thread->machine()->cluster_blocks == 1) fenced[CLUSTER_SCOPE] = fenced[DEVICE_SCOPE];
   auto reach = [&](Scope scope) {
     const Facts* facts = publish(thread, released(thread, address, scope), fenced[scope]);
     set_released(thread, address, scope, facts);
   };
   if (fenced[DEVICE_SCOPE]) reach(DEVICE_SCOPE);
-  if (fenced[BLOCK_SCOPE] > fenced[DEVICE_SCOPE]) reach(BLOCK_SCOPE);
+  if (fenced[CLUSTER_SCOPE] > fenced[DEVICE_SCOPE]) reach(CLUSTER_SCOPE);
+  if (fenced[BLOCK_SCOPE] > fenced[CLUSTER_SCOPE]) reach(BLOCK_SCOPE);
 }
 
 // Called for a volatile or atomic read. It orders what follows, but for stale copies in the cache.
@@ -84,6 +88,9 @@ COLD void observe(Thread* thread, u64 address) {
   Knowledge& knowledge = thread->knowledge;
   const Facts* facts = join(machine, released(thread, address, DEVICE_SCOPE), knowledge.facts);
   facts = join(machine, released(thread, address, BLOCK_SCOPE), facts);
+  if (machine->cluster_blocks > 1) {
+    facts = join(machine, released(thread, address, CLUSTER_SCOPE), facts);
+  }
   if (facts == knowledge.facts) return;
   knowledge.acquired = acquired_facts(knowledge);
   knowledge.unacquired = machine->launch.strict;
@@ -95,7 +102,7 @@ COLD void observe(Thread* thread, u64 address) {
 EXPORT void kv_acquire(Thread* thread, u64 scope) {
   Block* block = thread->block;
   thread->knowledge.unacquired = false;
-  if (scope == DEVICE_SCOPE) {
+  if (scope == DEVICE_SCOPE || (scope == CLUSTER_SCOPE && block->cluster->size > 1)) {
     block->acquired = join(thread->machine(), thread->knowledge.facts, block->acquired);
   }
   LOOP for (u32 covered = 0; thread->holds_lock && covered <= scope; ++covered) {
@@ -119,6 +126,7 @@ COLD void after_shuffle(Machine* machine, Block* block, Warp* warp, u32 lanes) {
   }
   EACH_BIT(lane, lanes) {
     Knowledge& own = warp->lanes[lane]->knowledge;
-    own = {pool.facts, {own.fenced[0], own.fenced[1]}, pool.unacquired, pool.acquired};
+    own = {
+        pool.facts, {own.fenced[0], own.fenced[1], own.fenced[2]}, pool.unacquired, pool.acquired};
   }
 }

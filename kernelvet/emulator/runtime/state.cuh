@@ -26,6 +26,7 @@ void host_kv_start_stack(void** save, void* top, void* argument, void (*function
 
 constexpr u32 WARP = 32, WARPGROUP = 128;
 constexpr u32 BARRIERS = 16;
+constexpr u32 SCOPES = DEVICE_SCOPE + 1;
 constexpr u64 LINE = 64;
 constexpr u64 SECTOR = 32;  // what the L1 cache fetches at once
 constexpr u64 PAGE = 4096;
@@ -155,7 +156,7 @@ struct Memo {
 
 struct Knowledge {
   const Facts* facts;
-  u32 fenced[2];  // the time of the latest fence, by scope
+  u32 fenced[SCOPES];  // the time of the latest fence of at least each scope
   // Under strict checks: whether a relaxed read has added to the facts since these were acquired.
   bool unacquired;
   const Facts* acquired;
@@ -164,7 +165,7 @@ struct Knowledge {
 // Under strict checks, the word that a thread last swapped.
 struct Lock {
   u64 address, open_value;
-  u32 acquired[2];  // the time of the first acquire since, by scope
+  u32 acquired[SCOPES];  // the time of the first acquire since, by scope
 };
 
 // A copy of a thread's stack, to see whether it comes back to the same state.

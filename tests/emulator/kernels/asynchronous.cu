@@ -171,3 +171,27 @@ PAIRED(sends) {
   if (threadIdx.x == 0) arrive_at(&received, peer);
   wait(&received, 0);
 }
+
+// Fault 1 fences only within a block, and fault 2 counts with another cluster.
+PAIRED(signals_in_cluster) {
+  int* flag = state + blockIdx.x;
+  if (threadIdx.x == 0) {
+    int* count = state + 4 + (fault == 2 ? 0 : blockIdx.x / 2);
+    PTX("red.relaxed.cluster.add.u32 [%0], 1;", "l"(count));
+  }
+  out[global_index() ^ 64] = ~x[global_index() ^ 64];
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    if (fault == 1) PTX("fence.acq_rel.cta;");
+    if (fault != 1) PTX("fence.acq_rel.cluster;");
+    PTX("st.relaxed.cluster.u32 [%0], 1;", "l"(flag));
+    for (int raised = 0; !raised;) {
+      asm volatile("ld.acquire.cluster.u32 %0, [%1];"
+                   : "=r"(raised)
+                   : "l"(state + (blockIdx.x ^ 1))
+                   : "memory");
+    }
+  }
+  __syncthreads();
+  out[global_index()] ^= ~0;
+}

@@ -22,6 +22,7 @@ from kernelvet.emulator.translation.table import (
 )
 
 _ACCESS = f"{SPACES} {SCOPES} {CACHE_HINTS} weak volatile relaxed mmio cg cs v2 v4"
+_SCOPES = {"cta": Scope.BLOCK_SCOPE, "cluster": Scope.CLUSTER_SCOPE, "gpu": Scope.DEVICE_SCOPE}
 _RESTRICTIONS = "mbarrier_init sync_restrict::shared::cta sync_restrict::shared::cluster"
 
 
@@ -54,11 +55,11 @@ def _elements(operation: Operation, text: str) -> list[str]:
 
 
 def scope_of(operation: Operation) -> int:
-    return int(Scope.BLOCK_SCOPE if "cta" in operation else Scope.DEVICE_SCOPE)
+    return int(_SCOPES[operation.choice(_SCOPES, "gpu")])
 
 
 def atomic_strength(operation: Operation) -> int:
-    return int(Strength.BLOCK_ATOMIC if "cta" in operation else Strength.ATOMIC)
+    return int(Strength.BLOCK_ATOMIC + scope_of(operation))
 
 
 def _strength(operation: Operation) -> int:
