@@ -1,6 +1,7 @@
 """The order of a search's calls. It depends on the seed and on counts, and never on the clock."""
 
 import itertools
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -29,6 +30,8 @@ _EXAMPLE_TRIES = 3
 _FAR_CALLS = 40
 _MOST_COMBINED_ELEMENTS = 2**26
 _VARIANTS_OF_A_FIRST_CALL = 6
+_FREELY_COMPILING, _FRESH_SHARE, _SHAPES_KEPT = 30, 0.1, 64
+_COMPILED_IN = ("extents", "autotuner")  # groups of choices
 
 # Limits on the emulator's work for one call, in its units of about a nanosecond.
 _USUAL_WORK, _WORK_AN_ELEMENT = 2 * 10**7, 200
@@ -50,6 +53,8 @@ class Plan:
         self.is_drawn = False  # whether only random calls are left
         self.tiny_work = 0  # what a tiny call usually costs, which a heavy op needs to be allowed
         self.reached: set[str] = set()  # the traits of the calls that the search has compared
+        self.compiling_calls = 0  # that have had to compile a kernel
+        self._shapes: dict[int, deque[Groups]] = defaultdict(lambda: deque(maxlen=_SHAPES_KEPT))
         self._number = self._misses = 0
 
     def __iter__(self) -> Iterator[Drawn]:
@@ -96,7 +101,7 @@ class Plan:
                 return
             budget = self._size_of(number := self._number)
             self._number += 1
-            drawn = stream.draw(budget)
+            drawn = self._sparing_the_compiler(budget)
             if drawn is None or not stream.is_new(drawn.job.call):
                 self._misses += 1
                 continue
@@ -110,6 +115,16 @@ class Plan:
             yield self._noted(drawn, drawn.job.work_limit)
             if number % _FOLLOWED_EVERY == 1:
                 yield from (self.rationed(each, 0) for each in follow_ups(stream, drawn, 1))
+
+    def _sparing_the_compiler(self, budget: int) -> Drawn | None:
+        """Where each new shape is compiled anew, most calls repeat an earlier call's shape."""
+        random, earlier = self.stream.random, self._shapes[budget]
+        is_costly = self.compiling_calls > _FREELY_COMPILING + _FRESH_SHARE * self._number
+        if is_costly and earlier and random.random() > _FRESH_SHARE:
+            return self.stream.draw(budget, random.choice(earlier))
+        if drawn := self.stream.draw(budget):
+            earlier.append({n: g for n, g in drawn.recipe.groups.items() if n in _COMPILED_IN})
+        return drawn
 
     def _size_of(self, number: int) -> int:
         """The budget of this draw."""

@@ -94,6 +94,7 @@ class Activity:
     arch_conditions: frozenset[ArchCondition] = frozenset()  # in its kernels' own source
     has_empty_kernel: bool = False  # among those that have such conditions
     passes_stream: bool = False  # to host code, which must launch on it
+    has_compiled: bool = False  # a form of a Triton kernel that is new to this process
     is_specialised: bool = True  # false once a kernel ran in a more general form than it would
 
 

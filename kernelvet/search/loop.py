@@ -221,6 +221,7 @@ class Search:
         self.tally.count(call, verdict, drawn.traits)
         history.add(drawn, verdict)
         self._work += verdict.work + _HOST_WORK_AN_ELEMENT * call.size
+        self._plan.compiling_calls += verdict.activity.has_compiled
         self._uncounted += not verdict.status.is_compared
         if verdict.status.is_compared:
             self._plan.reached |= drawn.traits

@@ -12,7 +12,7 @@ from kernelvet.search.crosscheck import CrossCheck
 
 _FIRST_BATCH, _LARGEST_BATCH = 4, 128
 _BATCH_ELEMENTS = 2**19
-_BATCH_WORK = 5 * 10**8
+_BATCH_WORK, _COMPILING_WORK = 5 * 10**8, 10**8
 _MOST_DRAWING_SECONDS = 300
 
 
@@ -47,7 +47,8 @@ class Pipeline:
         verdicts = self._runner.collect()
         self._waiting[:0] = batch[len(verdicts) :]
         self.judged += len(verdicts)
-        affordable = _BATCH_WORK * len(verdicts) // (sum(v.work for v in verdicts) + 1)
+        work = sum(v.work + _COMPILING_WORK * v.activity.has_compiled for v in verdicts)
+        affordable = _BATCH_WORK * len(verdicts) // (work + 1)
         self._size = max(min(2 * self._size, _LARGEST_BATCH, affordable), _FIRST_BATCH)
         is_ready = self._size <= len(self._waiting) <= most - len(batch)
         if is_ready and self._may_run_ahead and not any(verdict.finding for verdict in verdicts):

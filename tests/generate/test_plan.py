@@ -83,3 +83,17 @@ def test_a_check_that_compared_nothing_or_cannot_fail_is_no_pass(options, compla
     op = kv.op(inputs=inputs, dims=dims, framework="numpy", **options)(options["reference"])
     with pytest.raises(kv.CannotCheck, match=complaint):
         check(op, cases=30)
+
+
+@pytest.mark.parametrize(("compiles", "least", "most"), [(False, 150, 300), (True, 50, 110)])
+def test_shapes_are_repeated_only_if_each_is_compiled_anew(compiles, least, most):
+    plan = Plan(
+        CallStream(
+            copying(kv.tensors("a b c", "uint8"), dims={"a": (1, 9), "b": (1, 9), "c": (1, 99)}), 0
+        )
+    )
+    shapes = set()
+    for drawn in itertools.islice(plan, 300):
+        shapes.add(drawn.job.call.inputs["x"].layout.shape)
+        plan.compiling_calls = len(shapes) * compiles
+    assert least <= len(shapes) <= most

@@ -117,6 +117,7 @@ class _Launches:
         return _run_kernel(kernel, *args, grid=grid, warmup=warmup, **kwargs)
 
     def compile(self, kernel: Any, *args: Any) -> Any:
+        self._workspace.activity.has_compiled = True
         try:
             return compile_kernel(kernel, *args, emulated=self.emulated)
         except CannotCheck:
