@@ -37,6 +37,7 @@ class Bias:
     fill_pick: float  # from 0 to 1: the style of values that most operands get
     constants: tuple[int, ...]  # that the code under test compares against
     serial: int = 0  # of the case, for choices that must take each value in turn
+    well_conditioned: bool = False  # no values that are large and nearly equal
     pinned: tuple[tuple[str, int], ...] = ()  # extents that named dims must have
 
     @classmethod

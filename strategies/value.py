@@ -35,6 +35,7 @@ _STYLES = {
 }
 _NAMES = list(_STYLES)
 UNIT_STYLE = _NAMES.index("unit")  # uniform from -1 to 1
+_ILL_CONDITIONED = ("constant", "ends", "offset")
 _FINITE_STYLES = _NAMES.index("specials")
 # Stored choices number the styles above, so these two are choices of their own.
 _HALVES_SHARE, _INFINITE_SHARE = 0.06, 0.35
@@ -54,6 +55,8 @@ def draw_fill(
         # Often one style for all operands: a product is exact only if both factors are integers.
         pick = bias.fill_pick if bias.random.random() < 0.7 else bias.random.random()
         style = bisect.bisect(list(itertools.accumulate(weights)), pick * sum(weights))
+        if bias.well_conditioned and _NAMES[style] in _ILL_CONDITIONED:
+            style = UNIT_STYLE
         group = {"style": style, "seed": bias.random.getrandbits(20)}
         group["halves"] = has_halves and group["seed"] % 101 < 101 * _HALVES_SHARE
         if infinite and bias.random.random() < _INFINITE_SHARE:

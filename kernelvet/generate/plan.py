@@ -101,7 +101,7 @@ class Plan:
                 return
             budget = self._size_of(number := self._number)
             self._number += 1
-            drawn = self._sparing_the_compiler(budget)
+            drawn = self._draw(budget)
             if drawn is None or not stream.is_new(drawn.job.call):
                 self._misses += 1
                 continue
@@ -116,13 +116,15 @@ class Plan:
             if number % _FOLLOWED_EVERY == 1:
                 yield from (self.rationed(each, 0) for each in follow_ups(stream, drawn, 1))
 
-    def _sparing_the_compiler(self, budget: int) -> Drawn | None:
+    def _draw(self, budget: int) -> Drawn | None:
         """Where each new shape is compiled anew, most calls repeat an earlier call's shape."""
         random, earlier = self.stream.random, self._shapes[budget]
         is_costly = self.compiling_calls > _FREELY_COMPILING + _FRESH_SHARE * self._number
         if is_costly and earlier and random.random() > _FRESH_SHARE:
             return self.stream.draw(budget, random.choice(earlier))
-        if drawn := self.stream.draw(budget):
+        # Whoever gives only an example should hear of a gross fault before a loss of precision.
+        is_early = self._number <= _WARM_UP and self.stream.op.example is not None
+        if drawn := self.stream.draw(budget, well_conditioned=is_early):
             earlier.append({n: g for n, g in drawn.recipe.groups.items() if n in _COMPILED_IN})
         return drawn
 

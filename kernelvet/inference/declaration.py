@@ -15,7 +15,7 @@ from hypothesis.errors import UnsatisfiedAssumption
 from kernelvet.inference.extents import Shapes, infer_shapes
 from kernelvet.inference.settings import other_values
 from kernelvet.inference.ties import with_ties_in_any_order
-from kernelvet.inference.trials import ExampleTensor, Trials, are_equal
+from kernelvet.inference.trials import ExampleTensor, Point, Trials, are_equal
 from kernelvet.inference.values import Declared, Values
 from kernelvet.model.dtypes import Array
 from kernelvet.model.errors import CannotCheck
@@ -25,6 +25,7 @@ from kernelvet.model.tolerance import Close
 from kernelvet.oracle.expectation import as_arrays, own_copy
 
 _MOST_SEQUENCES = 64  # a reference loops over them in Python
+_MOST_STEPS, _MOST_NESTED_STEPS = 300, 70  # past a block of 256, and past a chunk of 64
 _NO_REFERENCE = (
     "There is no reference: results were compared only with the op's own on contiguous copies."
 )
@@ -138,20 +139,26 @@ class Declaration:
             )
         return trials
 
-    @cached_property
-    def leaves_ties_open(self) -> bool:
-        if self.framework != "torch":
-            return False
-        from kernelvet.inference.torch_on_cpu import SortWatcher
+    def _watched(self, point: Point) -> Any:
+        from kernelvet.inference.torch_on_cpu import Watcher
 
-        trials = self._trials
-        with SortWatcher() as watcher:
-            trials.results(trials.base)
-        return bool(watcher.has_sorted)
+        with Watcher() as watcher:
+            self._trials.results(point)
+        return watcher
 
     def comparison(self, close: Close) -> Close:
-        ties = partial(with_ties_in_any_order, self._expected)
-        return replace(close, integers=ties) if self.leaves_ties_open else close
+        if self.framework == "torch" and self._watched(self._trials.base).has_sorted:
+            return replace(close, integers=partial(with_ties_in_any_order, self._expected))
+        return close
+
+    def _is_looped_over(self, dim: str) -> bool:
+        """Whether the reference takes a step in Python for each element along it."""
+        base, words = self._trials.base, self._shapes.words
+        if self.framework != "torch":
+            return False
+        grown = {v: n * (1 + (dim in names_in([words[v]]))) for v, n in base.items()}
+        added = min(grown[v] - n for v, n in base.items() if grown[v] > n)
+        return bool(self._watched(grown).operators - self._watched(base).operators >= added)
 
     @cached_property
     def _shapes(self) -> Shapes:
@@ -198,7 +205,10 @@ class Declaration:
         counts = [
             name for tensor in self._trials.offsets for name in names_in(shapes.pattern(tensor))
         ]
-        most = {name: max(shapes.example[name], _MOST_SEQUENCES) for name in counts}
+        looped = list(filter(self._is_looped_over, shapes.least))
+        limits = dict.fromkeys(looped, _MOST_STEPS if len(looped) == 1 else _MOST_NESTED_STEPS)
+        limits |= dict.fromkeys(counts, _MOST_SEQUENCES)
+        most = {name: max(shapes.example[name], n) for name, n in limits.items()}
         return {
             **{name: (n, most.get(name)) for name, n in shapes.least.items()},
             **self.given_dims,

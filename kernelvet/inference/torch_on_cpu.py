@@ -18,17 +18,21 @@ Function = Callable[..., Any]
 _WIDER = {torch.float32: torch.float64, torch.complex64: torch.complex128}
 _NARROWER = {"float64": "float32", "complex128": "complex64"}
 _HALF_TYPES = (torch.float16, torch.bfloat16)
+_CONVOLUTIONS = {"conv1d", "conv2d", "conv3d"}
 _UNSTABLE_SORTS = {"argsort", "kthvalue", "median", "mode", "nanmedian", "sort", "topk"}
 
 
-class SortWatcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Notes whether code sorts in a way that leaves the order of ties open."""
+class Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Notes what a reference asks of PyTorch."""
 
-    has_sorted = False
+    has_sorted = False  # in a way that leaves the order of ties open
+    operators = 0  # the CPU runs a convolution in float64 once for each group
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
         self.has_sorted |= name in _UNSTABLE_SORTS and not kwargs.get("stable")
+        is_grouped = name in _CONVOLUTIONS
+        self.operators += kwargs.get("groups", (*args[6:], 1)[0]) if is_grouped else 1
         return func(*args, **kwargs)
 
 

@@ -60,6 +60,18 @@ def test_extents(function, args, expected):
     assert patterns(function, *args) == expected
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, w: torch.stack([row * weight for row, weight in zip(x, w, strict=True)]),
+        lambda x, w: functional.conv1d(x, w[:, None, None], groups=len(w)),
+    ],
+)
+def test_an_extent_that_the_reference_loops_over_stays_short(function):
+    dims = kv.from_example(function, (randn(5, 9), randn(5)), reference=function).dims
+    assert dims["a"][-1] == 300 < dims["b"][-1]
+
+
 def test_an_extent_starts_where_the_reference_allows():
     op = kv.from_example(torch.diff, (randn(9), 3), reference=torch.diff)
     assert op.dims["a"][0] == 4

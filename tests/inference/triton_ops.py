@@ -33,7 +33,7 @@ def dropout_kernel(x, out, n, seed):
 
 
 def mean(x):
-    mean_kernel[(1,)](x.contiguous(), out := x.new_empty(()), len(x))
+    torch.library.wrap_triton(mean_kernel)[(1,)](x.contiguous(), out := x.new_empty(()), len(x))
     return out
 
 

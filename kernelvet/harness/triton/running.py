@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
+from torch._library import triton as torch_triton
 from triton import knobs
 from triton.compiler import CompiledKernel
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
@@ -45,6 +46,7 @@ def running(op: Op, job: Job, workspace: GuardedWorkspace) -> Iterator[None]:
     with ExitStack() as stack:
         enter = stack.enter_context
         enter(patched(JITFunction, run=_method(call.run), _do_compile=_method(call.compile)))
+        enter(patched(torch_triton, wrap_triton_enabled_default=False))  # nothing is being traced
         for tuner in autotuner_classes():
             tuned = functools.partial(run_with_chosen_config, job.call, workspace, tuner.run)
             enter(patched(tuner, run=_method(tuned)))
