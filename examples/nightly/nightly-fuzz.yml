@@ -11,12 +11,12 @@ jobs:
     runs-on: ubuntu-latest # with no GPU, kernels run on the emulator
     timeout-minutes: 330
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install -r requirements.txt # CHANGE: whatever installs kernelvet and your code
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: failures/corpus
           key: kernelvet-corpus-${{ github.run_id }}-${{ github.run_attempt }}
@@ -24,12 +24,12 @@ jobs:
       - run: kernelvet fuzz tests/test_kernels.py --time 5h -n auto # CHANGE: your ops' files
       # A night with a finding fails the step above, and its corpus is worth keeping too.
       - if: always()
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: failures/corpus
           key: kernelvet-corpus-${{ github.run_id }}-${{ github.run_attempt }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: kernelvet-results
           path: failures
