@@ -106,10 +106,13 @@ _strict = click.option("--strict", is_flag=True, help="Report every race, whatev
     "--against", type=Path, metavar="PROBLEM.py", help="For a solution in KernelBench's form."
 )
 @click.option("--keep-going", is_flag=True, help="Report every distinct fault, not just the first.")
+@click.option("--brief", is_flag=True, help="Give each pass one row of a table.")
 @_arch()
 @_strict
 @_timeout
-def check(names: tuple[str, ...], lcov: Path | None, against: Path | None, **options: Any) -> None:
+def check(
+    names: tuple[str, ...], lcov: Path | None, against: Path | None, brief: bool, **options: Any
+) -> None:
     """Search ops for faults.
 
     TARGET is a built-in op's name, file.py or file.py::op. With none, every built-in op.
@@ -125,8 +128,11 @@ def check(names: tuple[str, ...], lcov: Path | None, against: Path | None, **opt
         _see_a_gpu()
         found = targets.find_all(names, against)
         status, results = _report(
-            (target.name, partial(_check_with_progress, target, worker=worker, **options))
-            for target in found
+            (
+                (target.name, partial(_check_with_progress, target, worker=worker, **options))
+                for target in found
+            ),
+            brief,
         )
     if lcov:
         _write_coverage(results, lcov)
@@ -244,22 +250,12 @@ def run(program: str, arguments: tuple[str, ...], is_module: bool, strict: bool,
 
 
 @main.command()
-def ops() -> None:
+@click.option("--compile", "compiles", is_flag=True, help="Also compile each op's kernels.")
+def ops(compiles: bool) -> None:
     """List the built-in ops by place and dtype, and audit them. Needs no GPU."""
-    import rich
+    from kernelvet.registry.command import list_ops
 
-    from kernelvet import ops as library
-    from kernelvet import references
-    from kernelvet.isolation.targets import built_in_ops
-    from kernelvet.registry.audit import audit
-    from kernelvet.registry.display import registry_table
-    from kernelvet.registry.table import Registry
-
-    registry = Registry.of(built_in_ops())
-    rich.print(registry_table(registry))
-    problems = audit(registry, built_in_ops(), references, Path(library.__file__).parent)
-    click.echo("\n".join(problems) or "The audit found no problem.")
-    click.get_current_context().exit(FOUND if problems else PASSED)
+    click.get_current_context().exit(list_ops(compiles=compiles))
 
 
 def _check_with_progress(target: "Target", **options: Any) -> "Result":
@@ -285,11 +281,16 @@ def _reproducers_at(path: Path) -> list[Path]:
     return files
 
 
-def _report(runs: Iterable[tuple[str, Callable[[], "Result"]]]) -> tuple[int, list["Result"]]:
+def _report(
+    runs: Iterable[tuple[str, Callable[[], "Result"]]], brief: bool = False
+) -> tuple[int, list["Result"]]:
     """One op that cannot be checked does not stop the others, and never looks like a pass."""
+    from kernelvet.reports.brief import HEADING, brief_row
     from kernelvet.reports.summary import describe_result
 
     status, results = PASSED, []
+    if brief:
+        click.echo(HEADING)
     for name, run in runs:
         try:
             result = run()
@@ -299,7 +300,8 @@ def _report(runs: Iterable[tuple[str, Callable[[], "Result"]]]) -> tuple[int, li
             click.echo(f"{name}: could not check: {reason}", err=True)
             status = COULD_NOT_CHECK
             continue
-        heading, newline, rest = describe_result(result).partition("\n")
+        describe = brief_row if brief and not result.failures else describe_result
+        heading, newline, rest = describe(result).partition("\n")
         heading = click.style(heading, fg="red" if result.failures else "green")
         click.echo(f"\n{heading}{newline}{rest}\n" if result.failures else heading + newline + rest)
         status = max(status, FOUND if result.failures else PASSED)
@@ -308,14 +310,13 @@ def _report(runs: Iterable[tuple[str, Callable[[], "Result"]]]) -> tuple[int, li
 
 
 def _write_coverage(results: Iterable["Result"], path: Path) -> None:
-    from kernelvet.model.files import write_atomically
     from kernelvet.model.tally import Tally
-    from kernelvet.reports.coverage import lcov
+    from kernelvet.reports.coverage import write_lcov
 
     tally = Tally.sum(result.tally for result in results)
     if not tally.lines:
         raise CannotCheck("--lcov has nothing to write: only the emulator measures coverage")
     try:
-        write_atomically(path, lcov(tally).encode())
+        write_lcov(tally, path)
     except OSError as error:
         raise CannotCheck(f"cannot write {path}: {error.strerror}") from None

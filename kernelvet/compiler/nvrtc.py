@@ -1,7 +1,6 @@
 """Compiling CUDA source, with the same flags for the emulator and for a GPU."""
 
 import functools
-import linecache
 import os
 import re
 import tempfile
@@ -18,6 +17,7 @@ from kernelvet.compiler.parameters import parse_signature
 from kernelvet.compiler.toolkit import toolkit
 from kernelvet.model.architecture import SM_80, compiler_target, emulated_architecture
 from kernelvet.model.errors import CompileError
+from kernelvet.model.inline_source import register_inline
 from kernelvet.model.module import Compiled, Source, Symbol
 
 _LOG_LINES = 12
@@ -76,9 +76,7 @@ def read(source: Source) -> tuple[str, Path, str]:
             raise CompileError(f"cannot read {file}: {error.strerror}") from None
     else:
         folder, text = Path.cwd(), source.code
-        file = f"kernel-{zlib.crc32(text.encode()):08x}.cu"
-        path = str(folder / file)  # as the PTX names it, so that a report can quote its lines
-        linecache.cache[path] = (len(text), None, text.splitlines(True), path)
+        file = register_inline(text)
     return file, folder, text
 
 

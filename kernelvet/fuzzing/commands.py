@@ -72,7 +72,7 @@ def fuzz(
 def merge(sources: Sequence[Path], out: Path) -> int:
     progress = Progress(0)
     folder = Folder(out, progress.say)
-    for source in dict.fromkeys(sources):
+    for source in sources:
         folder.absorb(source)
     folder.write_reports()
     return _conclude(folder, progress)

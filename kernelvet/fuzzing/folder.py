@@ -11,7 +11,6 @@ from kernelvet.fuzzing.reports import html_page, junit_xml
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.files import write_atomically
 from kernelvet.model.settings import REPRODUCER_SUFFIX
-from kernelvet.model.tally import Tally
 from kernelvet.reports import reproducer
 
 RESULTS = "results.json"
@@ -98,11 +97,9 @@ class Folder:
             raise CannotCheck(
                 f"{source} is not a results folder of `kernelvet fuzz`: {error}"
             ) from None
-        self.results.seeds += theirs.seeds
-        self.results.seconds += theirs.seconds
+        self.results.add_counts(theirs)
         self.results.sources |= theirs.sources
-        for op, tally in theirs.tallies.items():
-            self.results.tallies.setdefault(op, Tally()).add(tally)
+        for op in theirs.tallies:
             for text in Folder(source, self._warn).corpus_of(op):
                 self.add_entry(op, text)
         for name, text in texts.items():

@@ -1,6 +1,9 @@
 """What a fuzz run learns, as plain records: they cross between machines, and are results.json."""
 
 import dataclasses
+import hashlib
+import json
+import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +30,21 @@ class Results:
     tallies: dict[str, Tally] = field(default_factory=dict)  # by the op's path
     faults: list[FailureRecord] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)  # the text of each covered file
+    run: str = field(default_factory=lambda: uuid.uuid4().hex)
+    merged: dict[str, "Results"] = field(default_factory=dict)  # each run's own counts
+
+    def add_counts(self, other: "Results") -> None:
+        """A run counts once, by its latest results, however many folders hold it."""
+        for part in other.merged.values() or [dataclasses.replace(other, faults=[], sources={})]:
+            if part.seconds > self.merged.setdefault(part.run, part).seconds:
+                self.merged[part.run] = part
+        parts = self.merged.values()
+        self.seeds = [seed for part in parts for seed in part.seeds]
+        self.seconds = sum(part.seconds for part in parts)
+        self.tallies = {}
+        for part in parts:
+            for op, tally in part.tallies.items():
+                self.tallies.setdefault(op, Tally()).add(tally)
 
     def faults_of(self, op: str) -> list[FailureRecord]:
         return [fault for fault in self.faults if fault.op == op]
@@ -46,6 +64,7 @@ class Results:
             **vars(self),
             "tallies": {op: tally.as_json() for op, tally in self.tallies.items()},
             "faults": [dataclasses.asdict(fault) for fault in self.faults],
+            "merged": [part.as_json() for part in self.merged.values()],
         }
 
     @classmethod
@@ -56,10 +75,13 @@ class Results:
             )
         faults = [FailureRecord(**fault) for fault in stored["faults"]]
         tallies = {op: Tally.from_json(tally) for op, tally in stored["tallies"].items()}
+        parts = map(cls.from_json, stored.get("merged", ()))
         return cls(
             list(stored["seeds"]),
             float(stored["seconds"]),
             tallies,
             faults,
             dict(stored["sources"]),
+            stored.get("run") or hashlib.sha256(json.dumps(stored).encode()).hexdigest(),
+            {part.run: part for part in parts},
         )

@@ -10,6 +10,7 @@ from kernelvet.model.case import Call
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.files import short_path
 from kernelvet.model.finding import SourceLine
+from kernelvet.model.inline_source import register_inline
 from kernelvet.model.job import Status, Verdict
 from kernelvet.model.waiver import Waiver
 
@@ -91,6 +92,9 @@ class Tally:
     def cover(self, feedback: Feedback) -> None:
         self.lines.update(feedback.lines)
         self.branches.update(feedback.branches)
+        for kernel in feedback.kernels:  # which ran in another process
+            if isinstance(kernel.code, str):
+                register_inline(kernel.code)
 
     @classmethod
     def sum(cls, tallies: Iterable["Tally"]) -> "Tally":

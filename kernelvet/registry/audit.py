@@ -20,7 +20,7 @@ def audit(
     """Each problem, as a sentence. `folder` holds the ops' CUDA files."""
     return [
         *_declarations(ops, references),
-        *_compilations(registry),
+        *_launches(registry),
         *_files(registry, folder.resolve()),
     ]
 
@@ -36,11 +36,17 @@ def _declarations(ops: Mapping[str, Op], references: ModuleType) -> Iterator[str
                 yield f"{name} and {other} are a gradient pair, and {other} is not registered"
 
 
-def _compilations(registry: Registry) -> Iterator[str]:
+def _launches(registry: Registry) -> Iterator[str]:
     for name, by_dtype in registry.kernels.items():
         for dtype, sources in by_dtype.items():
             if not sources:
                 yield f"{name} declares {dtype}, and launches no kernel for it"
+
+
+def compile_errors(registry: Registry) -> Iterator[str]:
+    """The slow part of an audit."""
+    for name, by_dtype in registry.kernels.items():
+        for dtype, sources in by_dtype.items():
             try:
                 for source in sorted(sources, key=repr):
                     compile_ptx(source)

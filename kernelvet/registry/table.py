@@ -11,7 +11,7 @@ from kernelvet.backends.host import HostBackend
 from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import LARGE, MEDIUM, SMALL, TINY
 from kernelvet.harness.attempt import Attempt
-from kernelvet.model.dtypes import ALL_DTYPES, dtype_name
+from kernelvet.model.dtypes import KNOWN_DTYPES, dtype_name
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.feedback import Trial
 from kernelvet.model.launch import Launch
@@ -20,8 +20,9 @@ from kernelvet.model.op import Op
 from kernelvet.model.place import EMULATOR
 from kernelvet.oracle.shapes import expect_shapes
 
-_SAMPLES = 600
-_BUDGETS = (TINY, SMALL, MEDIUM, TINY, SMALL, LARGE)
+# The budget of each case that is sampled for one dtype. A quick sample ends at the first launch.
+_QUICK = (TINY,) * 20
+_THOROUGH = (TINY, SMALL, MEDIUM, TINY, SMALL, LARGE) * 7
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,10 @@ class Registry:
     places: Mapping[str, tuple[str, ...]]  # the dtypes that each device type holds
 
     @classmethod
-    def of(cls, ops: Mapping[str, Op]) -> "Registry":
-        places = {"cuda": ALL_DTYPES} | {name: _dtypes(name) for name in custom_backends()}
-        return cls({name: _kernels(op) for name, op in ops.items()}, places)
+    def of(cls, ops: Mapping[str, Op], *, thorough: bool = True) -> "Registry":
+        """A quick sample shows the dtypes, and a thorough one the kernels for each layout too."""
+        places = {"cuda": KNOWN_DTYPES} | {name: _dtypes(name) for name in custom_backends()}
+        return cls({name: _kernels(op, thorough) for name, op in ops.items()}, places)
 
     def dtypes(self, op: str, place: str) -> list[str]:
         """Those for which `op` has a kernel there."""
@@ -56,15 +58,21 @@ class _Listing(HostBackend):
         self.sources.add(launch.source)
 
 
-def _kernels(op: Op) -> dict[str, set[Source]]:
+def _kernels(op: Op, thorough: bool) -> dict[str, set[Source]]:
     stream, backend = CallStream(op, seed=0), _Listing(EMULATOR)
     found: dict[str, set[Source]] = {}
-    for number in range(_SAMPLES):
-        if drawn := stream.draw(
-            _BUDGETS[number % len(_BUDGETS)], partially=partial(expect_shapes, op)
-        ):
-            dtype = dtype_name(drawn.job.call.views()[0].dtype)
-            backend.sources = found.setdefault(dtype, set())
-            backend.begin(OPTIMISED, Trial())
-            Attempt.laid_out(op, drawn.job, backend).call()
+    choices: set[str] = set()  # of a dtype, among those that a tensor declares
+    for position in range(len(KNOWN_DTYPES)):
+        for budget in _THOROUGH if thorough else _QUICK:
+            kept = {choice: {"position": position} for choice in choices}
+            if drawn := stream.draw(budget, kept, partially=partial(expect_shapes, op)):
+                choices |= {name for name in drawn.recipe.groups if name.startswith("dtype ")}
+                dtype = dtype_name(drawn.job.call.views()[0].dtype)
+                backend.sources = found.setdefault(dtype, set())
+                backend.begin(OPTIMISED, Trial())
+                Attempt.laid_out(op, drawn.job, backend).call()
+                widest = max(choices, key=len, default=None)
+                had_its_turn = not widest or (widest in kept and widest in drawn.recipe.groups)
+                if backend.sources and had_its_turn and not thorough:
+                    break
     return found

@@ -1,11 +1,13 @@
 """Line and branch coverage of kernel source, as text and as LCOV."""
 
 import itertools
+import linecache
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelvet.model.files import short_path
+from kernelvet.model.files import short_path, write_atomically
 from kernelvet.model.tally import Tally
 
 
@@ -47,12 +49,17 @@ def describe_coverage(tally: Tally) -> Iterator[str]:
         yield text
 
 
-def lcov(tally: Tally) -> str:
+def write_lcov(tally: Tally, path: Path) -> None:
+    """genhtml reads each source file, so inline text goes into a folder beside `path`."""
     rows = []
     for covered in by_file(tally):
         lines, branches = covered.lines, covered.branches
+        file = Path(os.path.abspath(covered.file))
+        if not file.exists() and (text := "".join(linecache.getlines(covered.file))):
+            file = path.absolute().with_name(f"{path.name}.sources") / file.name
+            write_atomically(file, text.encode())
         rows += [
-            f"SF:{covered.file}",
+            f"SF:{file}",
             *(
                 f"BRDA:{line},{ordinal},{int(taken)},{n if lines.get(line) or n else '-'}"
                 for (line, ordinal, taken), n in branches.items()
@@ -64,4 +71,4 @@ def lcov(tally: Tally) -> str:
             f"LH:{_hit(lines)}",
             "end_of_record",
         ]
-    return "".join(f"{row}\n" for row in rows)
+    write_atomically(path, "".join(f"{row}\n" for row in rows).encode())

@@ -5,7 +5,7 @@ import pytest
 
 import kernelvet as kv
 from kernelvet.backends import devices
-from kernelvet.registry.audit import audit
+from kernelvet.registry.audit import audit, compile_errors
 from kernelvet.registry.table import Registry
 
 KERNELS = """
@@ -27,7 +27,9 @@ def problems(tmp_path):
             kv.Kernel(tmp_path / "fill.cu", name)((1,), (1,), (out,))
 
         module = types.SimpleNamespace(__name__="refs", **dict.fromkeys(references, abs))
-        return "\n".join(audit(Registry.of({"fill": fill}), {"fill": fill}, module, tmp_path))
+        registry = Registry.of({"fill": fill}, thorough=False)
+        found = audit(registry, {"fill": fill}, module, tmp_path)
+        return "\n".join([*found, *compile_errors(registry)])
 
     assert find() == ""
     return find
@@ -88,8 +90,9 @@ def with_plugin(project):
 
 
 @pytest.mark.long
-def test_the_built_in_ops_pass_the_audit_and_a_plugin_is_listed(project, with_plugin):
-    ran = project.kernelvet("ops", env=with_plugin)
+@pytest.mark.parametrize("options", [(), ("--compile",)])
+def test_the_built_in_ops_pass_the_audit_and_a_plugin_is_listed(project, with_plugin, options):
+    ran = project.kernelvet("ops", *options, env=with_plugin)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     rows = {
         line.split()[0]: " ".join(line.split()[2:])
@@ -97,7 +100,8 @@ def test_the_built_in_ops_pass_the_audit_and_a_plugin_is_listed(project, with_pl
         if line.split()
     }
     assert rows["op"] == "cuda emulator toy"
-    assert rows["strided_copy"] == "every dtype every dtype float32, int8"
+    for name in ("strided_copy", "nearest_interp", "sequence_expand", "slice", "shuffle_channel"):
+        assert rows[name] == "every dtype every dtype float32, int8"
     assert rows["row_conv_grad"] == "floats floats float32"
 
 
