@@ -99,8 +99,6 @@ def _place_and_stream(name: str, workspace: Any, tensors: Sequence[Tensor]) -> t
         if workspace.backend is None:
             place = tensors[0].place
             return place, workspace.library.current_stream(place.index)
-    if not hasattr(workspace, "backend"):  # `export` is writing the launches down
-        raise CannotCheck(f"a script cannot hold {name}: pass on its sources and the reproducer")
     place = workspace.backend.place
     if place.kind == "cpu":
         raise NeedsKernels(f"{name} is CUDA code, which cpu cannot run")

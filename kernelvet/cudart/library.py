@@ -19,9 +19,10 @@ from kernelvet.cudart.loading import BinaryCopy, SourceCopy
 from kernelvet.cudart.ordering import Stream
 from kernelvet.cudart.ptx_file import PtxFile
 from kernelvet.cudart.runtime import ARCHITECTURE, CudaError, thread
+from kernelvet.library import current
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.launch import Launch, checked_geometry
-from kernelvet.model.place import Place
+from kernelvet.model.place import EMULATOR, Place
 
 
 class _Named(functools.partial[Any]):
@@ -83,6 +84,8 @@ class Library:
         return _Named(self._launch, name)
 
     def _call(self, name: str, /, *arguments: object) -> Any:
+        if record := getattr(current.case, "call_library", None):  # for `export`
+            return record(self, name, self._code.find(name, EMULATOR), arguments)
         with call_site(name, arguments) as site:
             bound = bind(name, self._code.find(name, site.place), site.arguments, site.pass_stream)
             with site.session.calling(self._stream_of(name, site, bound.stream), site.operands):
@@ -110,6 +113,10 @@ class Library:
         *,
         cooperative: bool = False,
     ) -> None:
+        if record := getattr(current.case, "call_library", None):
+            geometry = grid, block, shared_mem, cooperative
+            record(self, name, self._code.find(name, EMULATOR), args, geometry)
+            return
         grid, block, shared_mem = checked_geometry(name, grid, block, shared_mem)
         with call_site(name, args) as site:
             bound = bind(name, self._code.find(name, site.place), site.arguments, None)

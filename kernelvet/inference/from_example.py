@@ -9,6 +9,7 @@ import numpy as np
 
 from kernelvet.inference.arguments import Arguments, inputs_under, positional_names
 from kernelvet.inference.declaration import Declaration
+from kernelvet.inference.invocation import Invocation, Origin
 from kernelvet.inference.modules import (
     PARAMETER,
     is_module,
@@ -72,19 +73,22 @@ class _Callee:
         # What another process compares: all but the parameters' values, which it is given.
         self.source = state_of(function) if is_module(function) else function
 
+    def invocation(self, inputs: Mapping[str, Any]) -> Invocation:
+        parameters = {own: inputs[PARAMETER + name] for own, name in self._parameters.items()}
+        return Invocation(self._function, *self._arguments.with_inputs(inputs), parameters)
+
     def __call__(self, **inputs: Any) -> list[Any]:
-        args, kwargs = self._arguments.with_inputs(inputs)
+        call = self.invocation(inputs)
         if not is_module(self._function):
-            return results_in(self._function(*args, **kwargs))
+            return results_in(self._function(*call.args, **call.kwargs))
         from kernelvet.inference.torch_on_cpu import call_module
 
-        parameters = {own: inputs[PARAMETER + name] for own, name in self._parameters.items()}
-        return results_in(call_module(self._function, parameters, args, kwargs))
+        return results_in(call_module(self._function, call.parameters, call.args, call.kwargs))
 
 
 def inferred_op(
     code: Any,
-    call: Named,
+    call: Any,
     reference: Named | None,
     inputs: Mapping[str, Any],
     framework: str,
@@ -118,8 +122,8 @@ def inferred_op(
     deferred: dict[str, Callable[[], Any]] = {
         name: partial(getattr, declaration, name) for name in ("inputs", "dims", "example")
     }
+    wrt = options["wrt"] if has_backward else ()
     if reference is None:
-        wrt = options["wrt"] if has_backward else ()
         function = _against_itself(call, framework, in_place, wrt)
         expect: Callable[..., Any] = _agreement
         clobbers = clobbers is True or [n for n in (*clobbers, *in_place) if n != INCOMING]
@@ -137,6 +141,7 @@ def inferred_op(
     # So that its kernels and globals are found, as those of any op's function are.
     named = type(code) if is_module(code) else getattr(code, "__self__", code)
     vars(function).update(__wrapped__=named, __signature__=inspect.signature(function))
+    vars(function)["origin"] = Origin(call.invocation, reference is not None, wrt)
     declared = op(reference=expect, inputs=dict.fromkeys(inputs), **options)(function)
     declared.defer(deferred)
     return declared

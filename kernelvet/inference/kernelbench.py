@@ -13,6 +13,7 @@ import torch
 
 from kernelvet.inference.arguments import Arguments, example_tensor, positional_names
 from kernelvet.inference.from_example import inferred_op
+from kernelvet.inference.invocation import Invocation
 from kernelvet.inference.modules import PARAMETER, matched, parameter_inputs, parameters_of
 from kernelvet.inference.nesting import map_leaves, results_in
 from kernelvet.inference.torch_on_cpu import call_module
@@ -72,16 +73,20 @@ class _Model:
         self._kind, self._arguments, self._parameters = kind, arguments, parameters
         self._instances: dict[str, Any] = {}
 
-    def __call__(self, **inputs: Any) -> list[Any]:
+    def invocation(self, inputs: Mapping[str, Any]) -> Invocation:
         args, kwargs = self._arguments.with_inputs(inputs)
-        init = list(kwargs[_INIT].values())
+        given = {own: inputs[PARAMETER + name] for own, name in self._parameters.items()}
+        return Invocation(self._kind, args, {}, given, list(kwargs[_INIT].values()))
+
+    def __call__(self, **inputs: Any) -> list[Any]:
+        call = self.invocation(inputs)
+        args, given, init = call.args, call.parameters, list(call.init or ())
         if (key := repr(init)) not in self._instances:
             if len(self._instances) == _MOST_KEPT_MODELS:
                 self._instances.clear()
             device = next(x.device for x in inputs.values() if isinstance(x, torch.Tensor))
             self._instances[key] = _built(self._kind, init).to(device)
         model = self._instances[key]
-        given = {own: inputs[PARAMETER + name] for own, name in self._parameters.items()}
         if {n: x.shape for n, x in given.items()} != {
             n: x.shape for n, x in model.named_parameters()
         }:

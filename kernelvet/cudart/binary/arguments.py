@@ -22,7 +22,7 @@ class Arguments:
 
     def __init__(self, function: str) -> None:
         self._function = function
-        self._held: list[object] = []
+        self.held: list[Any] = []
 
     def pack_all(self, parameters: Sequence[Field], values: Sequence[object]) -> list[bytes]:
         if len(values) != len(parameters):
@@ -58,7 +58,7 @@ class Arguments:
     def address_of(self, content: bytes) -> bytes:
         """A pointer to a copy on the host, aligned for any type."""
         memory = ctypes.create_string_buffer(len(content) + 128)
-        self._held.append(memory)
+        self.held.append(memory)
         address = ctypes.addressof(memory) + -ctypes.addressof(memory) % 64
         ctypes.memmove(address, content, len(content))
         return address.to_bytes(8, "little")
