@@ -200,6 +200,7 @@ def export(file: Path) -> None:
     """Print a reproducer as a script that needs no kernelvet, for a bug report."""
     from kernelvet.export import script_for
 
+    _see_a_gpu()
     click.echo(script_for(file), nl=False)
 
 

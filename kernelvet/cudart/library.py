@@ -25,7 +25,7 @@ from kernelvet.model.launch import Launch, checked_geometry
 from kernelvet.model.place import EMULATOR, Place
 
 
-class _Named(functools.partial[Any]):
+class LibraryFunction(functools.partial[Any]):
     """One of a library's functions or kernels."""
 
     launches_kernels = True
@@ -76,16 +76,19 @@ class Library:
         if self.sources[0].suffix == ".ptx":
             raise ValueError(f"{self.sources[0].name} has no host code: use kernel({name!r})")
         self._code.wanted.add(name)
-        return _Named(self._call, name)
+        return LibraryFunction(self._call, name)
 
     def kernel(self, name: str) -> Callable[..., None]:
         """A __global__ function, which is called as a kv.Kernel is."""
         self._code.wanted.add(name)
-        return _Named(self._launch, name)
+        return LibraryFunction(self._launch, name)
+
+    def _overloads(self, name: str) -> list[Overload]:
+        return self._code.find(name, EMULATOR)
 
     def _call(self, name: str, /, *arguments: object) -> Any:
         if record := getattr(current.case, "call_library", None):  # for `export`
-            return record(self, name, self._code.find(name, EMULATOR), arguments)
+            return record(self, name, arguments)
         with call_site(name, arguments) as site:
             bound = bind(name, self._code.find(name, site.place), site.arguments, site.pass_stream)
             with site.session.calling(self._stream_of(name, site, bound.stream), site.operands):
@@ -115,7 +118,7 @@ class Library:
     ) -> None:
         if record := getattr(current.case, "call_library", None):
             geometry = grid, block, shared_mem, cooperative
-            record(self, name, self._code.find(name, EMULATOR), args, geometry)
+            record(self, name, args, geometry)
             return
         grid, block, shared_mem = checked_geometry(name, grid, block, shared_mem)
         with call_site(name, args) as site:

@@ -6,14 +6,18 @@ import dis
 import functools
 import inspect
 import linecache
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, cast
 
+from kernelvet.export.literals import Code
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.op import FRAMEWORKS
+
+_SET_UP_BY = r"(torch|triton|cupy|os)\b|kernelvet.harness.stand_in"
 
 
 def is_installed(module_name: str) -> bool:
@@ -22,9 +26,17 @@ def is_installed(module_name: str) -> bool:
     if top in sys.stdlib_module_names or top in (*FRAMEWORKS, "triton"):
         return True
     file = getattr(sys.modules.get(module_name), "__file__", None) or ""
+    if file.endswith(".so"):
+        return True  # a compiled extension, which a script could not hold
     return top != "kernelvet" and not {"site-packages", "dist-packages"}.isdisjoint(
         Path(file).parts
     )
+
+
+def is_own_module(value: Any) -> bool:
+    """One of Python source, and so not an extension that PyTorch built as it ran."""
+    file = isinstance(value, ModuleType) and (getattr(value, "__file__", None) or ".py")
+    return bool(file and file.endswith(".py")) and not is_installed(value.__name__)
 
 
 def is_own_function(value: Any) -> bool:
@@ -107,8 +119,63 @@ def statements_binding(name: str, scope: Mapping[str, Any]) -> list[ast.stmt]:
             case ast.FunctionDef() | ast.ClassDef() if statement.name == name:
                 found.append(statement)
             case ast.Assign([ast.Name(bound)], value) | ast.AnnAssign(ast.Name(bound), _, value):
-                found += [ast.Expr(value)] if bound == name and value else []
+                found += (
+                    [ast.copy_location(ast.Expr(value), statement)]
+                    if bound == name and value
+                    else []
+                )
     return copy.deepcopy(found)
+
+
+def set_up_statements(scope: Mapping[str, Any]) -> Iterator[ast.stmt]:
+    """The module's top-level statements that are there for their effect on an array library."""
+    for statement in _parse(scope.get("__file__", "")).body:
+        match statement:
+            case ast.Expr(ast.Call() as root) | ast.Assign(
+                [ast.Attribute() | ast.Subscript() as root]
+            ):
+                pass
+            case ast.FunctionDef(decorator_list=[root, *_]) if "library" in ast.unparse(
+                root
+            ) or ".register_" in ast.unparse(root):
+                pass
+            case _:
+                continue
+        while isinstance(root, ast.Call | ast.Attribute | ast.Subscript):
+            root = root.func if isinstance(root, ast.Call) else root.value
+        value = scope.get(getattr(root, "id", ""))
+        home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
+        if re.match(_SET_UP_BY, home or ""):
+            yield statement
+
+
+class FileInliner(ast.NodeTransformer):
+    """Puts the text of files in the place of top-level code that reads or builds them."""
+
+    def __init__(self, scope: Mapping[str, Any], define: Callable[[list[Any]], str]) -> None:
+        self._scope, self._define = dict(scope), define
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        return node  # its variables have no values yet
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        called = ast.unparse(node.func)
+        if re.search(r"\.read_text$|^open\(.*\)\.read$", called):
+            return ast.Constant(self._value(node))
+        if re.search(r"^([\w.]+\.)?load$", called) and "cpp_extension" in str(
+            self._value(node.func).__module__
+        ):
+            named = next((k for k in node.keywords if k.arg == "sources"), None)
+            given = self._value(named.value if named else node.args[1])
+            copies = ast.Constant(Code(self._define([given] if isinstance(given, str) else given)))
+            if named:
+                named.value = copies
+            else:
+                node.args[1] = copies
+        return self.generic_visit(node)
+
+    def _value(self, node: ast.expr) -> Any:
+        return eval(ast.unparse(node), self._scope)
 
 
 def under_name(name: str, statement: ast.stmt) -> str:

@@ -73,8 +73,13 @@ class Expected:
             yield call(runtime.require_rounded, name, *pair, float(info.eps), float(info.tiny))
 
     def _value(self) -> str:
-        if (expected := expected_output(self.job, self.position)).size <= MOST_LISTED:
-            return literal(expected)
+        expected = expected_output(self.job, self.position)
+        # A reference in PyTorch needs kernelvet to run it in float64.
+        is_in_torch = str(getattr(self.op.reference, "__module__", "")).startswith(
+            "kernelvet.inference"
+        )
+        if expected.size <= MOST_LISTED or is_in_torch:
+            return self.namespace.array(expected)
         call, widen = self.job.call, isinstance(self.op.compare, Close)
         inputs = {name: self._initial(name, x, widen) for name, x in call.inputs.items()}
         result = self.namespace.call(self.op.reference, **inputs)

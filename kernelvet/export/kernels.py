@@ -7,9 +7,9 @@ from pathlib import Path
 from kernelvet.compiler import headers, nvrtc
 from kernelvet.compiler.parameters import type_name
 from kernelvet.compiler.source_module import function_of
-from kernelvet.export.literals import Code, literal
+from kernelvet.export.cuda_runtime import cuda_module
+from kernelvet.export.literals import literal
 from kernelvet.export.namespace import Namespace
-from kernelvet.export.runtime import cuda_module
 from kernelvet.model.module import Compiled, Module, Parameter, Source
 
 _STAND_INS = "standard"
@@ -35,10 +35,7 @@ class Kernels:
         module, define = function_of(source).module, self.namespace.define
         if module not in self._modules:
             files, options, folders = _files(source, _compiled(source))
-            named = {
-                path: Code(define("SOURCE" if path.endswith(".cu") else "HEADER", literal(text)))
-                for path, text in files.items()
-            }
+            named = self.namespace.files(files)
             values = [(a.symbol.mangled, a.owner) for a in module.assignments if not a.workspace]
             call = self.namespace.call(cuda_module, named, options, folders, values)
             self._modules[module] = define("module", call, owner=module)

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from kernelvet.model.dtypes import Array, DType, dtype_name, is_inexact
+from kernelvet.model.dtypes import Array, DType, dtype_name, is_from_ml_dtypes, is_inexact
 
 MOST_LISTED = 256  # elements of one array
 
 
 class Code(str):
     """Source text, which `literal` leaves as it is."""
+
+    def __repr__(self) -> str:
+        return str.__str__(self)
 
 
 def _refuse(value: Any) -> str:
@@ -51,7 +54,7 @@ def literal(value: Any, otherwise: Callable[[Any], str] = _refuse) -> str:
 
 def dtype_literal(dtype: DType) -> str:
     name = dtype_name(dtype)
-    return "ml_dtypes.bfloat16" if name == "bfloat16" else repr(name)
+    return f"ml_dtypes.{name}" if is_from_ml_dtypes(dtype) else repr(name)
 
 
 def array_literal(array: Array) -> str:

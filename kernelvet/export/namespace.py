@@ -1,11 +1,16 @@
 """The top level of a script: what is installed is imported, and the user's own code is copied."""
 
 import ast
+import base64
 import builtins
+import copy
 import functools
 import inspect
 import itertools
+import os
+import re
 import sys
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from importlib.util import resolve_name
 from keyword import iskeyword
@@ -13,23 +18,30 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from kernelvet.export import definitions
-from kernelvet.export.definitions import is_installed, is_own_function
-from kernelvet.export.literals import literal
+from kernelvet.compiler.headers import read_source
+from kernelvet.export import cuda_runtime, definitions, runtime
+from kernelvet.export.definitions import is_installed, is_own_function, is_own_module
+from kernelvet.export.literals import MOST_LISTED, Code, dtype_literal, literal
+from kernelvet.model.dtypes import Array
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.op import Op
 
 # The parts of kernelvet that stand on their own.
 _COPYABLE = (
-    *("references", "ops", "export.runtime", "oracle.comparisons", "oracle.rounding"),
+    *("references", "ops", "export.runtime", "export.cuda_runtime", "inference.nesting"),
+    *("oracle.comparisons", "oracle.rounding"),
     *("model.dtypes", "model.fill", "model.layout", "model.place", "model.tensor"),
 )
+_MOST_PACKED_BYTES = 1 << 23
 
 
 class Namespace:
     """Turns objects into expressions, and collects the imports and definitions that those need."""
 
-    def __init__(self, reserved: Iterable[str]) -> None:
+    def __init__(self, reserved: Iterable[str], home: Mapping[str, Any]) -> None:
+        """`home` is the globals of the op's file."""
+        self._home = home
+        self._set_up: dict[str, list[ast.stmt]] = {}  # by module, the statements yet to be copied
         self.imports: set[str] = set()
         self.definitions: list[str] = []
         self.converters: dict[type, Callable[[Any], str]] = {}  # from an instance to an expression
@@ -69,11 +81,74 @@ class Namespace:
             listed.append(f"{name}={given}" if _is_name(name) else f"**{{{name!r}: {given}}}")
         return f"{self.expression(function)}({', '.join(listed)})"
 
+    def array(self, values: Array) -> str:
+        """Listed, or else packed at the top of the script."""
+        if values.size <= MOST_LISTED:
+            return literal(values)
+        if values.nbytes > _MOST_PACKED_BYTES:
+            raise CannotCheck(f"a script cannot hold an array of {values.nbytes:,} bytes")
+        text = Code(
+            self.define("DATA", repr(base64.b64encode(zlib.compress(values.tobytes())).decode()))
+        )
+        return self.call(runtime.unpacked, text, Code(dtype_literal(values.dtype)), values.shape)
+
+    def files(self, texts: Mapping[str, str]) -> dict[str, Code]:
+        """A name in the place of each text."""
+        return {
+            path: Code(
+                self.define(
+                    "HEADER" if re.search(r"\.(h|hpp|cuh)$|^[^.]*$", path) else "SOURCE",
+                    literal(text),
+                )
+            )
+            for path, text in texts.items()
+        }
+
+    def by_statement(self, value: Any) -> str | None:
+        """Its name, if a top-level statement of the op's file makes it."""
+        for name in [name for name, held in self._home.items() if held is value]:
+            if definitions.statements_binding(name, self._home)[-1:]:
+                return self._global(name, self._home, by_value=False)
+        return None
+
+    def finish(self) -> None:
+        """Call it last."""
+        for name in {self._home["__name__"], *self._set_up}:
+            self._copy_set_up(vars(sys.modules[name]), sys.maxsize)
+
+    def _copy_set_up(self, scope: Mapping[str, Any], line: int) -> None:
+        """What a module does before that line, such as registering an operator."""
+        if scope["__name__"] not in self._set_up:
+            self._set_up[scope["__name__"]] = list(definitions.set_up_statements(scope))
+        pending = self._set_up[scope["__name__"]]
+        while pending and pending[0].lineno < line:
+            if isinstance(statement := pending.pop(0), ast.FunctionDef):
+                self._global(statement.name, scope, by_value=False)
+            else:
+                self.definitions.append(ast.unparse(self._linked(copy.deepcopy(statement), scope)))
+
+    def _linked(self, statement: ast.stmt, scope: Mapping[str, Any]) -> ast.stmt:
+        definitions.FileInliner(scope, self._written).visit(statement)
+        self._link(statement, scope, {})
+        return statement
+
+    def _written(self, sources: list[Any]) -> str:
+        """For the paths of copies of these files, beside the headers that they name in quotes."""
+        paths = [Path(source).resolve() for source in sources]
+        for path in paths:
+            named = re.findall(r'#\s*include\s*"(.+?)"', read_source(path))
+            found = {(path.parent / name).resolve() for name in named} - {*paths}
+            paths += sorted(filter(Path.is_file, found))
+        root = os.path.commonpath([path.parent for path in paths])
+        files = self.files({os.path.relpath(path, root): read_source(path) for path in paths})
+        folder = self.define("copies", self.call(cuda_runtime.written, files))
+        return literal([Code(f"{folder} + {'/' + name!r}") for name in list(files)[: len(sources)]])
+
     def _object(self, value: Any) -> str:
         if isinstance(value, Op):
             return self._object(value.function)
-        if type(value) in self.converters:
-            return self.converters[type(value)](value)
+        if kind := next(filter(self.converters.__contains__, type(value).__mro__), None):
+            return self.converters[kind](value)
         if isinstance(value, functools.partial):
             return self.call(functools.partial, value.func, *value.args, **value.keywords)
         if isinstance(value, Path):
@@ -91,6 +166,17 @@ class Namespace:
                     else self.imported(f"from {module} import {name}", name)
                 )
             return self._global(name, vars(sys.modules[module]))
+        if re.match(
+            r"torch\._ops\.Op|torch\.dtype", f"{type(value).__module__}.{type(value).__name__}"
+        ):
+            return f"torch.ops.{value}" if callable(value) else str(value)
+        if inspect.ismethod(value):
+            return f"{self.expression(value.__self__)}.{name}"
+        if own := self.by_statement(value):
+            return own
+        for holder, held in self._home.items():
+            if isinstance(held, ModuleType) and vars(held).get(name) is value:  # an extension's
+                return f"{self._global(holder, self._home)}.{name}"
         if callable(value) and is_own_function(inner := inspect.unwrap(value)):
             return self._function(inner, is_decorated=True)
         raise CannotCheck(f"cannot export {value!r:.60}: give it a top-level name in its module")
@@ -113,7 +199,7 @@ class Namespace:
 
         def copy_of(name: str, *attributes: str) -> str:
             value = cells[name].cell_contents if name in cells else scope[name]
-            if isinstance(value, ModuleType) and not is_installed(value.__name__):
+            if is_own_module(value):
                 return self._attribute(value, *attributes)
             if name in cells:
                 return ".".join([self.define(name, self.expression(value), id(value)), *attributes])
@@ -124,11 +210,11 @@ class Namespace:
     def _attribute(self, module: ModuleType, name: str = "", *others: str) -> str:
         if name not in vars(module):
             raise CannotCheck(f"cannot export the whole module {module.__name__}")
-        if isinstance(inner := vars(module)[name], ModuleType) and not is_installed(inner.__name__):
+        if is_own_module(inner := vars(module)[name]):
             return self._attribute(inner, *others)
         return ".".join([self._global(name, vars(module)), *others])
 
-    def _global(self, name: str, scope: Mapping[str, Any]) -> str:
+    def _global(self, name: str, scope: Mapping[str, Any], by_value: bool = True) -> str:
         """Data and plain functions go by value. Anything else is rebuilt by its own statement."""
         value, statements = scope[name], definitions.statements_binding(name, scope)
         last = statements[-1] if statements else None
@@ -140,14 +226,14 @@ class Namespace:
             module = resolve_name("." * last.level + (last.module or ""), scope.get("__package__"))
             if is_installed(module):
                 return self.imported(f"from {module} import {last.names[0].name}", name)
-            return self._global(last.names[0].name, vars(sys.modules[module]))
-        if last is None or self._goes_by_value(value):
+            return self._global(last.names[0].name, vars(sys.modules[module]), by_value)
+        if last is None or (by_value and self._goes_by_value(value)):
             return self.define(name, self.expression(value), owner=scope["__name__"])
         if (key := (scope["__name__"], name)) not in self._names:
             _require_copyable(*key)
-            copy = self._names[key] = self.unused_name(name)
-            self._link(last, scope, {})
-            self.definitions.append(definitions.under_name(copy, last))
+            own = self._names[key] = self.unused_name(name)
+            self._copy_set_up(scope, last.lineno)
+            self.definitions.append(definitions.under_name(own, self._linked(last, scope)))
         return self._names[key]
 
     def _goes_by_value(self, value: Any) -> bool:
@@ -166,5 +252,5 @@ def _require_copyable(module: str, name: str) -> None:
     if inside != module and not inside.startswith(_COPYABLE):
         raise CannotCheck(
             f"cannot export a function that calls kernelvet's {name}. "
-            "A kv.Kernel can be exported if it has a top-level name"
+            "A kv.Kernel or a kv.Library can be exported if it has a top-level name"
         )

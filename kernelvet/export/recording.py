@@ -3,16 +3,22 @@
 import signal
 from collections.abc import Sequence
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
 from kernelvet.compiler.parameters import ArgumentPacker
+from kernelvet.cudart import call_site
+from kernelvet.cudart.binary import elf, overloads
+from kernelvet.cudart.binary.types import CppType
+from kernelvet.cudart.library import Library
+from kernelvet.export.cuda_runtime import on_host
 from kernelvet.export.kernels import Kernels, type_code
+from kernelvet.export.libraries import function_in
 from kernelvet.export.literals import Code, literal
 from kernelvet.export.runtime import guarded
 from kernelvet.harness.guarded import GUARD
 from kernelvet.harness.invoke import bind
+from kernelvet.harness.patching import patched, returning
 from kernelvet.library import current, kernel
 from kernelvet.model.case import MAX_BUFFER_BYTES, Operand
 from kernelvet.model.dtypes import Array, DType
@@ -22,7 +28,7 @@ from kernelvet.model.launch import Launch
 from kernelvet.model.layout import Layout
 from kernelvet.model.module import Assignment, Module, Parameter
 from kernelvet.model.op import Op
-from kernelvet.model.place import gpu_place
+from kernelvet.model.place import EMULATOR, gpu_place
 from kernelvet.model.settings import DEFAULT_TIMEOUT
 from kernelvet.model.tensor import Tensor
 from kernelvet.oracle.expectation import describe_error
@@ -31,6 +37,8 @@ from kernelvet.oracle.expectation import describe_error
 _FIRST_ADDRESS = 0x5EED << 47
 _SPACING = 4 * MAX_BUFFER_BYTES
 _applied: dict[Module, tuple[Assignment, ...]] = {}  # by the calls recorded so far
+_handles: dict[int, Code] = {}  # pointers that a library's functions have returned
+_CURRENT_STREAM = _FIRST_ADDRESS // 2
 
 
 class LauncherFailed(Exception):
@@ -43,6 +51,7 @@ class Recording:
     def __init__(self, job: Job, kernels: Kernels) -> None:
         self._job, self._kernels, self._buffers = job, kernels, len(job.call.buffers)
         self._lines = ["# The launches that the launcher made for this call."]
+        self._on_host: dict[int, bytes] = {}  # what one call into a library points to
 
     def lines(self, op: Op, may_raise: tuple[type[Exception], ...]) -> list[str]:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
@@ -50,7 +59,7 @@ class Recording:
         operands = self._job.call.tensors | self._job.call.named_outputs()
         current.case = self
         try:
-            with mock.patch.object(kernel, "checked_geometry", _unchecked):
+            with patched(kernel, checked_geometry=_unchecked):
                 bind(op, self._job, lambda name: self._tensor(operands[name]))()
         except CannotCheck:
             raise
@@ -76,6 +85,42 @@ class Recording:
         how = ", cooperative=True" if launch.cooperative else ""
         self._lines.append(f"{self._kernels.name_of(launch.source)}({listed}{how})")
 
+    def call_library(
+        self,
+        library: Library,
+        name: str,
+        arguments: Sequence[object],
+        launch: Any = None,
+    ) -> Any:
+        """Only a function that is given no tensor is run, such as one that tells a size."""
+        left, namespace = signal.alarm(0), self._kernels.namespace  # nvcc may take long
+        found = library._overloads(name)
+        bound = overloads.bind(name, found, arguments, None if launch else lambda: _CURRENT_STREAM)
+        held = [*bound.memory.held, *(a for a in arguments if isinstance(a, np.ndarray))]
+        self._on_host = {np.frombuffer(each, "u1").ctypes.data: bytes(each) for each in held}
+        types = (_as_parameter(field.type) for field in bound.signature.parameters)
+        values = [v for v in map(self._argument, types, bound.packed) if v != _CURRENT_STREAM]
+        if len(found) > 1 and not name.endswith(")"):
+            name += f"({', '.join(elf.split_signature(bound.overload.symbol)[1] or ())})"
+        function = Code(function_in(namespace, library, name, is_kernel=bool(launch)))
+        signal.alarm(left)
+        if launch:
+            grid, block, shared_bytes = _unchecked(name, *launch[:3])
+            how = {"cooperative": True} if launch[3] else {}
+            self._lines.append(
+                namespace.call(function, grid, block, tuple(values), shared_bytes, **how)
+            )
+            return None
+        self._lines.append(line := namespace.call(function, *values))
+        if "memory[" in line:
+            return 0 if bound.signature.result.size else None
+        with patched(current, case=None), patched(call_site, parse_place=returning(EMULATOR)):
+            result = library.function(name)(*arguments)
+        if result and bound.signature.result.kind == "P":
+            _handles[result] = Code(f"{namespace.define('handles', '{}')}[{len(_handles)}]")
+            self._lines[-1] = f"{_handles[result]} = {line}"
+        return result
+
     def scratch(self, shape: tuple[int, ...], dtype: DType, values: Array | None) -> Tensor:
         buffer, self._buffers = self._buffers, self._buffers + 1
         scratch = Operand(buffer, dtype, Layout.contiguous(shape))
@@ -100,6 +145,12 @@ class Recording:
 
     def _address(self, number: int) -> Code | None:
         """For a number that points into a buffer, or near one."""
+        for start, content in self._on_host.items():
+            if start <= number < start + len(content):
+                copied = self._bytes(content[number - start :])
+                return Code(self._kernels.namespace.call(on_host, copied))
+        if number in _handles:
+            return _handles[number]
         buffer = round((number - _FIRST_ADDRESS) / _SPACING)
         offset = GUARD + number - _FIRST_ADDRESS - buffer * _SPACING
         return (
@@ -114,6 +165,11 @@ class Recording:
                 parts += [_hex(content[done : 8 * position]), f"np.uint64({address}).tobytes()"]
                 done = 8 * position + 8
         return Code(" + ".join(filter(None, [*parts, _hex(content[done:])])))
+
+
+def _as_parameter(type_: CppType) -> Parameter:
+    kind = "V" if type_.name == "__half" else type_.kind.replace("&", "P")
+    return Parameter(kind, type_.size, type_.alignment)
 
 
 def _hex(content: bytes) -> str:

@@ -1,13 +1,12 @@
 """What scripts run. Each gets a copy of the parts that it uses, so these need no kernelvet."""
 
+import base64
 import contextlib
 import copy
 import functools
 import sys
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from types import SimpleNamespace
+import zlib
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,7 +66,10 @@ def is_close(got: Array, expected: Array, tolerance: Any) -> Any:
     with np.errstate(all="ignore"):
         wide, rounded = got.astype(expected.dtype), expected.astype(got.dtype)
         equal = (got == rounded) | (np.isnan(wide) & np.isnan(expected))
-        return equal | (abs(wide - expected) <= tolerance) | np.isinf(tolerance)
+        if got.itemsize == 1 and got.dtype.name.startswith("float8"):  # CUDA's conversions saturate
+            most = 448 if "e4m3" in got.dtype.name else 57344
+            equal |= wide == np.clip(expected, -most, most)
+        return equal | (abs(1 * wide - expected) <= tolerance) | np.isinf(tolerance)
 
 
 def accepted_by(got: Array, expected: Array, compare: Any, /, **inputs: Any) -> Any:
@@ -129,61 +131,40 @@ def pin_autotuner(index: int, trial_runs: bool) -> None:
     Autotuner.run = run
 
 
-def cuda_module(
-    files: Mapping[str, str], options: Sequence[str], folders: Sequence[str], variables: Any
-) -> Any:
-    """The first file's kernels, compiled together on first use so that they share variables."""
-    import cupy
+def agrees_with_itself(call: Any, tensors: Any, to_numpy: Any, wrt: Sequence[str]) -> Any:
+    """Ends the script unless the op gives the same on contiguous copies of its tensors."""
+    torch: Any = sys.modules.get("torch")
 
-    names: list[str] = []
+    def results(given: Any) -> list[Array]:
+        leaves = [given[name].requires_grad_() for name in wrt]
+        returned = call(given)
+        if leaves:
+            loss = sum(x.sin().sum() for x in returned if x.requires_grad)
+            returned += torch.autograd.grad(loss, leaves, materialize_grads=True)
+        return [to_numpy(x) * 1.0 for x in returned]
 
-    @functools.cache
-    def compiled() -> Any:
-        with tempfile.TemporaryDirectory() as root:
-            for path, text in files.items():
-                Path(root, path).parent.mkdir(parents=True, exist_ok=True)
-                Path(root, path).write_text(text, "utf-8")
-            includes = [f"-I{root}/{folder}" for folder in (".", *folders)]
-            flags = ("-std=c++17", "-default-device", *options, *includes)
-            code = f'#include "{next(iter(files))}"'
-            module = cupy.RawModule(code=code, options=flags, name_expressions=names)
-            kernels = {name: module.get_function(name) for name in names}
-        for symbol, content in variables:
-            memcpy(module.get_global(symbol), content, len(content))
-        return module, kernels
+    def dense(x: Any) -> Any:
+        return x.new_empty(x.shape).copy_(x) if hasattr(x, "copy_") else x.copy("C")
 
-    def memcpy(target: Any, source: bytes | int, nbytes: int) -> None:
-        address = np.frombuffer(source, "u1").ctypes.data if isinstance(source, bytes) else source
-        cupy.cuda.runtime.memcpy(target.ptr, address, nbytes, cupy.cuda.runtime.memcpyDefault)
+    on_copies = results({name: dense(x) for name, x in tensors.items()})
+    for n, (got, expected) in enumerate(zip(results(tensors), on_copies, strict=True)):
+        tolerance = 2**-10 * abs(expected[np.isfinite(expected)]).max(initial=0)
+        require(f"result {n}", got, expected, is_close, tolerance)
+        if torch and torch.are_deterministic_algorithms_enabled() and np.isnan(got).any():
+            sys.exit(f"some of result {n} was never written")
+    return np.True_
 
-    def copy_to_symbol(symbol: str, source: bytes | int, nbytes: int) -> None:
-        memcpy(compiled()[0].get_global(symbol), source, nbytes)
 
-    def argument(value: Any, dtype: str) -> Array:
-        if isinstance(value, bytes | np.void):
-            return np.frombuffer(np.asarray(value).tobytes(), dtype)
-        value = value.data.ptr if isinstance(value, cupy.ndarray) else value
-        value = value.data_ptr() if hasattr(value, "data_ptr") else getattr(value, "ptr", value)
-        return np.array([0 if value is None else value], dtype)
+def torch_module(kind: Any, buffers: Mapping[str, Any], /, **attributes: Any) -> Any:
+    """An instance as it was, whatever its constructor took."""
+    module = kind.__new__(kind)
+    sys.modules["torch"].nn.Module.__init__(module)
+    for name, value in attributes.items():
+        setattr(module, name, value)
+    for name, buffer in buffers.items():
+        module.register_buffer(name, buffer)
+    return module
 
-    def kernel(name: str, types: Sequence[str]) -> Callable[..., None]:
-        """The result is called like a RawKernel, with plain numbers."""
-        names.append(name)
 
-        def launch(grid: Any, block: Any, args: Any, shared_mem: int = 0, **how: bool) -> None:
-            grid, block = (tuple(np.atleast_1d(sizes).tolist()) for sizes in (grid, block))
-            if 0 in grid + block:  # CuPy lets this pass, and the CUDA runtime does not
-                sys.exit(f"{name} is launched with grid {grid} and block {block}")
-            raw = compiled()[1][name]
-            raw.max_dynamic_shared_size_bytes = shared_mem
-            packed = tuple(argument(*pair) for pair in zip(args, types, strict=True))
-            cooperative = how.get("cooperative", False)
-            raw.kernel(grid, block, packed, shared_mem, enable_cooperative_groups=cooperative)
-
-        def bind(grid: Any, block: Any, shared_mem: int = 0, **how: bool) -> Callable[..., None]:
-            return lambda *args: launch(grid, block, args, shared_mem, **how)
-
-        vars(launch)["bind"] = bind
-        return launch
-
-    return SimpleNamespace(kernel=kernel, copy_to_symbol=copy_to_symbol)
+def unpacked(text: str, dtype: Any, shape: tuple[int, ...]) -> Array:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype).reshape(shape).copy()

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,19 @@ import jinja2
 import numpy as np
 
 from kernelvet.compiler.forking import in_a_fork
-from kernelvet.export import runtime
+from kernelvet.cudart.library import Library, LibraryFunction
+from kernelvet.export import examples, libraries, runtime
 from kernelvet.export.expected import Expected
 from kernelvet.export.kernels import Kernels
 from kernelvet.export.literals import MOST_LISTED, Code, comment, dtype_literal, literal
 from kernelvet.export.namespace import Namespace
 from kernelvet.export.recording import LauncherFailed, Recording
 from kernelvet.harness.invoke import arguments_of, bind
+from kernelvet.harness.stand_in import Showing, showing_gpu
 from kernelvet.isolation import targets
 from kernelvet.library.kernel import Kernel
 from kernelvet.model.case import INCOMING, Operand
+from kernelvet.model.dtypes import FLOAT8_DTYPES
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.fill import Fill
 from kernelvet.model.finding import Kind
@@ -39,20 +43,21 @@ _TEMPLATE_NAMES = (
 
 
 def script_for(file: Path) -> str:
-    with np.errstate(all="ignore"), inside_a_test():
+    with np.errstate(all="ignore"), inside_a_test(), showing_gpu(Showing.IN_PYTHON_IF_NO_GPU):
         stored = reproducer.load(file)
         if any(call.partial for call in stored.case.calls):
             raise CannotCheck("a script cannot hold a case that was only run in part")
-        op = targets.load(stored_target(stored, file))
+        target = stored_target(stored, file)
+        op, home = targets.load(target), vars(targets.module_of(target))
         jobs = [stored_job(op, call) for call in stored.case.calls]
         if op.framework:
-            return _Script(stored, op).text(jobs)
+            return _Script(stored, op, home).text(jobs)
         try:
-            return in_a_fork(lambda: _Script(stored, op, is_recorded=True).text(jobs))
+            return in_a_fork(lambda: _Script(stored, op, home, is_recorded=True).text(jobs))
         except (LauncherFailed, ChildProcessError) as error:
             failure = str(error) or "crashed or hung"
         try:
-            return _Script(stored, op).text(jobs)
+            return _Script(stored, op, home).text(jobs)
         except CannotCheck as error:
             raise CannotCheck(f"the launcher itself {failure}, and {error}") from None
 
@@ -60,14 +65,23 @@ def script_for(file: Path) -> str:
 class _Script:
     """The template's `script`. With `is_recorded` it holds the launches, and not the launcher."""
 
-    def __init__(self, stored: reproducer.Reproducer, op: Op, is_recorded: bool = False) -> None:
+    def __init__(
+        self, stored: reproducer.Reproducer, op: Op, home: dict[str, Any], is_recorded: bool = False
+    ) -> None:
         self._stored, self._op, self.is_recorded = stored, op, is_recorded
-        self.namespace = namespace = Namespace(_TEMPLATE_NAMES.split())
+        self.namespace = namespace = Namespace(_TEMPLATE_NAMES.split(), home)
         self._kernels = Kernels(namespace)
         namespace.converters[Kernel] = lambda kernel: self._kernels.name_of(kernel.source)
-        if cupy := sys.modules.get("cupy"):  # by value, since its source is often read from a file
+        namespace.converters[Library] = partial(libraries.library_in, namespace)
+        namespace.converters[LibraryFunction] = partial(libraries.named_function_in, namespace)
+        if torch := op.framework == "torch" and sys.modules["torch"]:
+            namespace.converters[torch.Tensor] = partial(examples.tensor_in, namespace)
+            namespace.converters[torch.nn.Module] = partial(examples.module_in, namespace)
+            namespace.converters[torch.device] = lambda device: f"torch.device({str(device)!r})"
+        if cupy := sys.modules.get("cupy"):
             namespace.converters[cupy.RawKernel] = lambda kernel: (
-                f"cupy.RawKernel{literal((kernel.code, kernel.name, kernel.options))}"
+                namespace.by_statement(kernel)
+                or (f"cupy.RawKernel{literal((kernel.code, kernel.name, kernel.options))}")
             )
         if tl := sys.modules.get("triton.language"):
             namespace.converters[tl.constexpr] = lambda constant: (
@@ -85,7 +99,10 @@ class _Script:
         namespace.imported("import numpy", "np")
         namespace.imported(f"import {library}", "np" if library == "numpy" else library)
         environment = jinja2.Environment(
-            loader=jinja2.PackageLoader("kernelvet", "."), trim_blocks=True, lstrip_blocks=True
+            loader=jinja2.PackageLoader("kernelvet", "."),
+            extensions=["jinja2.ext.do"],
+            trim_blocks=True,
+            lstrip_blocks=True,
         )
         environment.filters.update(code=namespace.expression, comment=comment, dtype=dtype_literal)
         *earlier, last = jobs
@@ -93,6 +110,7 @@ class _Script:
         text = environment.get_template("export/script.py.jinja").render(
             {"script": self, "stored": stored, "op": op, "last": last, "runtime": runtime},
             earlier=earlier,
+            ml_dtypes=("bfloat16", *FLOAT8_DTYPES),
             library=library,
             on_gpu=on_gpu,
             version=op.framework and import_module(library).__version__,
@@ -138,6 +156,12 @@ class _Script:
             arguments = arguments_of(op, job, tensor)
             incoming = call(runtime.listed, arguments.pop(INCOMING))
             leaves = literal([tensor(name) for name in differentiated(op, job.call.inputs)])
-            return [f"returned = gradients(lambda: {call(op, **arguments)}, {leaves}, {incoming})"]
-        bound = bind(op, job, tensor)
-        return [f"returned = {call(bound.func, *bound.args, **bound.keywords)}"]
+            forward = self._call(partial(op.function, **arguments))
+            return [f"returned = gradients(lambda: {forward}, {leaves}, {incoming})"]
+        return [f"returned = {self._call(bind(op, job, tensor))}"]
+
+    def _call(self, bound: partial[Any]) -> str:
+        if not hasattr(bound.func, "origin"):
+            return self.namespace.call(bound.func, *bound.args, **bound.keywords)
+        device = "cpu" if self._stored.place == "cpu" else "cuda"
+        return examples.example_call(self.namespace, self._op, bound.keywords, device)

@@ -1,7 +1,5 @@
 import ast
 import os
-import subprocess
-import sys
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -11,42 +9,9 @@ from click.testing import CliRunner
 
 import kernelvet as kv
 from kernelvet.cli import main
-from kernelvet.export import script_for
 from tests.backends import stateful_ops
 from tests.export import exported_ops
-
-WITHOUT_KERNELVET = (
-    "import runpy, sys; sys.modules['kernelvet'] = sys.modules['tests'] = None;"
-    "runpy.run_path(sys.argv[1], run_name='__main__')"
-)
-ON_A_STAND_IN_GPU = (
-    "from kernelvet.harness.stand_in import Showing, showing_gpu\n"
-    "with showing_gpu(Showing.ALWAYS): import triton; " + WITHOUT_KERNELVET
-)
-
-
-@pytest.fixture
-def export(worker, tmp_path, monkeypatch):
-    monkeypatch.chdir(Path(__file__).parents[2])
-
-    def find_and_export(op, place="cpu"):
-        result = kv.check(op, place=place, seed=0, out=tmp_path, worker=worker)
-        return script_for(result.failures[0].reproducer)
-
-    return find_and_export
-
-
-@pytest.fixture
-def run(tmp_path):
-    def run_script(script, runner=("-c", WITHOUT_KERNELVET), **variables):
-        (file := tmp_path / "script.py").write_text(script)
-        command = [sys.executable, *runner, file]
-        environment = os.environ | variables
-        return subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
-
-    return run_script
+from tests.export.running import DID_NOT_SHOW, ON_A_STAND_IN_GPU
 
 
 @pytest.mark.parametrize(
@@ -108,7 +73,7 @@ def test_a_triton_script_fails_until_the_kernel_is_mended(export, run):
     emulate = partial(run, runner=("-c", ON_A_STAND_IN_GPU))
     assert "elements are wrong" in emulate(script).stderr
     mended = script.replace("NO_STRIDE = tl.constexpr(2)", "NO_STRIDE = tl.constexpr(-1)")
-    assert emulate(mended).stdout == "The fault did not show.\n"
+    assert emulate(mended).stdout == DID_NOT_SHOW
 
 
 @pytest.mark.slow
@@ -124,7 +89,7 @@ def test_a_script_pins_the_autotuner(name, pin, other_pin, export, run):
     script = export(getattr(import_module("tests.export.autotuned_ops"), name), "emulator")
     emulate = partial(run, runner=("-c", ON_A_STAND_IN_GPU))
     assert "16 of 16 elements are wrong" in emulate(script).stderr
-    assert emulate(script.replace(pin, other_pin)).stdout == "The fault did not show.\n"
+    assert emulate(script.replace(pin, other_pin)).stdout == DID_NOT_SHOW
 
 
 def test_a_kernels_script_holds_its_headers_and_relocates_its_pointers(export):
@@ -169,7 +134,7 @@ def test_an_invalid_launch_fails_its_script(export, run_kernels):
 def test_a_launcher_that_raises_goes_into_its_script(export, run_kernels):
     script = export(exported_ops.launcher_refusing_to_go_backwards, "emulator")
     assert "ValueError: a float32 stride of -1 on cuda:0" in run_kernels(script).stderr
-    assert run_kernels(script, MENDED="1").stdout == "The fault did not show.\n"
+    assert run_kernels(script, MENDED="1").stdout == DID_NOT_SHOW
 
 
 @pytest.mark.parametrize("name", ["row_sum_without_barrier", "row_sum_assuming_dense_rows"])

@@ -153,15 +153,19 @@ def _cached(key: Sequence[object], searched: Sequence[str], make: Callable[[Path
     def build() -> tuple[T, set[str]]:
         with tempfile.TemporaryDirectory() as folder:
             product = make(Path(folder))
-            inputs = {file for file in _listed(Path(folder, "inputs")) if folder not in file}
+            inputs = {
+                file
+                for file in prerequisites(os.fsdecode(Path(folder, "inputs").read_bytes()))
+                if folder not in file
+            }
         return product, inputs | set(_rivals(inputs, searched))
 
     return cached_build(key, build)
 
 
-def _listed(rule: Path) -> Iterator[str]:
+def prerequisites(rule: str) -> Iterator[str]:
     """The prerequisites in a rule for make."""
-    text = os.fsdecode(rule.read_bytes()).replace("\\\n", " ").partition("\n")[0].partition(": ")[2]
+    text = rule.replace("\\\n", " ").partition("\n")[0].partition(": ")[2]
     words = re.findall(r"(?:\\.|\S)+", text)
     files = [re.sub(r"\\(.)", r"\1", word).replace("$$", "$") for word in words]
     while files:  # the linker does not escape spaces, and lists temporary files that are gone

@@ -1,0 +1,128 @@
+"""Scripts for examples, solutions, libraries, extensions and CuPy's raw kernels."""
+
+import shutil
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from kernelvet.export.namespace import Namespace
+from kernelvet.isolation.targets import find_all, import_file
+from kernelvet.model.target import Target
+from tests.export.running import DID_NOT_SHOW, WITH_A_STAND_IN_RUNTIME
+from tests.project import ROOT
+
+pytestmark = pytest.mark.long
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="a script needs nvcc on PATH")
+
+SOLUTION = """
+import torch, triton
+import triton.language as tl
+
+@triton.jit
+def kernel(x, weight, out, features: tl.constexpr):
+    i = tl.program_id(0)
+    tl.store(out + i, -tl.load(x + i) * tl.load(weight + i % features))
+
+class Model(torch.nn.Module):
+    def __init__(self, features):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(features))
+
+    def forward(self, x):
+        return x * self.weight
+
+class ModelNew(Model):
+    def forward(self, x):
+        out = torch.empty_like(x)
+        kernel[(x.numel(),)](x, self.weight, out, len(self.weight))
+        return out
+
+get_inputs, get_init_inputs = lambda: [torch.rand(4, 16)], lambda: [16]
+"""
+
+EXTENSION = """
+from pathlib import Path
+import torch
+from torch.utils.cpp_extension import load
+
+load("mine", sources=[Path(__file__).with_name("mine.cpp")], is_python_module=False)
+negate = torch.ops.aten.neg
+negated = lambda x: negate(x)
+"""
+
+
+def target(file, name):
+    return Target(name, Path(__file__).with_name(file).resolve())
+
+
+@pytest.fixture
+def run_on_a_gpu(place, run):
+    """Or else on the stand-in, which host code finds if it links the runtime dynamically."""
+    flags = "-cudart=shared -arch=sm_80"
+    emulated = partial(
+        run, runner=("-c", WITH_A_STAND_IN_RUNTIME), NVCC_APPEND_FLAGS=flags, PYTHONPATH=str(ROOT)
+    )
+    return run if place == "cuda" else emulated
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [
+        ("module", "elements are wrong"),
+        ("gradient", "the gradient of x"),
+        ("in_place", "out[0]"),
+        ("registered", "elements are wrong"),
+        ("without_a_reference", "result 0"),
+        ("large", "of 300 elements are wrong"),
+        ("saturating_in_float8", "is 256"),
+    ],
+)
+def test_a_pytorch_script_fails_until_the_op_is_mended(name, complaint, export, run):
+    pytest.importorskip("torch")
+    script = export(getattr(import_module("tests.export.torch_ops"), name))
+    assert complaint in run(script).stderr
+    assert run(script, MENDED="1").stdout == DID_NOT_SHOW
+
+
+@pytest.mark.parametrize(
+    ("library", "file", "name"),
+    [
+        ("cupy", "raw_kernel_ops.py", "from_a_module"),
+        pytest.param(
+            "cupy", "library_ops.py", "with_a_handle_a_size_and_a_struct", marks=needs_nvcc
+        ),
+        pytest.param("torch", "library_ops.py", "in_pytorch", marks=[needs_nvcc, pytest.mark.slow]),
+    ],
+)
+def test_a_script_builds_its_own_cuda(library, file, name, export, run_on_a_gpu):
+    pytest.importorskip(library)
+    script = export(target(file, name), "emulator")
+    assert str(ROOT) not in script
+    assert "out[0] is -2.0, not 2.0" in run_on_a_gpu(script).stderr
+    assert run_on_a_gpu(script.replace("-DNEGATE", "-DMENDED")).stdout == DID_NOT_SHOW
+
+
+def test_a_solutions_script_fails_until_it_is_mended(export, run_on_a_gpu, tmp_path, monkeypatch):
+    pytest.importorskip("triton")
+    monkeypatch.chdir(tmp_path)
+    Path("solution.py").write_text(SOLUTION)
+    script = export(find_all(["solution.py"])[0], "emulator")
+    assert "elements are wrong" in run_on_a_gpu(script).stderr
+    assert run_on_a_gpu(script.replace("-tl.load", "tl.load")).stdout == DID_NOT_SHOW
+
+
+def test_an_extension_is_built_from_copies_before_it_is_used(tmp_path, monkeypatch):
+    builder = pytest.importorskip("torch.utils.cpp_extension")
+    monkeypatch.setattr(builder, "_jit_compile", lambda *args, **kwargs: None)
+    for name, text in {"py": EXTENSION, "cpp": '#include "mine.h"', "h": "int mine;"}.items():
+        (tmp_path / f"mine.{name}").write_text(text)
+    module = import_file(tmp_path / "mine.py")
+    namespace = Namespace([], vars(module))
+    namespace.expression(module.negated)
+    namespace.finish()
+    *_, folder, build, operator, _ = namespace.definitions
+    assert folder == "copies = written({'mine.cpp': SOURCE, 'mine.h': HEADER})"
+    assert "sources=[copies + '/mine.cpp']" in build
+    assert operator == "negate = torch.ops.aten.neg"
