@@ -76,8 +76,8 @@ const char* call(R (*function)(A...), void** arguments, void* result, const Laun
 
 }  // namespace host_call
 
-#define EXPORT(n, ...)                                                                       \
-  extern "C" const char* dtypes_##n() { return host_call::dtypes(__VA_ARGS__); }             \
-  extern "C" const char* call_##n(void** arguments, void* result, host_call::Launch* how) {  \
-    return host_call::call(__VA_ARGS__, arguments, result, how);                             \
+#define EXPORT(n, ...)                                                                      \
+  extern "C" const char* dtypes_##n() { return host_call::dtypes(__VA_ARGS__); }            \
+  extern "C" const char* call_##n(void** arguments, void* result, host_call::Launch* how) { \
+    return host_call::call(__VA_ARGS__, arguments, result, how);                            \
   }

@@ -96,8 +96,8 @@ class Recording:
         left, namespace = signal.alarm(0), self._kernels.namespace  # nvcc may take long
         found = library._overloads(name)
         bound = overloads.bind(name, found, arguments, None if launch else lambda: _CURRENT_STREAM)
-        held = [*bound.memory.held, *(a for a in arguments if isinstance(a, np.ndarray))]
-        self._on_host = {np.frombuffer(each, "u1").ctypes.data: bytes(each) for each in held}
+        arrays = (each for each in arguments if isinstance(each, np.ndarray))
+        self._on_host = bound.memory.copies | {each.ctypes.data: each.tobytes() for each in arrays}
         types = (_as_parameter(field.type) for field in bound.signature.parameters)
         values = [v for v in map(self._argument, types, bound.packed) if v != _CURRENT_STREAM]
         if len(found) > 1 and not name.endswith(")"):
@@ -145,10 +145,8 @@ class Recording:
 
     def _address(self, number: int) -> Code | None:
         """For a number that points into a buffer, or near one."""
-        for start, content in self._on_host.items():
-            if start <= number < start + len(content):
-                copied = self._bytes(content[number - start :])
-                return Code(self._kernels.namespace.call(on_host, copied))
+        if number in self._on_host:
+            return Code(self._kernels.namespace.call(on_host, self._bytes(self._on_host[number])))
         if number in _handles:
             return _handles[number]
         buffer = round((number - _FIRST_ADDRESS) / _SPACING)
@@ -164,7 +162,7 @@ class Recording:
             if address := self._address(word):
                 parts += [_hex(content[done : 8 * position]), f"np.uint64({address}).tobytes()"]
                 done = 8 * position + 8
-        return Code(" + ".join(filter(None, [*parts, _hex(content[done:])])))
+        return Code(" + ".join(filter(None, [*parts, _hex(content[done:])])) or 'b""')
 
 
 def _as_parameter(type_: CppType) -> Parameter:

@@ -22,7 +22,8 @@ class Arguments:
 
     def __init__(self, function: str) -> None:
         self._function = function
-        self.held: list[Any] = []
+        self._held: list[object] = []
+        self.copies: dict[int, bytes] = {}  # what was put at each address
 
     def pack_all(self, parameters: Sequence[Field], values: Sequence[object]) -> list[bytes]:
         if len(values) != len(parameters):
@@ -58,9 +59,10 @@ class Arguments:
     def address_of(self, content: bytes) -> bytes:
         """A pointer to a copy on the host, aligned for any type."""
         memory = ctypes.create_string_buffer(len(content) + 128)
-        self.held.append(memory)
+        self._held.append(memory)
         address = ctypes.addressof(memory) + -ctypes.addressof(memory) % 64
         ctypes.memmove(address, content, len(content))
+        self.copies[address] = content
         return address.to_bytes(8, "little")
 
     def _pointer(self, what: str, target: CppType, value: Any) -> bytes:

@@ -26,7 +26,8 @@ Plan* make_plan(const float* factor) { return new Plan{*factor}; }
 int threads_for(int n) { return n + 1; }
 
 int run(const Plan* plan, const Problem& problem, int threads, cudaStream_t stream) {
-  times<<<1, threads, 0, stream>>>(problem.operands.x, problem.operands.out, problem.n, plan->factor);
+  times<<<1, threads, 0, stream>>>(problem.operands.x, problem.operands.out, problem.n,
+                                   plan->factor);
   return cudaGetLastError();
 }
 
