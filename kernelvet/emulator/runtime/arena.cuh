@@ -32,6 +32,17 @@ COLD void* allocate(Machine* machine, Arena* arena, u64 size) {
   return memory;
 }
 
+// One small object, which is not cleared.
+template <class T>
+HOT T* take(Machine* machine, Arena* arena) {
+  static_assert(sizeof(T) % 8 == 0);
+  u8* next = arena->next;
+  if (sizeof(T) > u64(arena->end - next))
+    return static_cast<T*>(allocate(machine, arena, sizeof(T)));
+  arena->next = next + sizeof(T);
+  return reinterpret_cast<T*>(next);
+}
+
 template <class T>
 HOT T* make(Machine* machine, Arena* arena, u64 count = 1) {
   u64 size = count * sizeof(T);

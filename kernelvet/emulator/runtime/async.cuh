@@ -17,6 +17,9 @@ struct Async {
   u64 key;
   Access visible, earlier, superseded;
   const Fence* fence;
+  // For threads of its own block: the time of a fence that it follows, above the thread's
+  // warpgroup.
+  u32 fenced[WARPGROUP];
 };
 
 // Work that is over once the subject of that key has passed `time`.
@@ -90,7 +93,21 @@ COLD void check_visible(Async& work, const Access& write, u64 address) {
   if (write.block == ASYNCHRONOUS) return;
   if (work.fence && lies_between(write, *work.fence, thread)) return;
   work.fence = find_fence(thread, write, is_shared(address) ? ASYNC_SHARED : ASYNC_GLOBAL);
-  if (!work.fence) report_race(work, UNFENCED_PROXY, address, work.record, write);
+  if (!work.fence) return report_race(work, UNFENCED_PROXY, address, work.record, write);
+  const Access& at = work.fence->at;
+  if (at.block == thread->block->number && is_shared(address)) {
+    work.fenced[at.thread % WARPGROUP] = at.time << 3 | at.thread / WARPGROUP;
+  }
+}
+
+// The two commonest ways for a write to shared memory to pass check_visible, told with no call.
+HOT bool is_plainly_visible(const Async& work, const Access& write) {
+  const Block* block = work.thread->block;
+  auto* words = reinterpret_cast<const u32*>(&write);
+  if (words[0] != block->number) return false;
+  u32 time = words[1] >> 3, writer = words[2] % 1024, fenced = work.fenced[writer % WARPGROUP];
+  if (strength_of(words[1]) == UNCACHED) return time < block->synced;
+  return time < fenced >> 3 && fenced % 8 == writer / WARPGROUP;
 }
 
 HOT void expect_visible(Async& work, const Access& write, u64 address) {
@@ -197,10 +214,14 @@ COLD void read_doubtful_piece(const Async& work, const Piece& piece, u8* to) {
 HOT void track_async_read(Async& work, const Piece& piece) {
   Line* line = piece.line;
   piece.fit(work.thread, line->reads, 2);
-  LOOP for (u32 cell = piece.first_cell(), end = piece.end_cell(); cell < end; ++cell) {
-    if (line->writes) expect_visible(work, line->writes[cell], piece.address_of(cell));
-    if (line->updates) expect_visible(work, line->updates[2 * cell], piece.address_of(cell));
-    Access* reads = &line->reads[2 * cell];
+  const Access *writes = line->writes, *updates = line->updates;
+  bool is_filled = is_shared(piece.address) && !(piece.bytes() & ~line->initialised);
+  u32 cell = piece.first_cell(), end = piece.end_cell();
+  LOOP for (Access* reads = &line->reads[2 * cell]; cell < end; ++cell, reads += 2) {
+    if (writes && !(is_filled && is_plainly_visible(work, writes[cell]))) {
+      expect_visible(work, writes[cell], piece.address_of(cell));
+    }
+    if (updates) expect_visible(work, updates[2 * cell], piece.address_of(cell));
     copy_record(reads[!is_superseded(work, reads[0])], work.record);
   }
 }

@@ -35,23 +35,28 @@ HOT const Facts* branch(const Facts* facts, u32 depth, u64 bit) {
   return (facts->key << depth) >> 63 == bit ? facts : nullptr;
 }
 
+COLD const Facts* join_unequal(Machine* machine, const Facts* a, const Facts* b, u32 depth);
+
 // Costs in proportion to what differs, because equal parts are shared.
-COLD const Facts* join(Machine* machine, const Facts* a, const Facts* b, u32 depth = 0) {
-  if (a == b || !b) return a;
-  if (!a) return b;
+HOT const Facts* join(Machine* machine, const Facts* a, const Facts* b, u32 depth = 0) {
+  return a == b || !b ? a : !a ? b : join_unequal(machine, a, b, depth);
+}
+
+COLD const Facts* join_unequal(Machine* machine, const Facts* a, const Facts* b, u32 depth) {
   if (a->leaf && b->leaf && a->key == b->key) return a->time >= b->time ? a : b;
   const Facts* zero = join(machine, branch(a, depth, 0), branch(b, depth, 0), depth + 1);
   const Facts* one = join(machine, branch(a, depth, 1), branch(b, depth, 1), depth + 1);
   if (!a->leaf && a->zero == zero && a->one == one) return a;
   if (!b->leaf && b->zero == zero && b->one == one) return b;
-  Facts* both = make<Facts>(machine, &machine->launch_arena);
+  Facts* both = take<Facts>(machine, &machine->launch_arena);
   both->zero = zero;
   both->one = one;
+  both->leaf = false;
   return both;
 }
 
 HOT const Facts* make_fact(Machine* machine, u64 key, u32 time) {
-  Facts* fact = make<Facts>(machine, &machine->launch_arena);
+  Facts* fact = take<Facts>(machine, &machine->launch_arena);
   fact->key = key;
   fact->time = time;
   fact->leaf = true;
@@ -159,7 +164,9 @@ COLD bool has_acquired(const Thread* thread, const Access& access) {
   if (plainly_precedes(access, thread)) return true;
   const Knowledge& knowledge = thread->knowledge;
   if (knowledge.unacquired && !heard_of(thread, access, knowledge.acquired)) return false;
-  return !in_other_block(thread, access) || heard_of(thread, access, thread->block->acquired);
+  const Block* block = thread->block;
+  return !in_other_block(thread, access) || heard_of(thread, access, block->acquired) ||
+         heard_of(thread, access, block->acquired_earlier);
 }
 
 // A shuffle orders no memory, but the lanes have made their reads by the time that they meet at it.

@@ -102,8 +102,13 @@ COLD void observe(Thread* thread, u64 address) {
 EXPORT void kv_acquire(Thread* thread, u64 scope) {
   Block* block = thread->block;
   thread->knowledge.unacquired = false;
-  if (scope == DEVICE_SCOPE || (scope == CLUSTER_SCOPE && block->cluster->size > 1)) {
-    block->acquired = join(thread->machine(), thread->knowledge.facts, block->acquired);
+  bool is_wide = scope == DEVICE_SCOPE || (scope == CLUSTER_SCOPE && block->cluster->size > 1);
+  if (is_wide && thread->knowledge.facts) {
+    if (block->acquirer != thread->index) {
+      block->acquired_earlier = join(thread->machine(), block->acquired, block->acquired_earlier);
+    }
+    block->acquired = thread->knowledge.facts;
+    block->acquirer = thread->index;
   }
   LOOP for (u32 covered = 0; thread->holds_lock && covered <= scope; ++covered) {
     if (!thread->lock.acquired[covered]) thread->lock.acquired[covered] = ++block->now;

@@ -86,7 +86,7 @@ COLD Block* start_block(Machine* machine, u64 x, u64 y, u64 z) {
   block->mbarriers = block->visits = {};
   block->informed = machine->cluster_blocks > 1;  // so that each exit is seen
   block->departed = {};
-  block->acquired = nullptr;
+  block->acquired = block->acquired_earlier = nullptr;
   block->spare_copies = nullptr;
 
   u32 warps = (machine->block_threads + WARP - 1) / WARP;

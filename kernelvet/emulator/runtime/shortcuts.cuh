@@ -53,11 +53,17 @@ struct Clocks {
       : thread(of), block(of->block->number), block_synced(of->block->synced) {}
   bool are_past(const Access& access) const {
     auto* words = reinterpret_cast<const u32*>(&access);
-    if (words[0] != block) return !words[0];
     u32 time = words[1] >> 3;
+    if (words[0] != block) return !words[0] || (words[0] == ASYNCHRONOUS && knows_of(time));
     if (time < block_synced) return true;
     u32 apart = (words[2] ^ u32(thread->index)) % 1024;
     return !apart || (apart < WARP && time < thread->warp->synced);
+  }
+  // Whether a thread with the same facts has found this asynchronous work to be over.
+  bool knows_of(u32 completion) const {
+    const Knowledge& own = thread->knowledge;
+    const Facts* known_to = thread->machine()->completions[completion].known_to;
+    return known_to && known_to == own.facts && !own.unacquired;
   }
 };
 

@@ -273,7 +273,10 @@ struct Block {
   u32 open_barriers;
   bool informed;  // whether any thread has knowledge to pass on
   Knowledge departed;
-  const Facts* acquired;  // by any of its threads at device scope, which clears their L1 cache
+  // By any of its threads at device scope, which clears their L1 cache. The latest thread's facts
+  // are kept apart, since it may acquire more at once.
+  const Facts *acquired, *acquired_earlier;
+  u32 acquirer;
   u64 ctaid[3];
   u8* shared;
   Line* lines;
