@@ -1,6 +1,7 @@
-"""The fast paths for plain accesses report just what the slow path alone would."""
+"""The fast paths report just what the slow path alone would."""
 
 import itertools
+from contextlib import nullcontext
 from random import Random
 
 import numpy as np
@@ -9,12 +10,13 @@ import pytest
 from kernelvet.emulator import Program
 from kernelvet.emulator.translation.checked import CheckedFunction
 from kernelvet.model.feedback import Trial
-from tests.emulator.harness import blank, machine_with, run
+from kernelvet.model.finding import KernelFault
+from tests.emulator.harness import blank, machine_with, run, verdict, zeroed
 
 THREADS = 64
 KERNEL = """
 .version 8.0
-.target sm_80
+.target sm_90
 .address_size 64
 .visible .entry accesses(.param .u64 out) {{
   .reg .b32 %id, %slot, %value, %shared, %word<4>;
@@ -105,3 +107,48 @@ def test_random_accesses_and_barriers(seeds, monkeypatch):
             assert reports(fast, strict, reverse) == expected, seed
             kinds |= {finding.kind for finding, _ in expected[0]}
     assert kinds == {"race", "uninitialised-read"}
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize(
+    ("guard", "after", "message"),
+    [
+        ("", "", None),
+        ("@!%p", "", "thread 200"),
+        ("", "@%p st.shared.b16 [%shared+2], 7;", "thread 200"),
+    ],
+    ids=["right", "no fence", "a write after the fence"],
+)
+def test_a_proxy_fence_covers_only_its_own_threads_earlier_writes(guard, after, message, reverse):
+    ptx = KERNEL.format(f"""
+        mov.u32 %shared, memory; mad.lo.u32 %shared, %id, 4, %shared; setp.eq.u32 %p, %id, 200;
+        st.shared.b32 [%shared], %id; {guard} fence.proxy.async; {after}
+        bar.sync 0; setp.ne.u32 %p, %id, 0; @%p ret;
+        cp.async.bulk.global.shared::cta.bulk_group [%out], [memory], 1024;
+        cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;
+    """)
+    with pytest.raises(KernelFault, match=message) if message else nullcontext():
+        assert not run(
+            Program(ptx, "accesses"), 1, 256, trial=Trial(reverse=reverse), out=blank(256)
+        )
+
+
+@pytest.mark.parametrize(("first", "kind"), [("acquire", None), ("relaxed", "race")])
+def test_a_block_keeps_what_each_of_its_threads_acquired(first, kind):
+    ptx = KERNEL.format(f"""
+        mov.u32 %slot, %ctaid.x; setp.eq.u32 %p, %slot, 2; @%p bra reader;
+        setp.ne.u32 %p, %id, 0; @%p ret;
+        mad.wide.u32 %global, %slot, 128, %out;
+        st.global.b32 [%global+64], 7; st.release.gpu.global.b32 [%global], 1; ret;
+    reader:
+        mad.wide.u32 %global, %id, 128, %out; setp.eq.u32 %p, %id, 0;
+    wait:
+        @%p ld.{first}.gpu.global.b32 %value, [%global];
+        @!%p ld.acquire.gpu.global.b32 %value, [%global];
+        {{ .reg .pred %unset; setp.eq.u32 %unset, %value, 0; @%unset bra wait; }}
+        bar.sync 0;
+        ld.global.b32 %word0, [%out+64]; ld.global.b32 %word1, [%out+192];
+    """)
+    with machine_with(strict=True):
+        finding = verdict(Program(ptx, "accesses"), 3, 2, out=zeroed(64))
+    assert (finding and finding.kind) == kind
