@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: run test test-long test-extensions test-slow lint format oracles
 
 run: $(VENV)/.installed
-	$(BIN)/kernelvet check --cases 300
+	$(BIN)/kernelvet check --cases 300 --brief
 
 test: $(VENV)/.installed
 	$(BIN)/pytest -n 2 -m 'not long'

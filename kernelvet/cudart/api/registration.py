@@ -11,6 +11,7 @@ from kernelvet.backends.emulated import LOADED, EmulatedFunction
 from kernelvet.cudart import heap
 from kernelvet.cudart.binary import elf, fatbin
 from kernelvet.cudart.runtime import ARCHITECTURE, CudaError, WordOut, entry, put
+from kernelvet.cudart.sliced_module import SlicedModule
 from kernelvet.emulator import Variable
 from kernelvet.emulator.coverage import with_coverage
 from kernelvet.model.architecture import MAX_STATIC_SHARED_BYTES
@@ -44,7 +45,7 @@ def _module(wrapper: int) -> Module | None:
         return None
     cubin, debug = fatbin.cubin_for(code, ARCHITECTURE.capability), debug_ptx.get(ptx)
     ptx = ptx if debug or ".file" not in ptx else with_coverage(ptx)
-    module = Module(ptx, cubin, ARCHITECTURE, debug_ptx=(lambda: debug) if debug else None)
+    module = SlicedModule(ptx, cubin, ARCHITECTURE, debug_ptx=(lambda: debug) if debug else None)
     LOADED.modules[module].variables.load(ptx)
     return module
 

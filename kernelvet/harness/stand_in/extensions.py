@@ -22,6 +22,7 @@ from kernelvet.model.errors import CannotCheck
 
 _compile = cpp_extension._jit_compile
 _folder = cpp_extension._get_build_directory
+_header_folders = cpp_extension.include_paths
 _link_options = cpp_extension._prepare_ldflags
 _write = cpp_extension._maybe_write
 
@@ -52,6 +53,7 @@ def building_ptx(*, can_run: bool) -> AbstractContextManager[None]:
         _get_cuda_arch_flags=returning([*targets, "-lineinfo"]),
         _jit_compile=functools.partial(_build, can_run),
         _maybe_write=_pruning_headers,
+        include_paths=_with_the_wheels_headers,
         _prepare_ldflags=_linking_the_runtime,
     )
 
@@ -72,6 +74,11 @@ def _build(can_run: bool, name: str, sources: Sequence[str], *args: Any, **kwarg
         is_told = isinstance(error, CannotCheck)
         unusable.reasons.append(str(error) if is_told else f"the extension {name} did not build")
         raise
+
+
+def _with_the_wheels_headers(*args: Any, **kwargs: Any) -> list[str]:
+    """PyTorch's headers include those of cuBLAS and others, which a small toolkit lacks."""
+    return [*_header_folders(*args, **kwargs), str(real_runtime().parents[1] / "include")]
 
 
 def _linking_the_runtime(*args: Any) -> list[str]:
