@@ -22,8 +22,9 @@ from kernelvet.cudart.session import session
 from kernelvet.model import architecture as limits
 from kernelvet.model.architecture import Architecture
 
-# Few, so that a grid that is sized for the device must loop over even a small case.
-MULTIPROCESSORS = 4
+# Few, so that a grid that is sized for the device must loop over even a small case; but
+# enough for the largest cluster.
+MULTIPROCESSORS = limits.MAX_CLUSTER_BLOCKS if ARCHITECTURE.capability >= 90 else 4
 
 # By cudaLimit: the stack, printf's buffer and malloc's heap, as they are by default.
 _limits = {0: 1 << 10, 1: 1 << 20, 2: 8 << 20}

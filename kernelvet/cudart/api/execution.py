@@ -238,13 +238,12 @@ def get_occupancy(out: IntOut, stub: int, threads: Int, shared_bytes: int) -> No
 
 @entry("cudaOccupancyMaxActiveClusters")
 def get_cluster_occupancy(out: IntOut, stub: int, address: int) -> None:
-    """At least one if a block fits, since the emulated GPU may be smaller than a cluster."""
     kernel, config = kernel_at(stub), LaunchConfig.from_address(address)
     blocks = math.prod(_read_attributes(config)[1] or kernel.loaded.program.required_cluster or [0])
     if not 1 <= blocks <= _most_cluster_blocks(kernel):
         raise CudaError("InvalidClusterSize", f"a cluster cannot have {blocks} blocks")
     each = _occupancy(kernel, max(math.prod(config.block.sizes), 1), config.shared_bytes)
-    put(out, each and max(each * MULTIPROCESSORS // blocks, 1))
+    put(out, each * MULTIPROCESSORS // blocks)
 
 
 @entry("cudaOccupancyMaxPotentialClusterSize")

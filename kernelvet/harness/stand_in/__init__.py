@@ -13,6 +13,7 @@ from kernelvet.backends.devices import gpu_count
 from kernelvet.frameworks import framework_named
 from kernelvet.frameworks.base import Framework
 from kernelvet.harness.patching import once_imported
+from kernelvet.harness.triton import refusing_launches
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.place import Place
 from kernelvet.model.versions import version_problem
@@ -144,6 +145,8 @@ def _module(name: str) -> ModuleType:
 
 
 def _show_to_triton() -> AbstractContextManager[None]:
+    if version_problem("triton"):
+        return refusing_launches()
     from kernelvet.harness.triton.driver import emulator_as_driver
 
     return emulator_as_driver()

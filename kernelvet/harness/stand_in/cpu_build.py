@@ -11,6 +11,7 @@ import torch
 from torch.utils._device import _device_constructors
 
 from kernelvet.cudart import heap
+from kernelvet.cudart.api.device import MULTIPROCESSORS
 from kernelvet.cudart.runtime import ARCHITECTURE
 from kernelvet.harness.patching import patched, returning
 from kernelvet.harness.stand_in import operators, streams, tensors
@@ -27,7 +28,7 @@ _to_dlpack = torch.Tensor.__dlpack__
 class _Properties:
     name = f"kernelvet emulator ({ARCHITECTURE})"
     major, minor = divmod(ARCHITECTURE.capability, 10)
-    multi_processor_count = 4  # so that a persistent kernel goes round its loop in a small case
+    multi_processor_count = MULTIPROCESSORS
     warp_size = limits.WARP
     max_threads_per_block = limits.MAX_THREADS
     max_threads_per_multi_processor = ARCHITECTURE.threads_per_multiprocessor
