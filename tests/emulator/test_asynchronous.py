@@ -16,6 +16,7 @@ from tests.emulator.harness import (
     blank,
     lines_of,
     machine_with,
+    program_of,
     random_integers,
     run,
     verdict,
@@ -118,6 +119,15 @@ def test_a_block_may_exit_before_its_own_store_is_read_unless_checks_are_strict(
     assert not run(*twin("stores"), **arguments(8))
     with machine_with(strict=True), pytest.raises(KernelFault, match="may have exited"):
         run(*twin("stores"), **arguments(8))
+
+
+@pytest.mark.long
+def test_a_stage_of_libcudacxx_that_is_released_before_it_is_read_is_a_race():
+    launch = program_of("staged.cu", "copies_in_stages", False), 1, 64
+    x, out = random_integers(256), blank(256)
+    assert verdict(*launch, x=x, out=out, faulty=0) is None
+    assert (out.array == x).all()
+    assert "stage[lane]" in lines_of(verdict(*launch, x=x, out=out, faulty=1))[0]
 
 
 def test_a_grid_must_be_whole_clusters():

@@ -166,7 +166,13 @@ EXPORT u64 kv_arrive(Thread* thread, u64 address, u64 count, u64 bytes, u64 drop
   barrier->expected -= drops ? count : 0;
   thread->machine()->fuel -= WORK_A_RELEASE;
   barrier->arriving = publish_arrival(thread, barrier->arriving, releases, ++thread->block->now);
+  bool had_sleepers = barrier->sleeping_warps;
   end_phase_if_complete(thread->machine(), barrier);
+  // In one of the two orders, those whom it wakes go first. That shows a stage released too early.
+  if (had_sleepers && !barrier->sleeping_warps) {
+    wake(thread->block, thread->warp, 1u << thread->lane());
+    suspend(thread);
+  }
   return state;
 }
 
