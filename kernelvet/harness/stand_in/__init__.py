@@ -13,7 +13,6 @@ from kernelvet.backends.devices import gpu_count
 from kernelvet.frameworks import framework_named
 from kernelvet.frameworks.base import Framework
 from kernelvet.harness.patching import once_imported
-from kernelvet.harness.triton import refusing_launches
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.place import Place
 from kernelvet.model.versions import version_problem
@@ -145,6 +144,8 @@ def _module(name: str) -> ModuleType:
 
 
 def _show_to_triton() -> AbstractContextManager[None]:
+    from kernelvet.harness.triton import refusing_launches
+
     if version_problem("triton"):
         return refusing_launches()
     from kernelvet.harness.triton.driver import emulator_as_driver
