@@ -31,7 +31,8 @@ MODULES = _modules()
 
 
 def _tables(module: ModuleType, rows: list[report.Row]) -> list[str]:
-    tables = [report.summary_table(rows), report.case_table([row for row in rows if row.listed])]
+    listed = [row for row in rows if row.listed]
+    tables = [report.summary_table(rows), *([report.case_table(listed)] if listed else [])]
     if hasattr(module, "host_calls"):
         times = timing.host_times(module.host_calls())
         body = [[name, f"{microseconds:.1f}"] for name, microseconds in times.items()]

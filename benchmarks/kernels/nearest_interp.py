@@ -28,18 +28,16 @@ def cases(seed: int) -> Iterator[Case]:
         for shape, size in resizes:
             for data_format in FORMATS:
                 for dtype in DTYPES:
-                    yield _case("named resizes", shape, size, data_format, dtype, backward, True)
+                    yield case("named resizes", shape, size, data_format, dtype, backward, True)
     for images, channels, side in SMALL:
         for data_format in FORMATS:
             shape, size = (images, channels, side, side), (2 * side, 2 * side)
-            yield _case("PaddlePaddle's sizes", shape, size, data_format, "float32", False, False)
+            yield case("PaddlePaddle's sizes", shape, size, data_format, "float32", False, False)
     rng = random.Random(seed)
     for backward, group in ((False, "random resizes"), (True, "random gradients")):
         for _ in range(RANDOM_CASES):
             shape, size = _random_resize(rng, backward)
-            yield _case(
-                group, shape, size, rng.choice(FORMATS), rng.choice(DTYPES), backward, False
-            )
+            yield case(group, shape, size, rng.choice(FORMATS), rng.choice(DTYPES), backward, False)
 
 
 def _random_resize(rng: random.Random, backward: bool) -> tuple[Shape, Shape]:
@@ -51,7 +49,7 @@ def _random_resize(rng: random.Random, backward: bool) -> tuple[Shape, Shape]:
     return (max(2**25 // (channels * math.prod(size)), 1), channels, *plane), size
 
 
-def _case(
+def case(
     group: str,
     shape: Shape,
     size: Shape,

@@ -17,14 +17,23 @@ def cases(seed: int) -> Iterator[Case]:
     settings = itertools.product(SHUFFLES, (False, True), ("NCHW", "NHWC"), ("float32", "float16"))
     for (shape, group), backward, data_format, dtype in settings:
         listed = (shape, group) == SHUFFLES[0] and not backward
-        yield Case(
-            "named shuffles" if listed else "gradients and other shuffles",
-            f"{'gradient of ' * backward}{shape}, group {group}, {data_format}",
-            dtype,
-            2 * math.prod(shape) * getattr(torch, dtype).itemsize,
-            functools.partial(_prepare, shape, group, data_format, dtype, backward),
-            listed=listed,
-        )
+        name = "named shuffles" if listed else "gradients and other shuffles"
+        yield case(name, shape, group, data_format, dtype, backward, listed)
+
+
+def case(
+    name: str,
+    shape: tuple[int, ...],
+    group: int,
+    data_format: str,
+    dtype: str,
+    backward: bool,
+    listed: bool,
+) -> Case:
+    label = f"{'gradient of ' * backward}{shape}, group {group}, {data_format}"
+    moved = 2 * math.prod(shape) * getattr(torch, dtype).itemsize
+    prepare = functools.partial(_prepare, shape, group, data_format, dtype, backward)
+    return Case(name, label, dtype, moved, prepare, listed=listed)
 
 
 def _prepare(

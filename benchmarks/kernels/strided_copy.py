@@ -26,16 +26,16 @@ RANDOM_GROUPS = {
 
 def cases(seed: int) -> Iterator[Case]:
     for label, x in sorted(views.named_views(), key=lambda named: named[0]):
-        yield _case("named copies", label, x, views.dense(x.shape, x.dtype.name), listed=True)
+        yield case("named copies", label, x, views.dense(x.shape, x.dtype.name), listed=True)
     rng = random.Random(seed)
     for group, sizes in RANDOM_GROUPS.items():
         for _ in range(RANDOM_CASES):
             x, out = views.random_views(rng, *sizes)
             label = f"{x.shape} from byte strides {x.strides} to {out.strides}"
-            yield _case(group, label, x, out, listed=False)
+            yield case(group, label, x, out, listed=False)
 
 
-def _case(group: str, label: str, x: View, out: View, listed: bool) -> Case:
+def case(group: str, label: str, x: View, out: View, listed: bool) -> Case:
     prepare = functools.partial(_prepare, x, out)
     return Case(group, label, x.dtype.name, views.moved_bytes(x, out), prepare, listed=listed)
 

@@ -15,23 +15,6 @@ struct Gather {
 
 extern __shared__ __align__(16) char shared[];
 
-// Takes a flat index of out apart along the axes `first` to `last` - 1.
-template <typename Index>
-__device__ __forceinline__ Offsets<Index> locate(const Geometry<Index>& geometry, int first,
-                                                 int last, Index index) {
-  Offsets<Index> at = {0, 0};
-#pragma unroll 1
-  for (int a = first; a < last; ++a) {
-    const Axis<Index>& axis = geometry.axis[a];
-    const auto [quotient, o] = axis.written.divide(index);
-    const Index i = axis.ratio < 0 ? o : geometry.source(o, axis.ratio, axis.read_extent);
-    at.from += i * axis.read_stride;
-    at.to += o * axis.write_stride;
-    index = quotient;
-  }
-  return at;
-}
-
 // A thread takes neighbouring lines, Depth at a time. A line past the end repeats the last one.
 // Without __restrict__, the loads of all Depth lines come before the first store.
 template <int Bytes, int Width, int Depth, typename Index>

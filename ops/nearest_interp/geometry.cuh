@@ -28,3 +28,20 @@ struct Geometry {
     return min(static_cast<Index>(__fadd_rz(scaled, after)), input_extent - 1);
   }
 };
+
+// Takes a flat index of out apart along the axes `first` to `last` - 1.
+template <typename Index>
+__device__ __forceinline__ Offsets<Index> locate(const Geometry<Index>& geometry, int first,
+                                                 int last, Index index) {
+  Offsets<Index> at = {0, 0};
+#pragma unroll 1
+  for (int a = first; a < last; ++a) {
+    const Axis<Index>& axis = geometry.axis[a];
+    const auto [quotient, o] = axis.written.divide(index);
+    const Index i = axis.ratio < 0 ? o : geometry.source(o, axis.ratio, axis.read_extent);
+    at.from += i * axis.read_stride;
+    at.to += o * axis.write_stride;
+    index = quotient;
+  }
+  return at;
+}

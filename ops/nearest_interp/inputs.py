@@ -5,7 +5,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 import kernelvet as kv
-from kernelvet.references.nearest_interp import checked_resize
+from kernelvet.references.nearest_interp import MODES, checked_resize
 from kernelvet.strategies import data_formats, one_in, resizes, with_mistakes
 
 _MISTAKES: list[dict[str, Any]] = [
@@ -20,10 +20,27 @@ _MISTAKES: list[dict[str, Any]] = [
 
 
 @st.composite
+def _many_odd_rows(draw: st.DrawFn) -> tuple[tuple[int, ...], dict[str, Any]]:
+    """Enough of them for dense.cu, which few other resizes have."""
+    shape = (1, 3, draw(st.integers(1, 60)), draw(st.integers(1, 90)))
+    size = (2 * draw(st.integers(20, 30)) + 1, 2 * draw(st.integers(32, 40)) + 1)
+    return shape, {
+        "size": size,
+        "scale": None,
+        "mode": draw(st.sampled_from(MODES)),
+        "data_format": "NCHW",
+    }
+
+
+@st.composite
 def forward_inputs(draw: st.DrawFn) -> dict[str, Any]:
     shape, arguments = draw(resizes())
-    x = kv.tensors(shape, dtypes=kv.ALL_DTYPES, values="any")
-    return draw(with_mistakes({"x": x, **arguments}, _MISTAKES))
+    dtypes = kv.ALL_DTYPES
+    if (kind := draw(st.sampled_from(range(12)))) == 9:
+        arguments |= draw(st.sampled_from(_MISTAKES))
+    elif kind > 9:
+        (shape, arguments), dtypes = draw(_many_odd_rows()), ("int16", "int32")
+    return {"x": kv.tensors(shape, dtypes=dtypes, values="any"), **arguments}
 
 
 @st.composite

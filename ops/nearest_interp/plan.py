@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import kernelvet as kv
-from kernelvet.ops.fast_division import INDEX_TYPES, pack_indices
+from kernelvet.ops.fast_division import INDEX_TYPES, divider, pack_indices
 from kernelvet.ops.launching import PLANS_KEPT, Plan, Tiles, aligned_run, grid_and_block
 from kernelvet.ops.nearest_interp.geometry import (
     Axis,
@@ -21,6 +21,7 @@ from kernelvet.ops.nearest_interp.geometry import (
 from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, ceil_div
 
 FORWARD = Path(__file__).with_name("forward.cu")
+DENSE = Path(__file__).with_name("dense.cu")
 GRADIENT = Path(__file__).with_name("gradient.cu")
 
 
@@ -33,6 +34,8 @@ class Tuning(NamedTuple):
 WIDE_PACKS, SINGLE_WORDS, FEW_LINES = Tuning(2, 1, 64), Tuning(8, 1, 64), Tuning(1, 4, 128)
 # A pack of narrow words is dear to gather, so it is kept for the next line if that may repeat it.
 NARROW_PACKS, NARROW_REPEATS = Tuning(2, 2, 32), Tuning(1, 4, 32)
+DENSE_WIDE, DENSE_NARROW = Tuning(2, 2, 64), Tuning(2, 4, 32)
+LARGE_PLANE = 2**16  # words; a pack of narrow ones is then better found by rows
 MOST_WIDTH = 8  # kMostWidth
 LEAST_BYTES = 128  # that the columns should span
 LEAST_LINES = 8
@@ -56,6 +59,9 @@ def plan_forward(resize: Resize, x: kv.Layout, out: kv.Layout, itemsize: int) ->
     # Finding a column pays only if several lines share it.
     fallback = 1, axes, [Axis()]
     width, inner, outer = min(splits or [fallback], key=lambda s: _count(s[2]) < LEAST_LINES)
+    spans_planes = not outer[0].is_resized and (word == 4 or _count(inner) >= LARGE_PLANE)
+    if (width == 1 or spans_planes) and (dense := _plan_dense(resize, axes, out, word, bits)):
+        return dense
     columns, lines = _count(inner) // width, _count(outer)
     depth, turns, widest = _tuning(word, width, outer)
     turns = min(turns, max(columns * lines // depth // BUSY_THREADS, 2))
@@ -68,6 +74,32 @@ def plan_forward(resize: Resize, x: kv.Layout, out: kv.Layout, itemsize: int) ->
     shared_bytes = (tiles.height + tiles.block[0] * width) * bits // 4
     name = f"nearest_gather<{word}, {width}, {depth}, {INDEX_TYPES[bits]}>"
     return Plan(FORWARD, name, tiles.grid, tiles.block, constants, shared_bytes)
+
+
+def _plan_dense(
+    resize: Resize, axes: list[Axis], out: kv.Layout, word: int, bits: int
+) -> Plan | None:
+    """None unless out is aligned and has no gaps, and has enough rows of narrow words."""
+    count, width = _count(axes), min(CHUNK // word, MOST_WIDTH)
+    is_dense = all(a.write_stride == _count(axes[:n]) for n, a in enumerate(axes) if a.extent > 1)
+    if word > 4 or out.offset or not is_dense or bits != 32 or count >= 2**30:
+        return None
+    rank = next((n for n in range(len(axes)) if _count(axes[:n]) * word >= LEAST_BYTES), len(axes))
+    row, rows = _count(axes[:rank]), _count(axes[rank:])
+    depth, turns, widest = DENSE_WIDE if word == 4 else DENSE_NARROW
+    group = SECTOR // math.gcd(SECTOR, row * word)  # rows that make whole sectors
+    group *= ceil_div(2 * widest * width, group * row)
+    columns, lines = group * row // width, ceil_div(rows, group)
+    if lines < LEAST_LINES:
+        return None
+    turns = min(turns, max(columns * lines // depth // BUSY_THREADS, 2))
+    tiles = Tiles.over(columns, lines, depth=depth, turns=turns, widest=widest)
+    span = ceil_div(tiles.block[0] * width, row) + 2
+    fields = [*divider(row), *divider(span), group, columns, count, rank, len(axes)]
+    constants = pack_geometry(axes, resize.mode, bits), pack_indices(fields), tiles.struct
+    shared_bytes = 4 * (tiles.height * span + tiles.block[0] * width)
+    name = f"nearest_dense<{word}, {width}, {depth}>"
+    return Plan(DENSE, name, tiles.grid, tiles.block, constants, shared_bytes)
 
 
 def _tuning(word: int, width: int, outer: list[Axis]) -> Tuning:

@@ -63,13 +63,22 @@ def _result(x: kv.Tensor, tile_bytes: int | None = None) -> tuple[tuple[int, ...
 
 @st.composite
 def _inputs(draw: st.DrawFn) -> dict[str, Any]:
-    if draw(st.integers(0, 5)) < 5:
+    # Left to itself, the plan takes tiles and runs only for copies far too large to fuzz.
+    tile_sizes: list[int | None] = [None, 256, 2048, TILE_BYTES]
+    if (kind := draw(st.integers(0, 7))) < 5:
         x = kv.tensors(draw(shapes()), kv.ALL_DTYPES, values="any")
-    else:  # narrow words are packed only where everything is aligned, which is rare by chance
+    elif kind == 5:  # narrow words are packed only where everything is aligned, which is rare
         shape = [16 * n for n in draw(st.lists(st.integers(1, 6), min_size=2, max_size=2))]
         x = kv.tensors([draw(st.integers(1, 2)), *shape], ("uint8", "int16"), align=4, values="any")
-    # Left to itself, the plan takes tiles only for copies far too large to fuzz.
-    return {"x": x, "tile_bytes": draw(st.sampled_from([None, 256, 2048, TILE_BYTES]))}
+    elif kind == 6:  # for runs.cu
+        shape = [draw(st.integers(1, 3)), draw(st.integers(1, 9)), draw(st.integers(120, 200))]
+        x = kv.tensors(shape, ("uint8", "int16"), "inner-contiguous", values="any")
+        tile_sizes = [0]
+    else:  # for transposed.cu
+        shape = [draw(st.integers(1, 3)), *(draw(st.integers(5, 19)) for _ in range(3))]
+        x = kv.tensors(shape, ("int16", "int32"), "channels-last", values="any")
+        tile_sizes = [32, 100]
+    return {"x": x, "tile_bytes": draw(st.sampled_from(tile_sizes))}
 
 
 @kv.op(

@@ -40,6 +40,11 @@ class Copy:
         return self.word * math.prod([self.extents[a] for a in self.x_order])
 
     @property
+    def x_span(self) -> int:
+        """The bytes from x's lowest to its highest."""
+        return reach(self.axes)[0] + self.word
+
+    @property
     def out_run(self) -> int:
         """The bytes of out that follow each other with no gap."""
         run = self.word

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from kernelvet.ops.fast_division import divider
-from kernelvet.ops.strided_copy.axes import Axis, ceil_div, round_up
+from kernelvet.ops.strided_copy.axes import Axis, Copy, ceil_div, reach, round_up
 
 MAX_TILE_RANK = 8
 
@@ -18,6 +18,16 @@ class Launch:
     threads: int
     shared_bytes: int
     struct: bytes  # the kernel's argument after x and out
+
+
+def is_plain(copy: Copy) -> bool:
+    """Whether every axis runs forwards on both sides, and 32 bits and 8 axes describe it."""
+    return (
+        copy.x_start == copy.out_start == 0
+        and all(axis.source > 0 for axis in copy.axes)
+        and len(copy.axes) <= MAX_TILE_RANK
+        and max(reach(copy.axes)) < 1 << 31
+    )
 
 
 def axes_fields(axes: Sequence[Axis], max_rank: int = MAX_TILE_RANK, bits: int = 32) -> list[int]:

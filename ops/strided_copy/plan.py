@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from kernelvet.ops.strided_copy.axes import Copy, simplify
 from kernelvet.ops.strided_copy.direct import plan_direct
 from kernelvet.ops.strided_copy.launch import Launch
+from kernelvet.ops.strided_copy.runs import plan_runs
 from kernelvet.ops.strided_copy.tile_shape import TILE_BYTES
 from kernelvet.ops.strided_copy.tiled import plan_tiled
+from kernelvet.ops.strided_copy.transposed import plan_transposed
 
 MIN_TILED_WORDS = 1 << 20  # below this, the direct kernel's quicker start wins
 MIN_IN_ORDER_WORDS = 1 << 22  # and below this too, if it reads x in order
@@ -30,9 +32,14 @@ def plan_copy(
     """The launch for a copy that is not empty. Addresses matter only modulo SECTOR."""
     copy = simplify(shape, x_strides, out_strides, itemsize, x_address, out_address)
     words = math.prod(copy.extents)
-    if tile_bytes is None and _gains_from_tiles(copy, words):
+    if words == 1:
+        return plan_direct(copy)
+    gains_from_tiles = tile_bytes is None and _gains_from_tiles(copy, words)
+    if (gains_from_tiles or tile_bytes == 0) and (launch := plan_runs(copy)):
+        return launch
+    if gains_from_tiles:
         tile_bytes = min(words * copy.word // ENOUGH_TILES, TILE_BYTES)
-    if tile_bytes and words > 1 and (launch := plan_tiled(copy, tile_bytes)):
+    if tile_bytes and (launch := plan_transposed(copy, tile_bytes) or plan_tiled(copy, tile_bytes)):
         return launch
     return plan_direct(copy)
 

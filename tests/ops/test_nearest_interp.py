@@ -75,3 +75,20 @@ def test_the_result_may_be_written_over_its_input():
     memory = np.arange(600.0)[None, None]
     expected = references.nearest_interp(memory[..., :200], 600)
     np.testing.assert_array_equal(ops.nearest_interp(memory[..., :200], 600, out=memory), expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "data_format", "dtype"),
+    [
+        ((3, 3, 11, 23), (33, 69), "NCHW", "int16"),
+        ((3, 3, 99, 70), (33, 35), "NCHW", "int32"),
+        ((5, 21, 15, 3), (63, 45), "NHWC", "uint8"),
+    ],
+)
+def test_odd_rows_are_stored_in_packs(shape, size, data_format, dtype):
+    x = np.arange(np.prod(shape)).astype(dtype).reshape(shape)
+    resize = resize_of(shape, size, None, "floor", data_format)
+    layouts = map(kv.Layout.contiguous, (shape, resize.after))
+    assert plan_forward(resize, *layouts, x.itemsize).source.name == "dense.cu"
+    expected = references.nearest_interp(x, size, data_format=data_format)
+    np.testing.assert_array_equal(ops.nearest_interp(x, size, data_format=data_format), expected)

@@ -8,7 +8,9 @@ from numpy.lib.stride_tricks import as_strided
 
 import kernelvet as kv
 from kernelvet import ops
+from kernelvet.ops.strided_copy.plan import plan_copy
 
+FOLDER = Path(ops.__file__).with_name("strided_copy")
 TILES = pytest.mark.parametrize("tile_bytes", [0, 1, 512, 16384])
 
 
@@ -24,7 +26,7 @@ def test_the_default_strategies_reach_every_line_and_find_no_fault(worker, tmp_p
     )
     assert result.finding is None
     lines = result.tally.lines
-    assert {"contiguous.cu", "direct.cu", "tiled.cu"} <= {Path(line.file).name for line in lines}
+    assert {file.name for file in FOLDER.glob("*.cu")} <= {Path(line.file).name for line in lines}
     assert [line for line, count in lines.items() if not count] == []
 
 
@@ -116,3 +118,26 @@ def test_more_elements_than_32_bits_count(shape, tile_bytes):
     flat = cupy.tile(cupy.arange(251, dtype="uint8"), rows * columns // 251 + 1)
     x = flat[1 : 1 + rows * columns].reshape(shape).T
     assert (ops.strided_copy(x, tile_bytes=tile_bytes) == x).all()
+
+
+@pytest.mark.parametrize(
+    ("file", "shape", "order", "dtype", "tile_bytes"),
+    [
+        ("runs.cu", (3, 5, 131), (1, 0, 2), "uint8", 0),
+        ("runs.cu", (4, 3, 65), (1, 0, 2), "uint16", 0),
+        ("transposed.cu", (13, 11, 3, 7), (3, 2, 1, 0), "uint16", 256),
+        ("transposed.cu", (2, 9, 15, 21), (0, 3, 2, 1), "uint32", 1024),
+        ("transposed.cu", (35, 31, 139), (2, 1, 0), "uint16", 16384),
+    ],
+)
+def test_a_dense_out_is_filled_exactly_at_any_alignment(file, shape, order, dtype, tile_bytes):
+    size, itemsize = np.prod(shape), np.dtype(dtype).itemsize
+    for x_offset, offset in [(0, 0), (1, 7), (5, 8), (3, 15)]:
+        x = noise(size + x_offset, dtype=dtype)[x_offset:].reshape(shape).transpose(order)
+        got, expected = np.zeros((2, size + 32), dtype)
+        out = got[offset : offset + size].reshape(x.shape)
+        strides = ([stride // itemsize for stride in each.strides] for each in (x, out))
+        assert plan_copy(x.shape, *strides, itemsize, 0, 0, tile_bytes).file == file
+        ops.strided_copy(x, tile_bytes=tile_bytes, out=out)
+        expected[offset : offset + size] = x.ravel()
+        np.testing.assert_array_equal(got, expected)
