@@ -32,6 +32,7 @@ def shared_stream() -> Iterator[None]:
 
 
 def measure(case: Case, compiled: bool) -> Row:
+    torch.cuda.empty_cache()  # of the last case's graphs, which would fill an 80 GB card
     sets = [case.prepare() for _ in range(BUFFER_SETS)]
     contenders = {TORCH: _torch_calls(sets, sets[0].torch_function)}
     contenders[OURS] = [calls.kernelvet for calls in sets]

@@ -22,7 +22,7 @@ _MISTAKES: list[dict[str, Any]] = [
 @st.composite
 def _many_odd_rows(draw: st.DrawFn) -> tuple[tuple[int, ...], dict[str, Any]]:
     """Enough of them for dense.cu, which few other resizes have."""
-    shape = (1, 3, draw(st.integers(1, 60)), draw(st.integers(1, 90)))
+    shape = (1, 3, draw(st.integers(1, 60)), draw(st.integers(1, 65)))
     size = (2 * draw(st.integers(20, 30)) + 1, 2 * draw(st.integers(32, 40)) + 1)
     return shape, {
         "size": size,

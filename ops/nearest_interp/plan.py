@@ -35,7 +35,7 @@ WIDE_PACKS, SINGLE_WORDS, FEW_LINES = Tuning(2, 1, 64), Tuning(8, 1, 64), Tuning
 # A pack of narrow words is dear to gather, so it is kept for the next line if that may repeat it.
 NARROW_PACKS, NARROW_REPEATS = Tuning(2, 2, 32), Tuning(1, 4, 32)
 DENSE_WIDE, DENSE_NARROW = Tuning(2, 2, 64), Tuning(2, 4, 32)
-LARGE_PLANE = 2**16  # words; a pack of narrow ones is then better found by rows
+LARGE_PLANE = 2**16  # words, from which rows are better than several planes as one line
 MOST_WIDTH = 8  # kMostWidth
 LEAST_BYTES = 128  # that the columns should span
 LEAST_LINES = 8
@@ -59,8 +59,10 @@ def plan_forward(resize: Resize, x: kv.Layout, out: kv.Layout, itemsize: int) ->
     # Finding a column pays only if several lines share it.
     fallback = 1, axes, [Axis()]
     width, inner, outer = min(splits or [fallback], key=lambda s: _count(s[2]) < LEAST_LINES)
-    spans_planes = not outer[0].is_resized and (word == 4 or _count(inner) >= LARGE_PLANE)
-    if (width == 1 or spans_planes) and (dense := _plan_dense(resize, axes, out, word, bits)):
+    plane = _count(axes[: 1 + max(n for n, axis in enumerate(axes) if axis.is_resized)])
+    is_awkward = width == 1 or (not outer[0].is_resized and plane >= LARGE_PLANE)
+    is_widened = spatial[0].ratio <= 1  # or else a pack's words lie too far apart in x
+    if is_awkward and is_widened and (dense := _plan_dense(resize, axes, out, word, bits)):
         return dense
     columns, lines = _count(inner) // width, _count(outer)
     depth, turns, widest = _tuning(word, width, outer)

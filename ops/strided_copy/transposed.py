@@ -22,7 +22,8 @@ def plan_transposed(copy: Copy, tile_bytes: int) -> Launch | None:
     in_x, in_out = _runs(copy, LEAST_WINDOWS * window)
     rows, columns = (math.prod(copy.extents[a] for a in side) for side in (in_x, in_out))
     is_long = LEAST_WINDOWS * window <= rows <= 2 * columns and columns >= LEAST_ROWS * row
-    is_faster = is_long and len(in_out) > 1 and copy.extents[0] * word % SECTOR
+    is_misaligned = math.prod(copy.extents[:2]) * word % SECTOR and copy.axes[0].source % CHUNK
+    is_faster = is_long and len(in_out) > 1 and is_misaligned
     if not (is_faster or (tile_bytes < TINY_TILE and in_x and in_out and rows * word >= CHUNK)):
         return None
     row_step = ceil_div(rows, ceil_div(rows, window + window // 10))

@@ -81,7 +81,7 @@ def test_the_result_may_be_written_over_its_input():
     ("shape", "size", "data_format", "dtype"),
     [
         ((3, 3, 11, 23), (33, 69), "NCHW", "int16"),
-        ((3, 3, 99, 70), (33, 35), "NCHW", "int32"),
+        ((3, 3, 99, 17), (33, 35), "NCHW", "int32"),
         ((5, 21, 15, 3), (63, 45), "NHWC", "uint8"),
     ],
 )
