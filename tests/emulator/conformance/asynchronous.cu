@@ -139,6 +139,33 @@ KERNEL multicasts(MAP map, const u32* before, u32* out) {
   report(barrier, out);
 }
 
+// Each block edits a map in global memory, and loads for itself with a cache policy. The other
+// tells its mbarrier what to expect.
+KERNEL loads_with_hints(MAP given, const u32* before, u32* out, TensorMap* maps) {
+  u64 *barrier = prepare(before), policy;
+  if (threadIdx.x == 0) {
+    TensorMap* map = maps + blockIdx.x;
+    *map = given;
+    PTX("tensormap.replace.tile.global_address.global.b1024.b64 [%0], %1;", "l"(map), "l"(before));
+    PTX("fence.proxy.tensormap::generic.release.gpu;");
+    acquire_map(map);
+    PTX("fence.proxy.async; fence.proxy.async.global; fence.proxy.async.shared::cluster;");
+    PTX("fence.proxy.alias; fence.release.sync_restrict::shared::cta.cluster;");
+    PTX("fence.proxy.async::generic.release.sync_restrict::shared::cta.cluster;");
+    u32 peers = mapped(barrier, cluster_rank() ^ 1);
+    PTX("mbarrier.expect_tx.relaxed.cluster.shared::cluster.b64 [%0], 520;", "r"(peers));
+    PTX("mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [%0], 8;", "r"(peers));
+    PTX("mbarrier.arrive.expect_tx.relaxed.cluster.shared::cluster.b64 _, [%0], 32;", "r"(peers));
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    PTX("cp.async.bulk.shared::cta.global." COUNTED ".L2::cache_hint [%0], [%1], 32, [%2], %3;",
+        SHARED(words), "l"(before + 64), SHARED(barrier), "l"(policy));
+    PTX("cp.async.bulk.tensor.2d.shared::cta.global." COUNTED
+        ".L2::cache_hint [%0], [%1, {4, 1}], [%2], %3;",
+        SHARED(words + 64), "l"(map), SHARED(barrier), "l"(policy));
+  }
+  report(barrier, out);
+}
+
 #define SHARED_REDUCTIONS(form)                                                                   \
   form("add.u32") form("add.s32") form("min.u32") form("min.s32") form("max.u32") form("max.s32") \
       form("inc.u32") form("dec.u32") form("and.b32") form("or.b32") form("xor.b32")
@@ -156,9 +183,10 @@ KERNEL stores_in_bulk(const u32* before, u32* out) {
   SHARED_REDUCTIONS(FORM)
   FORM("add.u64")
   FORM("min.u64")
-  FORM("min.s64") FORM("max.u64") FORM("max.s64") FORM("and.b64") FORM("or.b64") FORM("xor.b64")
-      FORM("add.f32") FORM("add.f64") FORM("add.noftz.f16") FORM("min.f16") FORM("max.f16")
-          FORM("add.noftz.bf16") FORM("min.bf16") FORM("max.bf16")
+  FORM("min.s64")
+  FORM("max.u64") FORM("max.s64") FORM("and.b64") FORM("or.b64") FORM("xor.b64") FORM("add.f32")
+      FORM("add.f64") FORM("add.noftz.f16") FORM("min.f16") FORM("max.f16") FORM("add.noftz.bf16")
+          FORM("min.bf16") FORM("max.bf16")
 #undef FORM
               commit_stores();
   await_store_reads(0);

@@ -140,6 +140,9 @@ PROBES = [
     AsyncProbe(
         "device maps", "makes_map", (*_box(_MATRIX, (8, 3)), "before", "out", "maps"), (2, 1, 1)
     ),
+    AsyncProbe(
+        "hints", "loads_with_hints", (_MATRIX, "before", "out", "maps"), (2, 1, 1), (2, 1, 1)
+    ),
     *_boxes(),
 ]
 
