@@ -22,8 +22,8 @@ struct Async {
   u32 fenced[WARPGROUP];
 };
 
-// Work that is over once the subject of that key has passed `time`.
-COLD Async start_async_until(Thread* thread, Actor actor, u32 site, u64 key, u32 time) {
+// Work that is over once the subject of that key has passed `time`. It is too large to return.
+COLD void start_async_until(Async& work, Thread* thread, Actor actor, u32 site, u64 key, u32 time) {
   Machine* machine = thread->machine();
   u64 count = machine->completion_count++;
   if (!(count & (count - 1))) {
@@ -33,12 +33,17 @@ COLD Async start_async_until(Thread* thread, Actor actor, u32 site, u64 key, u32
   }
   machine->completions[count] = {key, time, thread->block->number, actor};
   thread->block->informed = true;
-  return {thread, {ASYNCHRONOUS, UNCACHED, u32(count), u32(thread->index), NEWS, false, site}, key};
+  host_memset(&work, 0, sizeof(work));
+  work.thread = thread;
+  work.record = {ASYNCHRONOUS, UNCACHED, u32(count), u32(thread->index), NEWS, false, site};
+  work.key = key;
 }
 
 // `group` is how many groups of this subject were committed before the work.
 HOT Async start_async(Thread* thread, Actor actor, u32 site, u32 subject, u32 group) {
-  return start_async_until(thread, actor, site, subject_key(thread->block->number, subject), group);
+  Async work;
+  start_async_until(work, thread, actor, site, subject_key(thread->block->number, subject), group);
+  return work;
 }
 
 // The thread has waited for the first `groups` of this subject.

@@ -53,7 +53,8 @@ COLD void start_delivery(Delivery& delivery, Thread* thread, Actor actor, u32 si
     target.barrier = find_mbarrier(thread, at, site);
     Block* owner = target.barrier->owner;
     if (owner != owner_of(thread, target.address)) fail(thread, FOREIGN_MBARRIER, site, at);
-    target.work = start_async_for(thread, actor, site, target.barrier);
+    start_async_until(target.work, thread, actor, site, target.barrier->key,
+                      target.barrier->phases);
     keep_alive(target.work, owner, target.address, owner != thread->block);
     if (owner == thread->block) delivery.reader = delivery.count;
     delivery.count += 1;
@@ -65,14 +66,16 @@ struct BulkStore {
   Async reading, writing;
 };
 
-COLD BulkStore start_bulk_store(Thread* thread, Actor actor, u32 site, u64 from) {
+COLD void start_bulk_store(BulkStore& store, Thread* thread, Actor actor, u32 site, u64 from) {
   Waits& waits = waits_of(thread);
   waits.has_stored_in_bulk = true;
-  u32 index = thread->index, group = waits.bulk_groups;
-  BulkStore store = {start_async(thread, actor, site, FIRST_BULK_READS_SUBJECT + index, group),
-                     start_async(thread, actor, site, FIRST_BULK_WRITES_SUBJECT + index, group)};
+  auto start = [&](Async& work, u32 first_subject) {
+    u64 key = subject_key(thread->block->number, first_subject + thread->index);
+    start_async_until(work, thread, actor, site, key, waits.bulk_groups);
+  };
+  start(store.reading, FIRST_BULK_READS_SUBJECT);
+  start(store.writing, FIRST_BULK_WRITES_SUBJECT);
   keep_alive(store.reading, thread->block, from, false);
-  return store;
 }
 
 EXPORT void kv_commit_bulk_group(Thread* thread) { ++waits_of(thread).bulk_groups; }
@@ -103,10 +106,9 @@ EXPORT void kv_copy_bulk(Thread* thread, u64 to, u64 from, u64 size, u64 barrier
   start_delivery(delivery, thread, BULK_COPY, site, to, barrier, mask);
   if (!delivery.count) return;
   if (is_shared(from)) keep_alive(delivery.reading(), thread->block, from, true);
-  Async reading = delivery.reading();
   alignas(16) u8 row[STAGED_BYTES];
   LOOP for (u64 done = 0; done < size; done += STAGED_BYTES) {
-    read_async(reading, from + done, min(STAGED_BYTES, size - done), row);
+    read_async(delivery.reading(), from + done, min(STAGED_BYTES, size - done), row);
     delivery.write(done, min(STAGED_BYTES, size - done), row, reduction, type);
   }
   delivery.finish(size);
@@ -115,7 +117,8 @@ EXPORT void kv_copy_bulk(Thread* thread, u64 to, u64 from, u64 size, u64 barrier
 EXPORT void kv_store_bulk(Thread* thread, u64 to, u64 from, u64 size, u64 reduction, u64 type,
                           u64 site) {
   check_bulk(thread, to, from, size, site);
-  BulkStore store = start_bulk_store(thread, BULK_COPY, site, from);
+  BulkStore store;
+  start_bulk_store(store, thread, BULK_COPY, site, from);
   alignas(16) u8 row[STAGED_BYTES];
   LOOP for (u64 done = 0; done < size; done += STAGED_BYTES) {
     read_async(store.reading, from + done, min(STAGED_BYTES, size - done), row);

@@ -117,11 +117,6 @@ HOT void count_bytes_in_flight(Machine* machine, Mbarrier* barrier) {
   end_phase_if_complete(machine, barrier);
 }
 
-// Work that is over when the barrier's present phase is.
-HOT Async start_async_for(Thread* thread, Actor actor, u32 site, const Mbarrier* barrier) {
-  return start_async_until(thread, actor, site, barrier->key, barrier->phases);
-}
-
 HOT void send_bytes(const Async& work, Mbarrier* barrier, u64 bytes) {
   barrier->bytes_in_flight += bytes;
   barrier->copy = work.record;

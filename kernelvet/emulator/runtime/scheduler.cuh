@@ -118,15 +118,19 @@ COLD Block* start_cluster(Machine* machine) {
   bool from_end = launch.reverse && waiting < REVERSED_RESIDENT_THREADS;
   u64 index = from_end ? --machine->end_unstarted : machine->first_unstarted++;
   const u64* size = launch.cluster_nctaid;
-  u64 width = launch.nctaid[0] / size[0], height = launch.nctaid[1] / size[1];
-  u64 x = index % width * size[0], y = index / width % height * size[1];
-  u64 z = index / width / height * size[2];
+  u64 along_x = index * size[0], along_y = along_x / launch.nctaid[0] * size[1];
+  u64 x = along_x % launch.nctaid[0], y = along_y % launch.nctaid[1];
+  u64 z = along_y / launch.nctaid[1] * size[2];
   Cluster* cluster = nullptr;
   LOOP for (u32 rank = 0; rank < machine->cluster_blocks; ++rank) {
-    u32 row = rank / u32(size[0]), layer = row / u32(size[1]);
+    u32 row = rank ? rank / u32(size[0]) : 0, layer = rank ? row / u32(size[1]) : 0;
     Block* block =
         start_block(machine, x + rank - row * size[0], y + row - layer * size[1], z + layer);
-    if (!rank) *(cluster = &block->own_cluster) = {machine->cluster_blocks};
+    if (!rank) {
+      cluster = &block->own_cluster;
+      host_memset(cluster, 0, sizeof(Cluster) - sizeof(cluster->blocks));
+      cluster->size = machine->cluster_blocks;
+    }
     block->cluster = cluster;
     block->rank = rank;
     cluster->blocks[rank] = block;

@@ -122,7 +122,6 @@ EXPORT void kv_load_box(Thread* thread, u64 to, u64 map, u64 rank, u64 barrier, 
   Delivery delivery;
   start_delivery(delivery, thread, TENSOR_COPY, site, to, barrier, mask);
   if (!delivery.count) return;
-  Async reading = delivery.reading();
   alignas(16) u8 row[STAGED_BYTES], swizzled[BOX_ALIGNMENT];
   LOOP for (u32 number = 0; number < box.rows; ++number) {
     u64 from;
@@ -130,7 +129,7 @@ EXPORT void kv_load_box(Thread* thread, u64 to, u64 map, u64 rank, u64 barrier, 
     LOOP for (u32 i = 0; size < box.row_bytes && i < box.row_bytes / 2; ++i) {
       reinterpret_cast<u16*>(row)[i] = box.map.fill_mode ? NAN_FILL : 0;
     }
-    if (size) read_async(reading, from, size, row + box.inside);
+    if (size) read_async(delivery.reading(), from, size, row + box.inside);
     if (box.map.elemtype >= MAP_TF32) round_to_tf32(row + box.inside, size);
     u32 offset = number * box.pitch, flips = box.flips(to + offset);
     if (!flips) {
@@ -152,7 +151,8 @@ EXPORT void kv_store_box(Thread* thread, u64 map, u64 rank, u64 from, u64 reduct
   LOOP for (u32 axis = 0; axis < rank; ++axis) {
     if (box.corner[axis] < 0) fail(thread, NEGATIVE_CORNER, site, 0, axis, -box.corner[axis]);
   }
-  BulkStore store = start_bulk_store(thread, TENSOR_COPY, site, from);
+  BulkStore store;
+  start_bulk_store(store, thread, TENSOR_COPY, site, from);
   // A GPU clips a row only to whole multiples of 16 bytes, and writes past the map's extent.
   u32 size = (box.inside_end + BULK_ALIGNMENT - 1) & -BULK_ALIGNMENT;
   alignas(16) u8 row[STAGED_BYTES];
