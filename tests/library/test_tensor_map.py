@@ -6,6 +6,7 @@ import kernelvet as kv
 from kernelvet.emulator import abi
 from kernelvet.model.dtypes import as_dtype
 from kernelvet.model.place import EMULATOR
+from kernelvet.model.tensor_map import ElementType, TiledMap
 
 
 def tensor(shape, strides, address=256):
@@ -55,3 +56,11 @@ def test_a_wrong_argument_is_named(box, swizzle, reason):
 def test_a_cluster_that_no_gpu_takes_is_an_invalid_launch(grid, cluster, reason):
     with pytest.raises(kv.KernelFault, match=reason):
         kv.Kernel("__global__ void empty() {}", "empty").bind(grid, 1, cluster=cluster)
+
+
+def test_an_interleaved_map_is_refused_by_name():
+    interleaved = TiledMap(
+        ElementType.F16, 0, (8, 2, 2), (16, 32), (8, 2, 2), (1, 1, 1), interleave=1
+    )
+    with pytest.raises(kv.CannotCheck, match="interleaved"):
+        interleaved.refusal()
