@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="of the sizes")
     parser.add_argument("--tile", type=int, default=64, help="for matmul, attention and transpose")
     parser.add_argument("--arch", default="sm_80", help="that the emulator stands for")
-    parser.add_argument("--cases", type=int, default=5, help="to take the median of")
+    parser.add_argument("--cases", type=int, default=8, help="to take the mean of")
     options = parser.parse_args()
     # Before numpy counts the cores. Every process inherits it.
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})

@@ -23,12 +23,12 @@ from kernelvet.isolation.worker import Worker
 from kernelvet.model.job import RunOptions, Status
 from kernelvet.search.runner import Runner
 
-_WARMING_CASES = 2
+_WARMING_CASES = 1
 
 
 @dataclass(frozen=True)
 class Timing:
-    """Medians, in seconds."""
+    """Means, in seconds, after the cases that warm up."""
 
     launch: float
     case: float
@@ -43,7 +43,7 @@ def in_the_interpreter(problem: Problem, cases: int) -> Timing:
     from benchmarks.tile_kernels import kernels
 
     random, launches, wholes = np.random.default_rng(0), [], []
-    for _ in range(cases):
+    for _ in range(_WARMING_CASES + cases):
         started = time.process_time()
         inputs = [random.uniform(-1, 1, s).astype(problem.dtype) for s in problem.shapes.values()]
         launched = time.process_time()
@@ -52,7 +52,7 @@ def in_the_interpreter(problem: Problem, cases: int) -> Timing:
         expected = problem.reference(*(x.astype(np.float32) for x in inputs))
         assert np.allclose(got.numpy(), expected, rtol=1e-2, atol=1e-2)
         wholes.append(time.process_time() - started)
-    return Timing(statistics.median(launches), statistics.median(wholes))
+    return Timing(*(statistics.fmean(each[_WARMING_CASES:]) for each in (launches, wholes)))
 
 
 def on_the_emulator(problem: Problem, cases: int, worker: Worker, arch: str) -> Timing:
@@ -71,7 +71,7 @@ def on_the_emulator(problem: Problem, cases: int, worker: Worker, arch: str) -> 
         starts, ends = np.loadtxt(log.name)[_WARMING_CASES:].T
     in_child = [later - earlier for earlier, later in itertools.pairwise(starts)]
     wholes = np.add(in_parent[_WARMING_CASES:-1], in_child)
-    return Timing(statistics.median(ends - starts), statistics.median(wholes))
+    return Timing(statistics.fmean(ends - starts), statistics.fmean(wholes))
 
 
 def _op(problem: Problem, log: Path) -> kv.Op:
