@@ -67,8 +67,8 @@ struct Clocks {
   }
 };
 
-// Each shortcut comes in two forms. The first takes an access of one cell, and makes no call. The
-// second, which is THOROUGH, takes several cells, and the order that flags and barrier objects
+// Each shortcut comes in two forms. The first takes the commonest accesses, and makes no call. The
+// second, which is THOROUGH, takes any number of cells, and the order that flags and mbarriers
 // give.
 template <bool THOROUGH>
 HOT bool is_in_order(const Touch& touch, const Clocks& clocks, const Access& earlier) {
@@ -76,9 +76,8 @@ HOT bool is_in_order(const Touch& touch, const Clocks& clocks, const Access& ear
   return THOROUGH && is_shared(touch.address) && !touch.strict() && precedes(earlier, touch.thread);
 }
 
-template <bool THOROUGH>
-HOT bool has_fitting_cells(const Line* line, u32 size) {
-  return THOROUGH ? 1u << line->cell_bits <= size : 1u << line->cell_bits == size;
+HOT bool has_fitting_cells(const Line* line, u32 size, bool takes_several) {
+  return takes_several ? 1u << line->cell_bits <= size : 1u << line->cell_bits == size;
 }
 
 template <bool THOROUGH>
@@ -98,7 +97,9 @@ HOT const u8* try_load(Thread* thread, u64 address, u32 size, u32 site, u32 mode
   Line* line = spot.line;
   if (!line || touch.bytes() & ~line->initialised) return nullptr;
   if (!is_shared(address) && !(touch.bytes() & line->writable)) return spot.data;
-  if (!line->reads || !has_fitting_cells<THOROUGH>(line, size)) return nullptr;
+  // Tiles are often written an element at a time, and read in vectors.
+  bool takes_several = THOROUGH || (size == 16 && is_shared(address));
+  if (!line->reads || !has_fitting_cells(line, size, takes_several)) return nullptr;
   if (line->updates) {
     if (is_untested(site) || mode & READ_ONLY || touch.strict() || minds_caches(touch))
       return nullptr;
@@ -107,7 +108,7 @@ HOT const u8* try_load(Thread* thread, u64 address, u32 size, u32 site, u32 mode
   if (writes && minds_caches(touch)) return nullptr;
   Clocks clocks(thread);
   Stamp stamp(touch);
-  u32 bits = THOROUGH ? line->cell_bits : __ffs(size) - 1;
+  u32 bits = takes_several ? line->cell_bits : __ffs(size) - 1;
   u32 count = size >> bits, cell = address % LINE >> bits;
   // To give up halfway is harmless, as the same read would take the same slots again.
   LOOP for (Access* reads = &line->reads[2 * cell]; count--; ++cell, reads += 2) {
@@ -138,7 +139,7 @@ HOT bool try_store(Thread* thread, u64 address, u64 low, u64 high, u32 size, u64
   }
   Line* line = spot.line;
   if (!line || !line->writes || line->updates) return false;
-  if (!has_fitting_cells<THOROUGH>(line, size)) return false;
+  if (!has_fitting_cells(line, size, THOROUGH)) return false;
   const Access* reads = line->reads;
   if (reads && minds_caches(touch)) return false;
   // A bit for each byte that this changes, or is the first to write. For one cell, any bit will do.
