@@ -166,9 +166,12 @@ class Declaration:
 
     @cached_property
     def _declared(self) -> dict[str, Declared]:
-        return {name: self._declare(name, x) for name, x in self.example_inputs.items()}
+        inputs = self.example_inputs
+        tensors = {name: self._declare(name, inputs[name]) for name in self._trials.tensors}
+        may_vary = not (self.is_benchmark or any(each.fixes_axes for each in tensors.values()))
+        return {n: tensors.get(n) or self._declare(n, x, may_vary) for n, x in inputs.items()}
 
-    def _declare(self, name: str, value: Any) -> Declared:
+    def _declare(self, name: str, value: Any, may_vary: bool = False) -> Declared:
         trials, shapes = self._trials, self._shapes
         if name in self.given_inputs:
             return Declared(self.given_inputs[name], "as given")
@@ -177,14 +180,14 @@ class Declaration:
             values = Values(trials, shapes, name, is_dense).declared()
             pattern = " ".join(map(str, shapes.pattern(name)))
             text = f'{value.dtype} "{pattern}", {"contiguous, " * is_dense}{values.text}'
-            return Declared(values.spec, text + ", updated in place" * (name in self.in_place))
+            return replace(values, text=text + ", updated in place" * (name in self.in_place))
         word = shapes.words.get((name, None))
         for offsets, total in trials.offsets.items():  # the longest sequence's length
             if type(value) is int and value == np.diff(trials.tensors[offsets].values).max():
                 word = shapes.words[total] if trials.is_ignored(name) else word
         if type(word) is str:
             return Declared(partial(extent_of, word), word)
-        may_vary = isinstance(value, int) and not self.is_benchmark
+        may_vary &= isinstance(value, int)
         if not (others := other_values(trials, name) if may_vary else []):
             return Declared(value, repr(value))
         drawn = st.just(value) | st.sampled_from(others)

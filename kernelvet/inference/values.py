@@ -3,15 +3,17 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from hypothesis import assume
 
 from kernelvet.inference.extents import Shapes
 from kernelvet.inference.trials import Trials, are_equal
 from kernelvet.model.dtypes import Array, is_inexact
 from kernelvet.model.spec import extent_of, tensors
+from kernelvet.oracle.perturbations import floats
 from kernelvet.strategies import serving
 from kernelvet.strategies.value import MODERATE
 
@@ -37,6 +39,7 @@ class Declared:
 
     spec: Any
     text: str
+    fixes_axes: bool = False  # it holds only for the example's own `dim`
 
 
 class Values:
@@ -67,6 +70,8 @@ class Values:
             low, high = int(values.min()), int(values.max())
             spec = tensors(self._pattern, self._dtype, values=(low, high), **self._options)
             return Declared(lambda _: spec, f"from {low} to {high}")  # a replay's may differ
+        if values.size >= _LEAST_TELLING and np.array_equal(np.unique(values), (-1, 1)):
+            return self._seeded(lambda random, shape, _: random.choice((-1, 1), shape), "-1 or 1")
         if np.isneginf(values).any():
             return self._within((-math.inf, 0 if values.max() <= 0 else _NARROW[1]))
         return self._structured(values.astype(float)) or self._within(
@@ -80,6 +85,16 @@ class Values:
     def _drawn(self, draw: Callable[[tuple[int, ...], Dims], Any], text: str) -> Declared:
         pattern = self._pattern
         return Declared(lambda dims: draw(tuple(extent_of(w, dims) for w in pattern), dims), text)
+
+    def _seeded(self, make: Callable[[Any, tuple[int, ...], Dims], Array], text: str) -> Declared:
+        """`make` takes a random generator, the shape and the dims."""
+
+        def draw(shape: tuple[int, ...], dims: Dims) -> Any:
+            return serving.from_seed(
+                lambda random: make(random, shape, dims), self._dtype, **self._options
+            )
+
+        return self._drawn(draw, text)
 
     def _domain(self, usual: tuple[tuple[float, float], ...]) -> tuple[float, float]:
         """The first range over which the reference's results are finite."""
@@ -108,14 +123,9 @@ class Values:
             )
             if (name := next(has, None)) is None:
                 return None
-
-        def draw(shape: tuple[int, ...], _: Dims) -> Any:
-            def make(random: np.random.Generator) -> Array:
-                return _STRUCTURES[name](random.standard_normal(shape))
-
-            return serving.from_seed(make, self._dtype, **self._options)
-
-        return self._drawn(draw, name)
+        return self._seeded(
+            lambda random, shape, _: _STRUCTURES[name](random.normal(size=shape)), name
+        )
 
     def _offsets(self) -> Declared:
         total = self._shapes.words[self._trials.offsets[self._name]]
@@ -145,12 +155,16 @@ class Values:
         low, pattern = min(negative, default=0), self._pattern
         is_sorted = values.shape >= (_LEAST_TELLING,) and (np.diff(values.ravel()) >= 0).all()
         if is_sorted and values.ndim == 1 and not is_unique:
-            return self._drawn(
-                lambda shape, dims: serving.from_seed(
-                    lambda random: np.sort(random.integers(low, end(dims), shape)), dtype, **options
-                ),
+            return self._seeded(
+                lambda random, shape, dims: np.sort(random.integers(low, end(dims), shape)),
                 f"from {low}, {text}, sorted",
             )
+        if not (is_unique or negative) and (axis := self._scattered_axis()) is not None:
+            lines = self._seeded(
+                lambda random, shape, dims: _distinct_along(random, shape, axis, end(dims)),
+                f"from 0, {text}, each once along axis {axis}",
+            )
+            return replace(lines, fixes_axes=True)
         return Declared(
             lambda dims: tensors(
                 pattern, dtype, values=(low, end(dims) - 1), unique=is_unique, **options
@@ -197,21 +211,39 @@ class Values:
 
     def _needs_unique(self) -> bool:
         """Whether the example has no index twice, and the reference lets the last of two win."""
-        trials, values = self._trials, self._tensor.values
+        values = self._tensor.values
         if len(np.unique(values[values >= 0])) < np.count_nonzero(values >= 0):
             return False
-        if (before := self._filled(0)) is None:
-            return True
-        count = trials.shape(self._name, trials.base)[:1]
-        for name, x in trials.inputs_at(trials.base).items():
-            if name in trials.tensors and is_inexact(x.dtype) and x.shape[:1] == count != (1,):
-                changed = {self._name: np.zeros_like(trials.inputs_at(trials.base)[self._name])}
+        return self._filled(0) is None or any(map(self._lets_the_last_win, range(values.ndim)))
+
+    def _scattered_axis(self) -> int | None:
+        values = self._tensor.values
+        distinct = (n for n in range(values.ndim) if np.diff(np.sort(values, n), axis=n).all())
+        return next(filter(self._lets_the_last_win, distinct), None)
+
+    def _lets_the_last_win(self, axis: int) -> bool:
+        """Whether, of equal indices along this axis, only the last counts, as in a scatter."""
+        trials, before = self._trials, self._filled(0)
+        inputs = trials.inputs_at(trials.base)
+        zeros, along = np.zeros_like(inputs[self._name]), slice(axis, axis + 1)
+        for name, x in floats({n: inputs[n] for n in trials.tensors}).items():
+            if x.shape[along] == zeros.shape[along] != (1,):
                 first, last = x.copy(), x.copy()
-                first[:1] = last[-1:] = np.nan
-                after = (trials.results(trials.base, {**changed, name: y}) for y in (first, last))
+                first.swapaxes(0, axis)[0] = last.swapaxes(0, axis)[-1] = np.nan
+                changes = ({self._name: zeros, name: y} for y in (first, last))
+                after = (trials.results(trials.base, changed) for changed in changes)
                 if [are_equal(before, each) for each in after] == [True, False]:
                     return True
         return False
+
+
+def _distinct_along(
+    random: np.random.Generator, shape: tuple[int, ...], axis: int, end: int
+) -> Array:
+    assume(shape[axis] <= end)
+    others = (*shape[:axis], *shape[axis + 1 :])
+    lines = random.integers(end, size=(*others, 1)) + random.choice(end, shape[axis], replace=False)
+    return np.moveaxis(lines % end, -1, axis)
 
 
 def _count_not_finite(results: list[Array]) -> int:

@@ -69,8 +69,6 @@ def error_bounds(rerun: Rerun, close: Close, output: DType) -> Iterator[Array]:
         epsilons = _FLOAT8_EPSILONS if is_float8(output) else _OUTPUT_EPSILONS
         rounding += epsilons * float(info.eps) * size + float(info.smallest_subnormal)
     room = np.zeros(size.shape)
-    if rerun.op.example:  # nobody has said that the op must follow its reference into 0/0
-        room[np.isnan(rerun.expected)] = np.inf
     for estimate in _estimates(rerun, close, output, size):
         room = np.fmax(room, estimate)
         yield np.asarray(rounding + room)
@@ -106,6 +104,19 @@ def _of_floats(rerun: Rerun, arithmetic: Arithmetic, size: Array) -> Iterator[Ar
         terms_overflow = np.minimum(move / arithmetic.formula, product) > float(info.max) / 4
         at_a_pole = np.isfinite(result) != np.isfinite(rerun.expected)
         yield np.where(at_a_pole | terms_overflow, np.inf, _MARGIN * move)
+    if rerun.op.example:
+        yield np.where(_is_out_of_range(rerun, float(info.max)), np.inf, 0)
+
+
+def _is_out_of_range(rerun: Rerun, most: float) -> Array:
+    """Where an inferred range of values leads to 0/0, or to an overflow along the way."""
+    expected, values = rerun.expected, rerun.values
+    smaller = rerun(map_floats(values, lambda x: x / 16))
+    is_out = np.isnan(expected) | (np.isinf(expected) & np.isfinite(smaller))
+    if any(x.size > expected.size for x in values.values()):  # a product, less its small factors
+        large = rerun(map_floats(values, lambda x: np.where(abs(x) < 1, 1, x)))
+        is_out |= (abs(large) > most) & (abs(expected) <= most)
+    return np.asarray(is_out)
 
 
 def _of_long_formulas(rerun: Rerun, arithmetic: Arithmetic, size: Array) -> Iterator[Array]:

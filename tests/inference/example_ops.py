@@ -135,7 +135,15 @@ other_ties = kv.from_example(
 zero_for_nothing = kv.from_example(
     lambda x, mask: masked_mean(x, mask).nan_to_num(), (X, X > 0), reference=masked_mean
 )
-RIGHT_IN_ANOTHER_WAY = [other_ties, zero_for_nothing]
+no_overflow = kv.from_example(
+    lambda x, y: nn.functional.softplus(x * y), (X, X), reference=lambda x, y: (x * y).exp().log1p()
+)
+first_wins = kv.from_example(
+    lambda x, dim, index, rows: x.scatter(dim, index.flip(dim), rows.flip(dim)),
+    (LEAF.detach(), 1, randn(5, 6).argsort()[:, :4], randn(5, 4)),
+    reference=torch.scatter,
+)
+RIGHT_IN_ANOTHER_WAY = [other_ties, zero_for_nothing, no_overflow, first_wins]
 
 lost_flag = kv.from_example(lambda x, relu: x + 1, (X, False), reference=shifted)
 lost_axis = kv.from_example(lambda x, dim: x.cumsum(1), (X, 1), reference=torch.cumsum)

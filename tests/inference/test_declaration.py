@@ -86,6 +86,12 @@ def test_an_extent_starts_where_the_reference_allows():
         (lambda t, x, r: store(t, x, r), (randn(5), torch.tensor([4, 1]), randn(2)), "each once"),
         (lambda t, x: functional.nll_loss(t, x), (randn(2, 5), torch.tensor([3, -100])), "or -100"),
         (lambda t, x: t[: x[0]].sum(), (randn(9), torch.tensor([7])), "below a and 8"),
+        (
+            lambda t, x, r: t.scatter(1, x, r),
+            (randn(2, 5), torch.tensor([[4, 1, 0], [1, 2, 0]]), randn(2, 3)),
+            "each once along axis 1",
+        ),
+        (lambda x: x + 1, (torch.arange(9.0) % 2 * 2 - 1,), "-1 or 1"),
         (lambda x: x.log(), (torch.rand(9),), "from 0.0078125 to 100"),
         (lambda x: x.exp(), (randn(9),), "from -8 to 8"),
         (lambda x: x + 1, (randn(5, 5).triu(),), "upper triangular"),

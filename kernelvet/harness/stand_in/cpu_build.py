@@ -189,6 +189,7 @@ def showing_gpu() -> Iterator[None]:
         patched(torch, **_TORCH, set_autocast_enabled=_set_autocast),
         patched(torch.Tensor, **_TENSOR),
         patched(torch.cuda, **_CUDA),
+        patched(torch._C, _cuda_getCurrentRawStream=returning(0)),
         patched(torch.cuda.nvtx, range_push=returning(0), range_pop=returning(0)),
         patched(torch.accelerator, **_ACCELERATOR),
         patched(torch.version, cuda=torch.version.cuda or "13.0"),
