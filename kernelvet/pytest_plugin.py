@@ -104,7 +104,11 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
         if key == _SUMMARY
     ]
     if summaries:
+        from kernelvet.backends.devices import why_no_gpu
+
         terminalreporter.section("kernelvet")
+        if reason := why_no_gpu():
+            terminalreporter.line(f"The GPU cannot be used: {reason}")
         for summary in summaries:
             terminalreporter.line(summary)
 

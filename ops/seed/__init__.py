@@ -1,5 +1,6 @@
 """A seed for a random operator. It is drawn on the host, so it has no kernel."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import kernelvet as kv
@@ -22,12 +23,12 @@ def seed(
     """One non-zero int32, of shape (1,): `seed` if that is non-zero, else a fresh random value.
 
     With `deterministic`, the next draw of the generator that `rng_name` and `seed` pick. The result
-    is `out` if given; else a CuPy array, or a numpy array with `force_cpu` or without a GPU.
+    is `out` if given; else a CuPy array; or a numpy one with `force_cpu`, no GPU, or no CuPy.
     """
     value = _SOURCE.draw(seed, deterministic, rng_name)
     if out is not None:
         return _write(value, like=out, out=out)
-    if force_cpu or not kv.gpu_count():
+    if force_cpu or not (kv.gpu_count() and find_spec("cupy")):
         return value
     import cupy
 
