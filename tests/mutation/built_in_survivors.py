@@ -8,6 +8,14 @@ EQUIVALENT = {
     "include/search.cuh": {
         "left = count + 1": "both callers' key(count) lies past every value that they search for",
     },
+    "nearest_interp/dense.cu": {
+        "column > rows.columns": "the spare column repeats the stores of the next line's first",
+        "y = Depth + 1": "one prefetch fewer",
+        "y <= tiles.share; ++y) prefetch": "one prefetch more",
+        "y = 0 + 1; y < tiles.share": "the share is a multiple of Depth, so the turns are as many",
+        "to + Width < rows.count": "the last pack is stored word by word",
+        "i <= Width; ++i) {": "the extra word lies past the count",
+    },
     "nearest_interp/forward.cu": {
         "gather.lines - 0": "the spare line's index wraps to 0, and repeats its stores",
         "column > gather.columns": "the spare column's index wraps to 0, and repeats its stores",
@@ -43,6 +51,16 @@ EQUIVALENT = {
         "i = 0 + 1; i < Words; ++i) prefetch": "one prefetch fewer",
         "How != kStream": "a streaming store is only a hint to the cache",
     },
+    "strided_copy/runs.cu": {
+        "first <= last": "an unused chunk is loaded, from inside x's span",
+        "shift + first <= kChunk": "likewise",
+        "shift + last >= kChunk": "likewise",
+        "next = split <= kChunk": "no byte of the next run is wanted",
+        "to >= plan.bytes": "the last chunk is copied byte by byte",
+        "> plan.inside": "the margin has a byte to spare",
+        "i <= kChunk": "the next chunk's first byte is stored twice",
+        "if (split <= kChunk)": "every mask is then full",
+    },
     "strided_copy/tiled.cu": {
         "i <= plan.store.period.divisor + kWords - 1": "the table has room for an unread entry",
         "i < plan.store.period.divisor + kWords - 0": "the table has room for an unread entry",
@@ -50,6 +68,14 @@ EQUIVALENT = {
     },
     "strided_copy/tiled_plan.cuh": {
         "column <= column_step": "a spare thread repeats the later turns of the first one",
+    },
+    "strided_copy/transposed.cu": {
+        "from < span - kChunk": "the last chunk is loaded byte by byte",
+        "first <= warp_count * chunks": "the extra turn has no window left",
+        "chunk * kChunk <= phase": "an unused chunk is loaded into the window's spare room",
+        "first <= end": "the extra turn has no word left",
+        "first > 0 &&": "a row's first chunk is stored word by word",
+        "first + kWords < end": "a row's last chunk is stored word by word",
     },
 }
 
