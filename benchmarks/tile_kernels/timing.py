@@ -16,7 +16,7 @@ import torch
 import kernelvet as kv
 from benchmarks.tile_kernels.problems import Problem
 from kernelvet.emulator import Program
-from kernelvet.generate.stream import CallStream
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.harness.patching import patched
 from kernelvet.isolation.targets import target_of
 from kernelvet.isolation.worker import Worker
@@ -59,11 +59,11 @@ def on_the_emulator(problem: Problem, cases: int, worker: Worker, arch: str) -> 
     """A case is kernelvet's own, from drawing it to its verdict, in both of its processes."""
     with tempfile.NamedTemporaryFile() as log:
         op = _op(problem, Path(log.name))
-        stream, in_parent = CallStream(op, seed=0), []
+        generator, in_parent = CallGenerator(op, seed=0), []
         with Runner.on("emulator", worker, target_of(op), op, RunOptions(), arch) as runner:
             for _ in range(_WARMING_CASES + cases + 1):
                 started = time.process_time()
-                drawn = stream.draw(sum(map(math.prod, problem.shapes.values())))
+                drawn = generator.draw(sum(map(math.prod, problem.shapes.values())))
                 assert drawn
                 verdict = runner.run(drawn.job)
                 assert (verdict.status, verdict.runs) == (Status.PASSED, 1), verdict.finding

@@ -100,7 +100,7 @@ class Campaign:
         limit = past_32_bits.LIMITS[self._huge_count % len(past_32_bits.LIMITS)]
         size, before = f"2^{limit.bit_length() - 1}", search.tally.cases
         search.runner.deadline = math.inf
-        if drawn := past_32_bits.draw_past(search.stream, limit):
+        if drawn := past_32_bits.draw_past(search.generator, limit):
             self._follow(search.run(drawn))
         if search.tally.cases > before:
             search.tally.notes[f"Ran a case of over {size} elements."] += 1

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kernelvet.generate.drawing import POISONS, Drawn, Recipe
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import LARGE, MEDIUM, SMALL, TINY
 from kernelvet.generate.variants import respects_of, varied
 from kernelvet.model.case import Operand
@@ -19,23 +19,23 @@ _DEBUG_BUILD_EVERY = 4  # of those layouts; it costs as much as another case
 
 def steered_calls(plan: Plan, corpus: list[Recipe]) -> Iterator[Drawn]:
     """The stored corpus first. The caller may add to `corpus` at any time."""
-    stream, random = plan.stream, plan.stream.random
+    generator, random = plan.generator, plan.generator.random
     for recipe in list(corpus):
-        if (drawn := stream.remake(recipe)) and stream.is_new(drawn.job.call):
+        if (drawn := generator.remake(recipe)) and generator.is_new(drawn.job.call):
             yield plan.rationed(drawn, 0)
     for number, fresh in enumerate(plan):
         batch = [fresh]
         if corpus and random.random() < _MUTATION_SHARE:
             recipe, budget = random.choice(corpus), random.choice((TINY, SMALL, SMALL, MEDIUM))
-            mutant = varied(stream, recipe, random.choice(respects_of(recipe) or [""]), budget)
-            if mutant and stream.is_new(mutant.job.call):
+            mutant = varied(generator, recipe, random.choice(respects_of(recipe) or [""]), budget)
+            if mutant and generator.is_new(mutant.job.call):
                 batch.append(plan.rationed(mutant, number))
         for drawn in batch:
             yield drawn
-            yield from _other_layouts(stream, drawn)
+            yield from _other_layouts(generator, drawn)
 
 
-def _other_layouts(stream: CallStream, drawn: Drawn) -> Iterator[Drawn]:
+def _other_layouts(generator: CallGenerator, drawn: Drawn) -> Iterator[Drawn]:
     job, call, slots = drawn.job, drawn.job.call, drawn.slots
     views = list(call.views())
     size = call.size
@@ -49,7 +49,7 @@ def _other_layouts(stream: CallStream, drawn: Drawn) -> Iterator[Drawn]:
         if view.layout.is_nested()
     }
     for turn in range(next((count for most, count in _MORE_LAYOUTS if size <= most), 0)):
-        bias = stream.bias(stream.random, size)
+        bias = generator.bias(generator.random, size)
         # A far-flung case costs several ordinary ones.
         choices = RecordedChoices(replace(bias, far=False) if turn and bias.far else bias)
 
@@ -60,10 +60,10 @@ def _other_layouts(stream: CallStream, drawn: Drawn) -> Iterator[Drawn]:
             layout = spaces[view.buffer].draw(choices, slot.group, slot.axes)
             return Operand(view.buffer, view.dtype, layout, view.fill)
 
-        poison = stream.random.randrange(len(POISONS))
+        poison = generator.random.randrange(len(POISONS))
         operands = {n: moved(x) for n, x in (call.tensors | call.named_outputs()).items()}
         other = replace(call.with_operands(operands), poison=POISONS[poison])
-        if stream.is_new(other):
+        if generator.is_new(other):
             groups = {**drawn.recipe.groups, **choices.used, "poison": {"byte": poison}}
             recipe = Recipe(groups, drawn.recipe.draws)
             skips = turn % _DEBUG_BUILD_EVERY > 0

@@ -21,7 +21,7 @@ from kernelvet.generate.extrapolation import (
     largest,
     long_dims,
 )
-from kernelvet.generate.stream import CallStream
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.traits import MEDIUM
 from kernelvet.model.case import MAX_ELEMENTS, Operand
 from kernelvet.model.errors import CannotCheck
@@ -45,8 +45,8 @@ _LENGTHS = sorted({*range(1, 64), *(m << e for m in range(64, 128) for e in rang
 class GrowingCall:
     """A call's choices, made again with other extents. `expected` has its results' shapes."""
 
-    def __init__(self, stream: CallStream, first: Drawn, expected: Expectation) -> None:
-        self._stream, self._draws = stream, first.recipe.draws
+    def __init__(self, generator: CallGenerator, first: Drawn, expected: Expectation) -> None:
+        self._generator, self._draws = generator, first.recipe.draws
         self._groups = {n: g for n, g in first.recipe.groups.items() if n.startswith(_KEPT_GROUPS)}
         self._expected = expected
         self._is_tiny = first.job.call.size <= MEDIUM
@@ -69,7 +69,7 @@ class GrowingCall:
         for dim in self.start:
             group, key = dim
             if group == "extents":
-                bounds = self._stream.op.dims
+                bounds = self._generator.op.dims
                 allowed = bounds.get(ELLIPSIS if ELLIPSIS in key else key, range(MAX_ELEMENTS))
                 end = min(len(allowed) - (allowed[0] == 0), MAX_ELEMENTS)
                 self._listed |= set() if isinstance(allowed, range) else {dim}
@@ -110,7 +110,7 @@ class GrowingCall:
         model = self._extrapolation(point, *(_FAR if be_sure else _NEAR))
         if model is None or largest(shapes := model.shapes(point)) > MAX_ELEMENTS:
             return None
-        op, dtypes = self._stream.op, self._expected.dtypes
+        op, dtypes = self._generator.op, self._expected.dtypes
 
         def expect(inputs: Mapping[str, Any]) -> Expectation:
             given = _shapes_of(inputs)
@@ -137,7 +137,7 @@ class GrowingCall:
         def expect(inputs: Mapping[str, Any]) -> Expectation:
             if largest(shapes := _shapes_of(inputs)) <= _MOST_PROBED_ELEMENTS:
                 memory_limit.lift()  # a BLAS would abort
-                results = expect_shapes(self._stream.op, inputs).results
+                results = expect_shapes(self._generator.op, inputs).results
                 self._probed[key] = shapes + [result.shape for result in results]
             reject()
 
@@ -161,7 +161,7 @@ class GrowingCall:
         for (group, key), n in point.items():
             groups[group][key] = n - 1
         choices = RecordedChoices(None, groups | {"direction": {"backward": backward}})
-        make = functools.partial(self._stream.maker.make, choices, partially=expect)
+        make = functools.partial(self._generator.maker.make, choices, partially=expect)
         # The op's own functions and strategies may try to build something as long as a dim.
         with suppress(CannotCheck, MemoryError), memory_limit.imposed():
             return engine.replay(make, self._draws)

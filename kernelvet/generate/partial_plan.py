@@ -6,8 +6,8 @@ from typing import Any
 
 from kernelvet.generate.drawing import Drawn
 from kernelvet.generate.extrapolation import MOST_LONG_DIMS, Dim, Point
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.growing import GrowingCall
-from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import HUGE, TINY
 from kernelvet.model.job import Expectation
 from kernelvet.oracle.shapes import expect_shapes
@@ -50,10 +50,10 @@ class Planned:
         return self.call.at(self.point, self.backward, be_sure)
 
 
-def tiny_call(stream: CallStream) -> Drawn | None:
+def tiny_call(generator: CallGenerator) -> Drawn | None:
     """A forward call that has elements, and that the reference accepts."""
     for _ in range(_TRIES):
-        drawn = stream.draw(TINY, {"direction": {}}, dense=True, far=False)
+        drawn = generator.draw(TINY, {"direction": {}}, dense=True, far=False)
         if drawn and not (drawn.job.call.is_empty or drawn.job.expectation.refusal):
             return drawn
     return None
@@ -62,17 +62,17 @@ def tiny_call(stream: CallStream) -> Drawn | None:
 class PartialPlan:
     """The ways in which a few tiny calls can grow."""
 
-    def __init__(self, stream: CallStream) -> None:
-        self._stream = stream
-        tiny = (tiny_call(stream) for _ in range(_TINY_CALLS))
-        calls = [GrowingCall(stream, drawn, drawn.job.expectation) for drawn in tiny if drawn]
+    def __init__(self, generator: CallGenerator) -> None:
+        self._generator = generator
+        tiny = (tiny_call(generator) for _ in range(_TINY_CALLS))
+        calls = [GrowingCall(generator, drawn, drawn.job.expectation) for drawn in tiny if drawn]
         calls.sort(key=lambda call: -len(call.start))
         singly: dict[Dim, GrowingCall] = {}
         self._ways: list[tuple[GrowingCall, list[Dim]]] = []
         for call in calls:
             growing = [dim for dim, end in call.ends.items() if end > call.start[dim]]
             for dim in growing:
-                if singly.setdefault(dim, call) is not call and stream.random.random() < 0.5:
+                if singly.setdefault(dim, call) is not call and generator.random.random() < 0.5:
                     singly[dim] = call
             if len(growing) > 1 and not self._ways:
                 growing.sort(key=lambda dim: -call.ends[dim])
@@ -80,11 +80,11 @@ class PartialPlan:
                     dim for dim in growing[MOST_LONG_DIMS:] if not call.is_long_at_its_end(dim)
                 ]
                 self._ways.append((call, growing[:MOST_LONG_DIMS] + short))
-        chosen = stream.random.sample(list(singly), min(len(singly), _MOST_SINGLE_DIMS))
+        chosen = generator.random.sample(list(singly), min(len(singly), _MOST_SINGLE_DIMS))
         self._ways += [(singly[dim], [dim]) for dim in chosen]
 
     def of_size(self, size: Size) -> Iterator[Planned]:
-        op = self._stream.op
+        op = self._generator.op
         for call, dims in self._ways:
             others = dict.fromkeys(call.start, 1) if size.is_lopsided else call.start
             point, elements = call.point_past(size.elements, others, dims)
@@ -99,14 +99,14 @@ class PartialPlan:
 
     def _drawn_large(self) -> Planned | None:
         """The reference runs on it. A strategy may draw quite other calls when they are large."""
-        stream, expected = self._stream, []
+        generator, expected = self._generator, []
 
         def expect(inputs: Mapping[str, Any]) -> Expectation:
-            expected.append(expect_shapes(stream.op, inputs))
+            expected.append(expect_shapes(generator.op, inputs))
             return expected[0]
 
-        drawn = stream.draw(HUGE, {"direction": {}}, partially=expect, lopsided=True, dense=True)
+        drawn = generator.draw(HUGE, {"direction": {}}, partially=expect, lopsided=True, dense=True)
         if drawn is None or drawn.job.call.size < GRID_LIMIT:
             return None
-        call = GrowingCall(stream, drawn, expected[0])
+        call = GrowingCall(generator, drawn, expected[0])
         return Planned(call, call.start)

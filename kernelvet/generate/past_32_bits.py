@@ -8,7 +8,7 @@ from pathlib import Path
 from hypothesis import reject
 
 from kernelvet.generate.drawing import Drawn
-from kernelvet.generate.stream import CallStream
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.traits import LARGE
 from kernelvet.model.case import Operand
 from kernelvet.model.fill import Fill
@@ -38,12 +38,12 @@ def _repeats(view: Operand) -> bool:
     return fill.pattern == "ramp" or fill.low == fill.high
 
 
-def draw_past(stream: CallStream, limit: int) -> Drawn | None:
+def draw_past(generator: CallGenerator, limit: int) -> Drawn | None:
     """None if the op's bounds or the free memory allow no such case.
 
     The back end declines one that is too large for the GPU.
     """
-    samples = [drawn.job for _ in range(20) if (drawn := stream.draw(LARGE)) is not None]
+    samples = [drawn.job for _ in range(20) if (drawn := generator.draw(LARGE)) is not None]
     growth = max(
         (
             sum(result.size for result in job.expectation.results)
@@ -52,7 +52,7 @@ def draw_past(stream: CallStream, limit: int) -> Drawn | None:
         ),
         default=1,
     )
-    widened = _WIDENED_BYTES if isinstance(stream.op.compare, Close) else 0
+    widened = _WIDENED_BYTES if isinstance(generator.op.compare, Close) else 0
 
     def admit(views: Sequence[Operand]) -> None:
         largest = max(views, key=lambda view: view.layout.size, default=None)
@@ -65,10 +65,10 @@ def draw_past(stream: CallStream, limit: int) -> Drawn | None:
             reject()
 
     def make(draw: engine.Draw) -> Drawn:
-        bias = replace(Bias.draw(stream.random, limit + limit // 64), dense=True)
-        return stream.maker.make(RecordedChoices(bias), draw, growth * 2 * limit, admit=admit)
+        bias = replace(Bias.draw(generator.random, limit + limit // 64), dense=True)
+        return generator.maker.make(RecordedChoices(bias), draw, growth * 2 * limit, admit=admit)
 
     for _ in range(_DRAWS):
-        if example := engine.example(make, stream.random):
+        if example := engine.example(make, generator.random):
             return example[0].with_draws(example[1])
     return None

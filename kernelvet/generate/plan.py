@@ -10,7 +10,7 @@ from hypothesis import reject
 
 from kernelvet.generate import traits
 from kernelvet.generate.drawing import MOST_ELEMENTS, Drawn
-from kernelvet.generate.stream import CallStream
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.traits import HUGE, HUGE_ON_A_GPU, LARGE, MEDIUM, SMALL, TINY
 from kernelvet.generate.variants import follow_ups
 from kernelvet.model.case import Operand
@@ -44,11 +44,11 @@ NEW_PROCESS = "calls: the first calls in a new process"
 class Plan:
     """Random calls, and early among them one of each kind that chance has not yet brought."""
 
-    def __init__(self, stream: CallStream) -> None:
-        self.stream = stream
-        self._listed = traits.listed_extents(stream.op)
-        self.promised = [*traits.declared_dtypes(stream.op), *self._listed]
-        self.promised += [stream.op.example.trait] if stream.op.example else []
+    def __init__(self, generator: CallGenerator) -> None:
+        self.generator = generator
+        self._listed = traits.listed_extents(generator.op)
+        self.promised = [*traits.declared_dtypes(generator.op), *self._listed]
+        self.promised += [generator.op.example.trait] if generator.op.example else []
         self.undrawable: dict[str, Status] = {}  # promised traits, and why no call has them
         self.is_drawn = False  # whether only random calls are left
         self.tiny_work = 0  # what a tiny call usually costs, which a heavy op needs to be allowed
@@ -60,7 +60,7 @@ class Plan:
     def __iter__(self) -> Iterator[Drawn]:
         """Ends only if the op has no more distinct calls."""
         yield from self._random(_BEFORE_RARE_KINDS)
-        for trait in (*traits.declared_dtypes(self.stream.op), *traits.LAYOUTS):
+        for trait in (*traits.declared_dtypes(self.generator.op), *traits.LAYOUTS):
             if trait not in self.reached and (drawn := self._with_trait(trait)):
                 yield self._noted(drawn, _TINY_WORK)
         yield from self._example_calls()
@@ -68,7 +68,7 @@ class Plan:
         yield from self._random(_BEFORE_HUGE_CASES)
         for budget, lopsided in ((LARGE, False), (LARGE, True), (HUGE, False), (HUGE, True)):
             yield from self._filling(budget, lopsided=lopsided)
-        if self.stream.on_gpu:
+        if self.generator.on_gpu:
             yield from self._filling(HUGE_ON_A_GPU)
         yield from self._listed_calls()
         self.is_drawn = True
@@ -82,10 +82,10 @@ class Plan:
     def openings(self) -> Iterator[list[Drawn]]:
         """Sequences for a new process each: a call that a cache might specialise on, and others."""
         special = [self._with_trait(trait) for trait in traits.LAYOUTS[1:4]]
-        special += [self.stream.draw(1), self.stream.draw(SMALL, dense=True, tidy=True)]
-        special += [self.stream.draw(TINY), self.stream.draw(SMALL)]
+        special += [self.generator.draw(1), self.generator.draw(SMALL, dense=True, tidy=True)]
+        special += [self.generator.draw(TINY), self.generator.draw(SMALL)]
         for first in filter(None, special):
-            later = follow_ups(self.stream, first, _VARIANTS_OF_A_FIRST_CALL)
+            later = follow_ups(self.generator, first, _VARIANTS_OF_A_FIRST_CALL)
             calls = [first, *(drawn.with_job(may_specialise=False) for drawn in later)]
             yield [self._noted(drawn, _PLANNED_WORK, NEW_PROCESS) for drawn in calls]
 
@@ -95,14 +95,14 @@ class Plan:
         return drawn.with_job(work_limit=usual + _WORK_AN_ELEMENT * drawn.job.call.size)
 
     def _random(self, count: int | None) -> Iterator[Drawn]:
-        stream = self.stream
+        generator = self.generator
         for _ in itertools.count() if count is None else range(count):
             if self._misses >= _GIVE_UP_AFTER:
                 return
             budget = self._size_of(number := self._number)
             self._number += 1
             drawn = self._draw(budget)
-            if drawn is None or not stream.is_new(drawn.job.call):
+            if drawn is None or not generator.is_new(drawn.job.call):
                 self._misses += 1
                 continue
             if not drawn.job.call.is_empty:  # an op may take no other
@@ -114,17 +114,17 @@ class Plan:
             )
             yield self._noted(drawn, drawn.job.work_limit)
             if number % _FOLLOWED_EVERY == 1:
-                yield from (self.rationed(each, 0) for each in follow_ups(stream, drawn, 1))
+                yield from (self.rationed(each, 0) for each in follow_ups(generator, drawn, 1))
 
     def _draw(self, budget: int) -> Drawn | None:
         """Where each new shape is compiled anew, most calls repeat an earlier call's shape."""
-        random, earlier = self.stream.random, self._shapes[budget]
+        random, earlier = self.generator.random, self._shapes[budget]
         is_costly = self.compiling_calls > _FREELY_COMPILING + _FRESH_SHARE * self._number
         if is_costly and earlier and random.random() > _FRESH_SHARE:
-            return self.stream.draw(budget, random.choice(earlier))
+            return self.generator.draw(budget, random.choice(earlier))
         # Whoever gives only an example should hear of a gross fault before a loss of precision.
-        is_early = self._number <= _WARM_UP and self.stream.op.example is not None
-        if drawn := self.stream.draw(budget, well_conditioned=is_early):
+        is_early = self._number <= _WARM_UP and self.generator.op.example is not None
+        if drawn := self.generator.draw(budget, well_conditioned=is_early):
             earlier.append({n: g for n, g in drawn.recipe.groups.items() if n in _COMPILED_IN})
         return drawn
 
@@ -134,7 +134,7 @@ class Plan:
             return TINY
         # A huge case costs as much as a thousand others, so a long search thins them out.
         if number % (10 * _HUGE_SEASON) < _HUGE_SEASON and number % _HUGE_EVERY == _HUGE_EVERY - 1:
-            return HUGE_ON_A_GPU if self.stream.on_gpu and number % 2000 > 1000 else HUGE
+            return HUGE_ON_A_GPU if self.generator.on_gpu and number % 2000 > 1000 else HUGE
         return _CYCLE[number % len(_CYCLE)]
 
     def _noted(self, drawn: Drawn, work_limit: float, *more: str) -> Drawn:
@@ -151,8 +151,8 @@ class Plan:
             if not is_wanted(inputs):
                 reject()
 
-        draws = (self.stream.draw(budget, admit=admit, **leaning) for _ in range(_TRIES))
-        return next((d for d in draws if d and self.stream.is_new(d.job.call)), None)
+        draws = (self.generator.draw(budget, admit=admit, **leaning) for _ in range(_TRIES))
+        return next((d for d in draws if d and self.generator.is_new(d.job.call)), None)
 
     def _with_trait(self, trait: str) -> Drawn | None:
         leaning = {"far": "span" in trait, "dense": False, "permuted": False, "plain_share": 0.1}
@@ -167,18 +167,18 @@ class Plan:
     def _far_calls(self) -> Iterator[Drawn]:
         """With many axes that cannot be merged, so that each of a kernel's indices goes far."""
         leaning = {"far": True, "crowded": True, "lopsided": False, "dense": False}
-        may_go_far = traits.LAYOUTS[-1] in self.reached and not self.stream.on_gpu
+        may_go_far = traits.LAYOUTS[-1] in self.reached and not self.generator.on_gpu
         for _ in range(_FAR_CALLS * may_go_far):
             if not (drawn := self._first(SMALL, _has_many_far_axes, **leaning)):
                 return
             yield self._noted(drawn, _TINY_WORK)
 
     def _example_calls(self) -> Iterator[Drawn]:
-        if example := self.stream.op.example:
+        if example := self.generator.op.example:
             drawn = [
-                at_example_shape(self.stream, {"direction": {"backward": n}}) for n in range(2)
+                at_example_shape(self.generator, {"direction": {"backward": n}}) for n in range(2)
             ]
-            for each in filter(None, drawn[: 1 + (self.stream.op.backward is not None)]):
+            for each in filter(None, drawn[: 1 + (self.generator.op.backward is not None)]):
                 yield self._noted(each, each.job.work_limit, example.trait)
             if not any(drawn):
                 is_large = example.elements > HUGE
@@ -199,7 +199,7 @@ class Plan:
             return sizes[-1] <= most
 
         # The other dims are at their least, or a long one could make the call several times larger.
-        least = {n: next(filter(None, allowed), 0) for n, allowed in self.stream.op.dims.items()}
+        least = {n: next(filter(None, allowed), 0) for n, allowed in self.generator.op.dims.items()}
         extents = tuple((least | pinned).items())
         if drawn := self._first(1, fits, pinned=extents, dense=True, far=False):
             yield self._noted(drawn, _LISTED_WORK)
@@ -208,9 +208,9 @@ class Plan:
             self.undrawable[trait] = Status.TOO_LARGE if is_too_large else Status.DECLINED
 
 
-def at_example_shape(stream: CallStream, kept: Groups) -> Drawn | None:
+def at_example_shape(generator: CallGenerator, kept: Groups) -> Drawn | None:
     """A call with the extents of the op's example, unless that is too large."""
-    example = stream.op.example
+    example = generator.op.example
     if example is None or example.elements > HUGE:
         return None
     leaning: dict[str, Any] = {
@@ -219,7 +219,7 @@ def at_example_shape(stream: CallStream, kept: Groups) -> Drawn | None:
         "permuted": False,
         "far": False,
     }
-    draws = (stream.draw(HUGE, kept, **leaning) for _ in range(_EXAMPLE_TRIES))
+    draws = (generator.draw(HUGE, kept, **leaning) for _ in range(_EXAMPLE_TRIES))
     drawn = next(filter(None, draws), None)
     return drawn and drawn.with_job(work_limit=_TINY_WORK)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kernelvet.generate.drawing import Drawn, Recipe
-from kernelvet.generate.stream import CallStream
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.traits import SMALL
 
 _ATTRIBUTES = "attributes"
@@ -17,29 +17,29 @@ def respects_of(recipe: Recipe) -> list[str]:
     return groups + [_ATTRIBUTES] * bool(recipe.draws)
 
 
-def varied(stream: CallStream, recipe: Recipe, respect: str, budget: int) -> Drawn | None:
+def varied(generator: CallGenerator, recipe: Recipe, respect: str, budget: int) -> Drawn | None:
     """With that group proposed afresh or with one of its choices moved, or with new attributes."""
-    random = stream.random
+    random = generator.random
     groups = {name: dict(group) for name, group in recipe.groups.items()}
     if respect not in groups:
-        return stream.draw(budget, groups)
+        return generator.draw(budget, groups)
     if groups[respect] and random.random() < 0.5:
         group = groups[respect]
         key = random.choice(list(group))
         group[key] = max(0, random.choice((group[key] + 1, group[key] - 1, group[key] // 2, 0)))
     else:
         del groups[respect]
-    return stream.remake(replace(recipe, groups=groups), budget)
+    return generator.remake(replace(recipe, groups=groups), budget)
 
 
-def follow_ups(stream: CallStream, first: Drawn, most: int) -> Iterator[Drawn]:
+def follow_ups(generator: CallGenerator, first: Drawn, most: int) -> Iterator[Drawn]:
     """The same call again, and then up to `most` variants of it."""
     yield first
     respects = respects_of(first.recipe)
-    stream.random.shuffle(respects)
+    generator.random.shuffle(respects)
     for respect in (respects * 3 * most)[: 3 * most]:
-        variant = varied(stream, first.recipe, respect, min(max(first.job.call.size, 16), SMALL))
-        if variant and stream.is_new(variant.job.call):
+        variant = varied(generator, first.recipe, respect, min(max(first.job.call.size, 16), SMALL))
+        if variant and generator.is_new(variant.job.call):
             yield variant
             if not (most := most - 1):
                 return

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from kernelvet.backends.base import OPTIMISED
 from kernelvet.backends.devices import custom_backends
 from kernelvet.backends.host import HostBackend
-from kernelvet.generate.stream import CallStream
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.traits import LARGE, MEDIUM, SMALL, TINY
 from kernelvet.harness.attempt import Attempt
 from kernelvet.model.dtypes import KNOWN_DTYPES, dtype_name
@@ -59,13 +59,13 @@ class _Listing(HostBackend):
 
 
 def _kernels(op: Op, thorough: bool) -> dict[str, set[Source]]:
-    stream, backend = CallStream(op, seed=0), _Listing(EMULATOR)
+    generator, backend = CallGenerator(op, seed=0), _Listing(EMULATOR)
     found: dict[str, set[Source]] = {}
     choices: set[str] = set()  # of a dtype, among those that a tensor declares
     for position in range(len(KNOWN_DTYPES)):
         for budget in _THOROUGH if thorough else _QUICK:
             kept = {choice: {"position": position} for choice in choices}
-            if drawn := stream.draw(budget, kept, partially=partial(expect_shapes, op)):
+            if drawn := generator.draw(budget, kept, partially=partial(expect_shapes, op)):
                 choices |= {name for name in drawn.recipe.groups if name.startswith("dtype ")}
                 dtype = dtype_name(drawn.job.call.views()[0].dtype)
                 backend.sources = found.setdefault(dtype, set())

@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CallStream
 from kernelvet.model.architecture import (
     LATEST,
     ArchCondition,
@@ -128,7 +128,7 @@ class Architectures:
             return False
         if failed.activity.has_empty_kernel or failed.finding.kind != Kind.CRASH:
             return failed.activity.has_empty_kernel
-        calls = (drawn.job for drawn in Plan(CallStream(runner.op, seed=0)))
+        calls = (drawn.job for drawn in Plan(CallGenerator(runner.op, seed=0)))
         jobs = itertools.islice((j for j in calls if not j.call.is_empty), _CALLS_TO_SEE_IT_WORK)
         with replace(runner, is_quiet=True).with_options(keep_going=True) as fresh:
             fresh.submit(list(jobs))

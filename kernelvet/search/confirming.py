@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from kernelvet.backends.base import DEBUG
 from kernelvet.generate.drawing import Drawn
-from kernelvet.generate.stream import CallStream
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.harness.judge import FLAKY_REPEATS
 from kernelvet.model.job import Verdict
 from kernelvet.search.crosscheck import FATAL
@@ -42,7 +42,7 @@ def ends_in_a_finding(verdicts: list[Verdict]) -> bool:
 
 def confirm(
     runner: Runner,
-    stream: CallStream,
+    generator: CallGenerator,
     drawn: Drawn,
     verdict: Verdict,
     history: History,
@@ -66,7 +66,7 @@ def confirm(
             return Confirmation(Recurrence.ALWAYS, [drawn], alone.verdict)
         if failing([drawn], _TIMES_TO_BE_SURE):
             return alone
-    elif found := failing([once, drawn]) or failing([*history.calls(stream), drawn]):
+    elif found := failing([once, drawn]) or failing([*history.calls(generator), drawn]):
         width = len(found.calls)
         while width > 1 and time.monotonic() < until:  # drop ever shorter runs of earlier calls
             width, start = (width + 1) // 2, 0
@@ -82,7 +82,7 @@ def confirm(
     if sometimes := failing([repeated]):
         return Confirmation(Recurrence.SOMETIMES, [repeated], sometimes.verdict)
     if history.has_cut_short:
-        jobs = [call.job for call in (*history.calls(stream, with_cut_short=True), drawn)]
+        jobs = [call.job for call in (*history.calls(generator, with_cut_short=True), drawn)]
         if runner.run_anew(jobs)[-1].finding:
             return Confirmation(Recurrence.AFTER_AN_UNFINISHED_CALL, [drawn], verdict)
     return Confirmation(Recurrence.NEVER, [repeated], verdict)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelvet.generate.drawing import Drawn
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.plan import at_example_shape
-from kernelvet.generate.stream import CallStream
 from kernelvet.harness.judge import FLAKY_REPEATS
 from kernelvet.model.case import Call
 from kernelvet.model.dtypes import DType, is_inexact
@@ -81,7 +81,9 @@ def remarks(runner: Runner, failure: Failure) -> Iterator[str]:
                 yield f"{name} is {view.dtype} as the reference's result is. out= can change that."
 
 
-def of_the_example(runner: Runner, stream: CallStream, calls: Sequence[Drawn]) -> Iterator[str]:
+def of_the_example(
+    runner: Runner, generator: CallGenerator, calls: Sequence[Drawn]
+) -> Iterator[str]:
     """Whether the fault of these calls shows at the shape of the op's example too."""
     if (example := runner.op.example) is None:
         return
@@ -92,7 +94,7 @@ def of_the_example(runner: Runner, stream: CallStream, calls: Sequence[Drawn]) -
     fills = enumerate(name for name in recipes[0] if name.startswith("fill "))
     ordinary = recipes[0] | {name: {"style": UNIT_STYLE, "seed": n} for n, name in fills}
     for kept in (ordinary, *recipes):
-        if verdict.status != Status.FAILED and (own := at_example_shape(stream, kept)):
+        if verdict.status != Status.FAILED and (own := at_example_shape(generator, kept)):
             verdict = runner.run_anew([own.job])[-1]
         if verdict.status != Status.PASSED:
             break

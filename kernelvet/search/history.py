@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kernelvet.generate.drawing import Drawn, Recipe
-from kernelvet.generate.stream import CallStream
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.model.job import Verdict
 
 _KEPT_AT_EACH_END = 2048  # the first calls fill caches, and the last leave counters behind
@@ -32,11 +32,11 @@ class History:
         )
         (self._first if len(self._first) < _KEPT_AT_EACH_END else self._last).append(entry)
 
-    def calls(self, stream: CallStream, with_cut_short: bool = False) -> Iterator[Drawn]:
+    def calls(self, generator: CallGenerator, with_cut_short: bool = False) -> Iterator[Drawn]:
         """One for each time that the op was called, reruns in other builds too."""
         for entry in (*self._first, *self._last):
             if (with_cut_short or not entry.was_cut_short) and (
-                made := stream.remake(entry.recipe)
+                made := generator.remake(entry.recipe)
             ):
                 yield from [made.with_job(once=True, work_limit=entry.work_limit)] * entry.runs
 

@@ -11,8 +11,8 @@ from typing import Self
 
 from kernelvet.generate.constants import launcher_constants, worth_trying
 from kernelvet.generate.drawing import Drawn
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CallStream
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import Kind
@@ -49,10 +49,10 @@ class Search:
     ) -> None:
         self.runner = runner
         self.tally = Tally()
-        self.stream = CallStream(runner.op, seed, runner.place.is_gpu)
+        self.generator = CallGenerator(runner.op, seed, runner.place.is_gpu)
         self.error: CannotCheck | None = None  # that ended it
         self.known = KnownFaults(runner.options.keep_going)
-        self._plan = Plan(self.stream)
+        self._plan = Plan(self.generator)
         self._evidence = Evidence(
             runner.op, self.tally, runner.place, is_chosen=not runner.may_emulate
         )
@@ -66,7 +66,7 @@ class Search:
         self._work = self._uncounted = self._openings = self._planned = 0
         self._too_slow = float("inf")  # elements
         self._is_exhausted = False
-        self.stream.constants = worth_trying(self._constants)
+        self.generator.constants = worth_trying(self._constants)
         self.tally.generated.update(dict.fromkeys(self._plan.promised, 0))
 
     def __enter__(self) -> Self:
@@ -181,7 +181,7 @@ class Search:
 
     def _run_in_part(self, budget: Budget) -> Iterator[Event]:
         runner = replace(self.runner, deadline=budget.deadline)
-        with PartialRuns(runner, self.stream, self.tally, self.known) as runs:
+        with PartialRuns(runner, self.generator, self.tally, self.known) as runs:
             yield from runs.events()
         self._waive_known_faults()
 
@@ -198,7 +198,7 @@ class Search:
         self.tally.cover(coverage)
         if not coverage.compared <= self._constants:
             self._constants |= coverage.compared
-            self.stream.constants = worth_trying(self._constants)
+            self.generator.constants = worth_trying(self._constants)
         for drawn, verdict in batch:
             self._evidence.add(drawn.job, verdict)
             for failed, its_verdict in self._evidence.believed(drawn, verdict):
@@ -233,7 +233,7 @@ class Search:
 
     def _triage(self, drawn: Drawn, found: Failure, history: History) -> Failure | None:
         self.pause()  # what failed may have left the process in any state
-        triage = Triage(self.stream, history, self.known.accepts, found)
+        triage = Triage(self.generator, history, self.known.accepts, found)
         failure = triage.run(self.runner, drawn)
         if triage.slow_size is not None:
             self._too_slow = min(self._too_slow, max(triage.slow_size // 2, 2))
@@ -263,10 +263,10 @@ class Search:
         for trait, status in self._plan.undrawable.items():
             tally.obstacles[f"{trait}|{status}"] = 1
         if tally.cases == tally.empty:
-            tally.uncounted |= self.stream.dropped
+            tally.uncounted |= self.generator.dropped
         notes = {
             f"Not tried: negative strides, which {op.framework} cannot express.": (
-                not self.stream.maker.may_reverse
+                not self.generator.maker.may_reverse
             ),
             "The budget ended before the plan did, so some kinds of call were not tried.": (
                 not (self._is_plan_done or self.is_over)

@@ -14,6 +14,7 @@ from typing import Self, TypeVar
 
 from kernelvet.generate.drawing import Drawn
 from kernelvet.generate.extrapolation import Dim
+from kernelvet.generate.generator import CallGenerator, call_key
 from kernelvet.generate.partial import PARTIAL_WORK
 from kernelvet.generate.partial_plan import (
     PAST_32_BITS,
@@ -23,7 +24,6 @@ from kernelvet.generate.partial_plan import (
     Planned,
     Size,
 )
-from kernelvet.generate.stream import CallStream, call_key
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.job import Job, Status, Verdict
@@ -48,12 +48,12 @@ class PartialRuns:
     """One round of them. They add to the search's tally, but not to its count of cases."""
 
     def __init__(
-        self, runner: Runner, stream: CallStream, tally: Tally, known: KnownFaults
+        self, runner: Runner, generator: CallGenerator, tally: Tally, known: KnownFaults
     ) -> None:
         self._runner = replace(runner, place=EMULATOR, is_quiet=True)
         self._patient = runner.options
         self._hasty = replace(runner.options, timeout=min(runner.options.timeout, _MOST_SECONDS))
-        self._stream, self._tally, self._known = stream, tally, known
+        self._generator, self._tally, self._known = generator, tally, known
         self._runs = 0
 
     def __enter__(self) -> Self:
@@ -63,11 +63,11 @@ class PartialRuns:
         self._runner.close()
 
     def events(self) -> Iterator[Event]:
-        plan = self._in_time(lambda: PartialPlan(self._stream))
+        plan = self._in_time(lambda: PartialPlan(self._generator))
         known, generated = self._known, self._tally.generated
         yield from self._of_size(plan, PAST_GRID_LIMITS)
         for size in PAST_32_BITS:
-            if self._stream.op.index_bits > 32 and not known.is_within_32_bits:
+            if self._generator.op.index_bits > 32 and not known.is_within_32_bits:
                 yield from self._of_size(plan, size)
         if known.is_within_32_bits or not generated[PAST_32_BITS[0].trait]:
             yield from self._of_size(plan, WITHIN_32_BITS)

@@ -17,7 +17,7 @@ _MOST_DRAWING_SECONDS = 300
 
 
 class Pipeline:
-    """Turns a stream of calls into batches of verdicts."""
+    """Turns calls into batches of verdicts."""
 
     def __init__(self, runner: Architectures | CrossCheck, calls: Iterator[Drawn]) -> None:
         self._runner = runner

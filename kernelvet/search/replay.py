@@ -12,9 +12,9 @@ from hypothesis.errors import UnsatisfiedAssumption
 from kernelvet.backends.devices import gpu_count
 from kernelvet.generate.constraints import violations
 from kernelvet.generate.drawing import job_for
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.partial import partial_job
 from kernelvet.generate.partial_plan import tiny_call
-from kernelvet.generate.stream import CallStream
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.architecture import SM_80, architecture_named
@@ -102,7 +102,7 @@ def stored_target(stored: Reproducer, file: Path) -> Target:
 
 
 def _returns_a_tuple(op: Op) -> bool:
-    tiny = tiny_call(CallStream(op, seed=0))
+    tiny = tiny_call(CallGenerator(op, seed=0))
     return bool(tiny and tiny.job.expectation.is_tuple)
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from kernelvet.generate.drawing import Drawn
-from kernelvet.generate.stream import CallStream, call_key
+from kernelvet.generate.generator import CallGenerator, call_key
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.job import Job, Verdict
 from kernelvet.strategies import engine
@@ -21,7 +21,7 @@ class Shrinker:
 
     def __init__(
         self,
-        stream: CallStream,
+        generator: CallGenerator,
         failure_of: Callable[[Sequence[Job]], Verdict | None],
         calls: list[Drawn],
         verdict: Verdict,
@@ -29,7 +29,7 @@ class Shrinker:
     ) -> None:
         self.calls, self.verdict = calls, verdict
         self.runs = 0
-        self._stream = stream
+        self._generator = generator
         self._failure_of = failure_of
         self._draws = tuple(draw for drawn in calls for draw in drawn.recipe.draws)
         self._failures: dict[object, Verdict | None] = {_key(calls): verdict}
@@ -68,7 +68,7 @@ class Shrinker:
             for (position, name, key, _), number in zip(choices, numbers, strict=True):
                 if number:
                     groups[position].setdefault(name, {})[key] = number
-            make = self._stream.maker.make
+            make = self._generator.maker.make
             return [
                 make(RecordedChoices(None, own), draw, max(start.job.call.size, 1))
                 for start, own in zip(starts, groups, strict=True)
@@ -103,7 +103,7 @@ class Shrinker:
                 if attempt % 4 < 2:
                     drawn = self._neighbour(best)
                 else:
-                    drawn = self._stream.draw(budget, kept if attempt % 2 else None)
+                    drawn = self._generator.draw(budget, kept if attempt % 2 else None)
                 if (
                     drawn
                     and _elements(drawn) < _elements(best)
@@ -117,7 +117,7 @@ class Shrinker:
 
     def _neighbour(self, best: Drawn) -> Drawn | None:
         """The best call with one extent cut, and with other values, which may show the fault."""
-        random = self._stream.random
+        random = self._generator.random
         groups = {name: dict(group) for name, group in best.recipe.groups.items()}
         sizes = [(g, key) for n, g in groups.items() if n.startswith(_SIZES) for key in g if g[key]]
         if not sizes:
@@ -134,7 +134,7 @@ class Shrinker:
                     del groups[name]
         size = best.job.call.size
         choices = RecordedChoices(Bias.draw(random, size), groups)
-        make = self._stream.maker.make
+        make = self._generator.maker.make
         drawn = engine.replay(lambda draw: make(choices, draw, size), self._draws)
         return drawn and drawn.with_draws(self._draws)
 

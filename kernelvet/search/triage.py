@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from kernelvet.generate.drawing import Drawn
-from kernelvet.generate.stream import CallStream
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.finding import Kind
 from kernelvet.model.job import Job, Verdict
@@ -27,7 +27,7 @@ _SIMPLER_WORK = 4  # a simpler case that needs many times the first's is not wor
 class Triage:
     """Of one failure. `accepts` says whether a simpler failure may take its place."""
 
-    stream: CallStream
+    generator: CallGenerator
     history: History
     accepts: Callable[[Failure], bool]
     failure: Failure
@@ -68,7 +68,7 @@ class Triage:
         timeout = _HANG_SECONDS_WHILE_SHRINKING if timed_out else runner.options.timeout
         with runner, runner.with_options(timeout=min(timeout, runner.options.timeout)) as hasty:
             confirmed = confirm(
-                hasty, self.stream, drawn, self.failure.verdict, self.history, until
+                hasty, self.generator, drawn, self.failure.verdict, self.history, until
             )
             recurrence = confirmed.recurrence
             if recurrence == Recurrence.AFTER_AN_UNFINISHED_CALL:
@@ -88,7 +88,7 @@ class Triage:
                 if not self._replays(runner):
                     self._noted(explain.recurrence(Recurrence.NEVER, 1))
             self._explain(hasty, found, recurrence, is_isolated, until)
-            self._noted(*explain.of_the_example(runner, self.stream, [drawn, simplest]))
+            self._noted(*explain.of_the_example(runner, self.generator, [drawn, simplest]))
         return self.failure
 
     def _take(self, jobs: Sequence[Job], verdict: Verdict, confirmed: Confirmation) -> None:
@@ -107,7 +107,7 @@ class Triage:
             simpler = replace(self.failure, jobs=jobs, verdict=verdicts[-1])
             return simpler.verdict if self.accepts(simpler) else None
 
-        shrinker = Shrinker(self.stream, failure_of, confirmed.calls, confirmed.verdict, until)
+        shrinker = Shrinker(self.generator, failure_of, confirmed.calls, confirmed.verdict, until)
         shrinker.shrink()
         self._take([call.job for call in shrinker.calls], shrinker.verdict, confirmed)
         self.failure = replace(self.failure, shrink_runs=self.failure.shrink_runs + shrinker.runs)

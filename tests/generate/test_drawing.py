@@ -3,15 +3,15 @@ import itertools
 import pytest
 
 import kernelvet as kv
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import LARGE
 from tests.generate import declared_ops
 
 
 def drawn_cases(op, count=140):
-    stream = CallStream(op, seed=0)
-    return [drawn.job.call for drawn in itertools.islice(Plan(stream), count)]
+    generator = CallGenerator(op, seed=0)
+    return [drawn.job.call for drawn in itertools.islice(Plan(generator), count)]
 
 
 def test_a_function_may_bring_names_of_its_own_and_they_share_the_budget():

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import strategies as st
 
 import kernelvet as kv
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.partial_plan import PAST_32_BITS, PartialPlan
-from kernelvet.generate.stream import CallStream
 from kernelvet.strategies import shapes
 
 MATRIX = {"x": kv.tensors("rows cols")}
@@ -12,7 +12,9 @@ MATRIX = {"x": kv.tensors("rows cols")}
 
 def calls_past_31_bits(reference, inputs=MATRIX, **options):
     op = kv.op(reference=reference, inputs=inputs, **options)(lambda x, out, **_: None)
-    drawn = (planned.drawn() for planned in PartialPlan(CallStream(op, 0)).of_size(PAST_32_BITS[0]))
+    drawn = (
+        planned.drawn() for planned in PartialPlan(CallGenerator(op, 0)).of_size(PAST_32_BITS[0])
+    )
     return [each.job.call for each in drawn if each]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import kernelvet as kv
 from kernelvet.generate import past_32_bits
-from kernelvet.generate.stream import CallStream
+from kernelvet.generate.generator import CallGenerator
 
 LIMIT = 2**22
 
@@ -12,7 +12,7 @@ LIMIT = 2**22
 def huge(dtypes=("uint8",), seed=0, **options):
     inputs = {"x": kv.tensors("rows cols", dtypes)}
     op = kv.op(reference=lambda x: x, inputs=inputs, compare="bits", **options)(lambda x, out: None)
-    return past_32_bits.draw_past(CallStream(op, seed), LIMIT)
+    return past_32_bits.draw_past(CallGenerator(op, seed), LIMIT)
 
 
 def test_it_is_just_past_the_limit():

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import kernelvet as kv
 from kernelvet.generate import traits
+from kernelvet.generate.generator import CallGenerator, call_key
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CallStream, call_key
 from kernelvet.reports.summary import describe_result
 
 
@@ -18,7 +18,7 @@ def copying(inputs, function=lambda x: x.copy(), **options):
 
 
 def planned(op, seed):
-    plan = Plan(CallStream(op, seed))
+    plan = Plan(CallGenerator(op, seed))
     return list(itertools.takewhile(lambda _: not plan.is_drawn, plan))
 
 
@@ -88,7 +88,7 @@ def test_a_check_that_compared_nothing_or_cannot_fail_is_no_pass(options, compla
 @pytest.mark.parametrize(("compiles", "least", "most"), [(False, 150, 300), (True, 50, 110)])
 def test_shapes_are_repeated_only_if_each_is_compiled_anew(compiles, least, most):
     plan = Plan(
-        CallStream(
+        CallGenerator(
             copying(kv.tensors("a b c", "uint8"), dims={"a": (1, 9), "b": (1, 9), "c": (1, 99)}), 0
         )
     )

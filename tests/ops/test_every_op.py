@@ -6,8 +6,8 @@ import pytest
 
 import kernelvet as kv
 from kernelvet import ops
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CallStream
 from kernelvet.isolation.targets import built_in_ops
 from kernelvet.model.dtypes import dtype_name
 
@@ -52,7 +52,7 @@ def test_passes_20000_cases(name, place, worker, tmp_path):
 @every_op
 @pytest.mark.long
 def test_is_drawn_in_all_its_dtypes(name):
-    stream = CallStream(getattr(ops, name), seed=0)
-    seen = {dtype_name(d.job.call.outputs[0].dtype) for d in itertools.islice(Plan(stream), 200)}
+    generator = CallGenerator(getattr(ops, name), seed=0)
+    seen = {dtype_name(d.job.call.outputs[0].dtype) for d in itertools.islice(Plan(generator), 200)}
     adds_up = name in ("nearest_interp_grad", "row_conv", "row_conv_grad", "sequence_expand_grad")
     assert seen >= set(kv.FLOAT_DTYPES if adds_up else kv.ALL_DTYPES)

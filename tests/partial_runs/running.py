@@ -1,6 +1,6 @@
 """A search's partial runs alone, without the hundreds of cases that come before them."""
 
-from kernelvet.generate.stream import CallStream
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.isolation.targets import target_of
 from kernelvet.model.job import RunOptions
 from kernelvet.model.tally import Tally
@@ -15,7 +15,7 @@ PAST_32_BITS = ("size: over 2^31 elements", "size: over 2^32 elements")
 def run_in_part(op, worker):
     """The first failure, shrunk, or None; and the tally."""
     runner, tally = Runner.on("emulator", worker, target_of(op), op, RunOptions()), Tally()
-    with PartialRuns(runner, CallStream(op, 0), tally, KnownFaults(False)) as runs:
+    with PartialRuns(runner, CallGenerator(op, 0), tally, KnownFaults(False)) as runs:
         return next((e.failure for e in runs.events() if isinstance(e, Triaged)), None), tally
 
 

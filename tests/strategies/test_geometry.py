@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import kernelvet as kv
 from kernelvet import ops
 from kernelvet.generate.drawing import CallMaker
+from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.plan import Plan
-from kernelvet.generate.stream import CallStream
 from kernelvet.generate.traits import layout_traits
 from kernelvet.model.layout import PROMISES, dense_strides
 from kernelvet.strategies import engine, extents, layouts, shapes, strided_arrays
@@ -25,8 +25,8 @@ TRAITS = {
 
 
 def cases(op, count):
-    stream = CallStream(op, seed=0)
-    return [drawn.job.call for drawn in itertools.islice(Plan(stream), count)]
+    generator = CallGenerator(op, seed=0)
+    return [drawn.job.call for drawn in itertools.islice(Plan(generator), count)]
 
 
 def declared(inputs, reference=lambda x: x, **options):

@@ -22,7 +22,7 @@ _MOST_REMEMBERED = 2**15
 _SEEDS = st.binary(min_size=8, max_size=8)
 
 
-class CallStream:
+class CallGenerator:
     """All of one search's randomness, and its memory of the calls that it has made."""
 
     def __init__(self, op: Op, seed: int, on_gpu: bool = False) -> None:
