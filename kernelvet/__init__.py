@@ -31,9 +31,9 @@ if TYPE_CHECKING:
     from kernelvet.model.tensor import Tensor as Tensor
     from kernelvet.model.tensor import overlap as overlap
     from kernelvet.model.tolerance import close as close
-    from kernelvet.oracle.comparisons import argsort as argsort
-    from kernelvet.oracle.comparisons import quantised as quantised
-    from kernelvet.oracle.comparisons import top_k as top_k
+    from kernelvet.oracle.ambiguous_results import argsort as argsort
+    from kernelvet.oracle.ambiguous_results import quantised as quantised
+    from kernelvet.oracle.ambiguous_results import top_k as top_k
     from kernelvet.search.check import check as check
     from kernelvet.search.replay import replay as replay
 else:
@@ -57,7 +57,7 @@ else:
         "model.spec": "TensorSpec tensors",
         "model.tensor": "Tensor overlap",
         "model.tolerance": "close",
-        "oracle.comparisons": "argsort quantised top_k",
+        "oracle.ambiguous_results": "argsort quantised top_k",
         "search.check": "check",
         "search.replay": "replay",
     }

@@ -29,7 +29,7 @@ from kernelvet.model.op import Op
 # The parts of kernelvet that stand on their own.
 _COPYABLE = (
     *("references", "ops", "export.runtime", "export.cuda_runtime", "inference.nesting"),
-    *("oracle.comparisons", "oracle.rounding"),
+    *("oracle.ambiguous_results", "oracle.rounding"),
     *("model.dtypes", "model.fill", "model.layout", "model.place", "model.tensor"),
 )
 _MOST_PACKED_BYTES = 1 << 23
