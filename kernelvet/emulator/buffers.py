@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from kernelvet.emulator import abi
 from kernelvet.emulator.abi import Constant, Event
+from kernelvet.emulator.address_names import DeclaredTensor
 from kernelvet.emulator.errors import LimitReached
 from kernelvet.emulator.findings import LIMITS, explain_host_access
 from kernelvet.emulator.native import runtime
-from kernelvet.emulator.places import DeclaredTensor
 from kernelvet.emulator.variables import Checkpoints, Variable, Variables, variable_near
 from kernelvet.model.finding import KernelFault
 

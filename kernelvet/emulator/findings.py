@@ -4,8 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from kernelvet.emulator.abi import Actor, Constant, Event, region_start
+from kernelvet.emulator.address_names import (
+    Tensors,
+    name_address,
+    name_global_address,
+    shared_start,
+)
 from kernelvet.emulator.manifest import LaunchRecord
-from kernelvet.emulator.places import Tensors, name_address, name_global_address, shared_start
 from kernelvet.model.finding import Finding, Kind
 
 LIMITS = {
