@@ -120,7 +120,7 @@ class Framework(ABC):
 
 
 @contextmanager
-def our_own(doing: str) -> Iterator[None]:
+def internal_step(doing: str) -> Iterator[None]:
     """Around a step of kernelvet's, whose error must not pass for a finding against the op."""
     try:
         yield

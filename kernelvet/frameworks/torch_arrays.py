@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
-from kernelvet.frameworks.base import PHASE_MASK, ArrayLibrary, Framework, host_bytes, our_own
+from kernelvet.frameworks.base import PHASE_MASK, ArrayLibrary, Framework, host_bytes, internal_step
 from kernelvet.model.dtypes import (
     KNOWN_DTYPES,
     Array,
@@ -44,7 +44,7 @@ class _PoisonEmpty(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         result = func(*args, **(kwargs or {}))
         is_new = func in _ALLOCATORS and "out" not in (kwargs or {})
         if is_new and type(result) is torch.Tensor and result.layout == torch.strided:
-            with our_own("poison a new tensor"):
+            with internal_step("poison a new tensor"):
                 result.untyped_storage().fill_(self._poison)
         return result
 

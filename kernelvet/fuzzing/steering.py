@@ -7,7 +7,7 @@ from kernelvet.generate.drawing import POISONS, Drawn, Recipe
 from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.plan import Plan
 from kernelvet.generate.traits import LARGE, MEDIUM, SMALL, TINY
-from kernelvet.generate.variants import respects_of, varied
+from kernelvet.generate.variants import aspects_of, varied
 from kernelvet.model.case import Operand
 from kernelvet.strategies.choices import RecordedChoices
 
@@ -22,14 +22,14 @@ def steered_calls(plan: Plan, corpus: list[Recipe]) -> Iterator[Drawn]:
     generator, random = plan.generator, plan.generator.random
     for recipe in list(corpus):
         if (drawn := generator.remake(recipe)) and generator.is_new(drawn.job.call):
-            yield plan.rationed(drawn, 0)
+            yield plan.with_work_limit(drawn, 0)
     for number, fresh in enumerate(plan):
         batch = [fresh]
         if corpus and random.random() < _MUTATION_SHARE:
             recipe, budget = random.choice(corpus), random.choice((TINY, SMALL, SMALL, MEDIUM))
-            mutant = varied(generator, recipe, random.choice(respects_of(recipe) or [""]), budget)
+            mutant = varied(generator, recipe, random.choice(aspects_of(recipe) or [""]), budget)
             if mutant and generator.is_new(mutant.job.call):
-                batch.append(plan.rationed(mutant, number))
+                batch.append(plan.with_work_limit(mutant, number))
         for drawn in batch:
             yield drawn
             yield from _other_layouts(generator, drawn)
@@ -50,7 +50,7 @@ def _other_layouts(generator: CallGenerator, drawn: Drawn) -> Iterator[Drawn]:
     }
     for turn in range(next((count for most, count in _MORE_LAYOUTS if size <= most), 0)):
         bias = generator.bias(generator.random, size)
-        # A far-flung case costs several ordinary ones.
+        # A case with huge strides costs several ordinary ones.
         choices = RecordedChoices(replace(bias, far=False) if turn and bias.far else bias)
 
         def moved(view: Operand, choices: RecordedChoices = choices) -> Operand:

@@ -9,22 +9,22 @@ from kernelvet.model.spec import ELLIPSIS, TensorSpec
 from kernelvet.strategies.layout import LayoutSpace
 
 
-def violations(op: Op, case: Call) -> Iterator[str]:
+def violations(op: Op, call: Call) -> Iterator[str]:
     """Only those in plain sight: what a strategy or a function can yield is not known."""
-    if not case.fits_index(op.index_bits):
+    if not call.fits_index(op.index_bits):
         yield f"it needs more than index_bits={op.index_bits}"
     specs = op.inputs if isinstance(op.inputs, Mapping) else {}
-    for name, view in case.tensors.items():
+    for name, view in call.tensors.items():
         if isinstance(spec := specs.get(name), TensorSpec):
             yield from _of_tensor(op, name, view, spec)
             if op.may_destroy(name) and view.layout.overlaps_itself():
                 yield f"{name} overlaps itself, and is among the op's clobbers"
             yield from disallowed_values(name, view, spec)
-    if case.is_backward or not op.takes_out:
+    if call.is_backward or not op.takes_out:
         return
-    shareable = {case.tensors[n].buffer for n in {*op.may_overlap, *op.in_place} & {*case.tensors}}
-    private = {view.buffer for view in case.tensors.values()} - shareable
-    for position, (name, view) in enumerate(case.named_outputs().items()):
+    shareable = {call.tensors[n].buffer for n in {*op.may_overlap, *op.in_place} & {*call.tensors}}
+    private = {view.buffer for view in call.tensors.values()} - shareable
+    for position, (name, view) in enumerate(call.named_outputs().items()):
         yield from _of_tensor(op, name, view, op.out[position % len(op.out)])
         if view.buffer in private:
             yield f"{name} shares memory with an input"

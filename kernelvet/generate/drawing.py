@@ -116,19 +116,19 @@ class CallMaker:
         if any(result.size > max(most_elements, 4 * largest) for result in expectation.results):
             raise OverBudget
         if goes_backward(builder, inputs, expectation):
-            case = backward_call(builder, specs, inputs, expectation)
-            expectation = Expectation({}) if partially else expect_gradients(op, case)
+            call = backward_call(builder, specs, inputs, expectation)
+            expectation = Expectation({}) if partially else expect_gradients(op, call)
         else:
             outputs = _outputs(builder, inputs, expectation, extents)
-            case = Call(*alias_output(builder, inputs, outputs), 0)
+            call = Call(*alias_output(builder, inputs, outputs), 0)
         poison = choices.group("poison", lambda bias: {"byte": bias.random.choice((0, 0, 1, 2))})
-        case = replace(case, poison=POISONS[poison["byte"] % len(POISONS)])
+        call = replace(call, poison=POISONS[poison["byte"] % len(POISONS)])
         if op.framework == "torch":
             tuner = choices.group("autotuner", _propose_config)
-            case = replace(case, config=tuner["config"], trial_runs=bool(tuner["trial runs"]))
-        if not case.fits_index(self.index_bits) or max(case.buffers, default=0) > MAX_BUFFER_BYTES:
+            call = replace(call, config=tuner["config"], trial_runs=bool(tuner["trial runs"]))
+        if not call.fits_index(self.index_bits) or max(call.buffers, default=0) > MAX_BUFFER_BYTES:
             reject()
-        job = partial_job(case, expectation.is_tuple) if partially else job_for(case, expectation)
+        job = partial_job(call, expectation.is_tuple) if partially else job_for(call, expectation)
         return Drawn(job, Recipe(choices.used), builder.slots, extents.named)
 
     def _specs(self, choices: Choices, draw: Draw) -> tuple[Mapping[str, Any], Extents]:
@@ -231,12 +231,12 @@ def _outputs(
     return tuple(views)
 
 
-def job_for(case: Call, expectation: Expectation) -> Job:
+def job_for(call: Call, expectation: Expectation) -> Job:
     """Adds what the outputs hold beforehand, which the reference never sees."""
-    before = {n: view.values() for n, view in case.named_outputs().items() if view.fill is not None}
+    before = {n: view.values() for n, view in call.named_outputs().items() if view.fill is not None}
     if before:
         expectation = replace(expectation, values={**expectation.values, **before})
-    return Job(case, expectation)
+    return Job(call, expectation)
 
 
 def _is_function(spec: Any) -> bool:

@@ -58,16 +58,16 @@ class CallGenerator:
         kept: Groups | None = None,
         admit: Callable[[Sequence[Operand]], None] | None = None,
         partially: Callable[[Mapping[str, Any]], Expectation] | None = None,
-        **leaning: Any,
+        **overrides: Any,
     ) -> Drawn | None:
         """A call of about `budget` elements, with the `kept` groups of choices as they are.
 
-        `admit` and `partially` are as for `CallMaker.make`, and `leaning` overrides its bias.
+        `admit` and `partially` are as for `CallMaker.make`. `overrides` sets fields of its bias.
         """
 
         def make(draw: engine.Draw) -> Drawn:
             bias = self.bias(Random(draw(_SEEDS)), budget)
-            choices = RecordedChoices(replace(bias, **leaning) if leaning else bias, kept)
+            choices = RecordedChoices(replace(bias, **overrides) if overrides else bias, kept)
             try:
                 most_elements = max(min(4 * budget, budget + HUGE), LARGE)
                 return self.maker.make(choices, draw, most_elements, admit, partially)

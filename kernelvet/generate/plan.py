@@ -79,7 +79,7 @@ class Plan:
                 yield from self._filling(HUGE, lopsided=True)
         yield from self._random(None)
 
-    def openings(self) -> Iterator[list[Drawn]]:
+    def first_call_sequences(self) -> Iterator[list[Drawn]]:
         """Sequences for a new process each: a call that a cache might specialise on, and others."""
         special = [self._with_trait(trait) for trait in traits.LAYOUTS[1:4]]
         special += [self.generator.draw(1), self.generator.draw(SMALL, dense=True, tidy=True)]
@@ -89,7 +89,7 @@ class Plan:
             calls = [first, *(drawn.with_job(may_specialise=False) for drawn in later)]
             yield [self._noted(drawn, _PLANNED_WORK, NEW_PROCESS) for drawn in calls]
 
-    def rationed(self, drawn: Drawn, number: int) -> Drawn:
+    def with_work_limit(self, drawn: Drawn, number: int) -> Drawn:
         usual = max(_USUAL_WORK, 8 * self.tiny_work)
         usual *= _RARELY_MORE if number % _RARELY_EVERY == 0 else 1
         return drawn.with_job(work_limit=usual + _WORK_AN_ELEMENT * drawn.job.call.size)
@@ -110,11 +110,13 @@ class Plan:
             drawn = (
                 drawn.with_job(work_limit=_TINY_WORK)
                 if budget == TINY
-                else self.rationed(drawn, number)
+                else self.with_work_limit(drawn, number)
             )
             yield self._noted(drawn, drawn.job.work_limit)
             if number % _FOLLOWED_EVERY == 1:
-                yield from (self.rationed(each, 0) for each in follow_ups(generator, drawn, 1))
+                yield from (
+                    self.with_work_limit(each, 0) for each in follow_ups(generator, drawn, 1)
+                )
 
     def _draw(self, budget: int) -> Drawn | None:
         """Where each new shape is compiled anew, most calls repeat an earlier call's shape."""
@@ -145,31 +147,31 @@ class Plan:
         return replace(drawn.with_job(work_limit=work_limit), traits=frozenset((*found, *more)))
 
     def _first(
-        self, budget: int, is_wanted: Callable[[Sequence[Operand]], bool], **leaning: Any
+        self, budget: int, is_wanted: Callable[[Sequence[Operand]], bool], **overrides: Any
     ) -> Drawn | None:
         def admit(inputs: Sequence[Operand]) -> None:
             if not is_wanted(inputs):
                 reject()
 
-        draws = (self.generator.draw(budget, admit=admit, **leaning) for _ in range(_TRIES))
+        draws = (self.generator.draw(budget, admit=admit, **overrides) for _ in range(_TRIES))
         return next((d for d in draws if d and self.generator.is_new(d.job.call)), None)
 
     def _with_trait(self, trait: str) -> Drawn | None:
-        leaning = {"far": "span" in trait, "dense": False, "permuted": False, "plain_share": 0.1}
-        return self._first(TINY, lambda inputs: trait in traits.operand_traits(inputs), **leaning)
+        overrides = {"far": "span" in trait, "dense": False, "permuted": False, "plain_share": 0.1}
+        return self._first(TINY, lambda inputs: trait in traits.operand_traits(inputs), **overrides)
 
-    def _filling(self, budget: int, **leaning: Any) -> Iterator[Drawn]:
+    def _filling(self, budget: int, **overrides: Any) -> Iterator[Drawn]:
         """A call that uses most of its budget, if the op's bounds allow one."""
-        drawn = self._first(budget, lambda inputs: _largest(inputs) > budget // 2, **leaning)
+        drawn = self._first(budget, lambda inputs: _largest(inputs) > budget // 2, **overrides)
         if drawn:
             yield self._noted(drawn, _PLANNED_WORK + _WORK_AN_ELEMENT * budget)
 
     def _far_calls(self) -> Iterator[Drawn]:
         """With many axes that cannot be merged, so that each of a kernel's indices goes far."""
-        leaning = {"far": True, "crowded": True, "lopsided": False, "dense": False}
+        overrides = {"far": True, "crowded": True, "lopsided": False, "dense": False}
         may_go_far = traits.LAYOUTS[-1] in self.reached and not self.generator.on_gpu
         for _ in range(_FAR_CALLS * may_go_far):
-            if not (drawn := self._first(SMALL, _has_many_far_axes, **leaning)):
+            if not (drawn := self._first(SMALL, _has_many_far_axes, **overrides)):
                 return
             yield self._noted(drawn, _TINY_WORK)
 
@@ -213,13 +215,13 @@ def at_example_shape(generator: CallGenerator, kept: Groups) -> Drawn | None:
     example = generator.op.example
     if example is None or example.elements > HUGE:
         return None
-    leaning: dict[str, Any] = {
+    overrides: dict[str, Any] = {
         "pinned": tuple(example.extents.items()),
         "dense": True,
         "permuted": False,
         "far": False,
     }
-    draws = (generator.draw(HUGE, kept, **leaning) for _ in range(_EXAMPLE_TRIES))
+    draws = (generator.draw(HUGE, kept, **overrides) for _ in range(_EXAMPLE_TRIES))
     drawn = next(filter(None, draws), None)
     return drawn and drawn.with_job(work_limit=_TINY_WORK)
 

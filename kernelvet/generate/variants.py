@@ -1,4 +1,4 @@
-"""Calls that differ from an earlier one in one respect, as a cache keyed on too little needs."""
+"""Calls that differ from an earlier one in one aspect, as a cache keyed on too little needs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,37 +8,37 @@ from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.traits import SMALL
 
 _ATTRIBUTES = "attributes"
-_RESPECTS = ("layout", "fill", "dtype", "extents", "drawn")  # prefixes of groups of choices
+_ASPECTS = ("layout", "fill", "dtype", "extents", "drawn")  # prefixes of groups of choices
 
 
-def respects_of(recipe: Recipe) -> list[str]:
+def aspects_of(recipe: Recipe) -> list[str]:
     """Each operand's layout and values, a dtype, the extents, and the op's own attributes."""
-    groups = [name for name in recipe.groups if name.startswith(_RESPECTS)]
+    groups = [name for name in recipe.groups if name.startswith(_ASPECTS)]
     return groups + [_ATTRIBUTES] * bool(recipe.draws)
 
 
-def varied(generator: CallGenerator, recipe: Recipe, respect: str, budget: int) -> Drawn | None:
+def varied(generator: CallGenerator, recipe: Recipe, aspect: str, budget: int) -> Drawn | None:
     """With that group proposed afresh or with one of its choices moved, or with new attributes."""
     random = generator.random
     groups = {name: dict(group) for name, group in recipe.groups.items()}
-    if respect not in groups:
+    if aspect not in groups:
         return generator.draw(budget, groups)
-    if groups[respect] and random.random() < 0.5:
-        group = groups[respect]
+    if groups[aspect] and random.random() < 0.5:
+        group = groups[aspect]
         key = random.choice(list(group))
         group[key] = max(0, random.choice((group[key] + 1, group[key] - 1, group[key] // 2, 0)))
     else:
-        del groups[respect]
+        del groups[aspect]
     return generator.remake(replace(recipe, groups=groups), budget)
 
 
 def follow_ups(generator: CallGenerator, first: Drawn, most: int) -> Iterator[Drawn]:
     """The same call again, and then up to `most` variants of it."""
     yield first
-    respects = respects_of(first.recipe)
-    generator.random.shuffle(respects)
-    for respect in (respects * 3 * most)[: 3 * most]:
-        variant = varied(generator, first.recipe, respect, min(max(first.job.call.size, 16), SMALL))
+    aspects = aspects_of(first.recipe)
+    generator.random.shuffle(aspects)
+    for aspect in (aspects * 3 * most)[: 3 * most]:
+        variant = varied(generator, first.recipe, aspect, min(max(first.job.call.size, 16), SMALL))
         if variant and generator.is_new(variant.job.call):
             yield variant
             if not (most := most - 1):

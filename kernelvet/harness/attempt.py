@@ -10,7 +10,7 @@ from hypothesis.errors import UnsatisfiedAssumption
 
 from kernelvet.backends import memory_limit
 from kernelvet.backends.base import Backend
-from kernelvet.frameworks.base import our_own
+from kernelvet.frameworks.base import internal_step
 from kernelvet.harness.invoke import prepare
 from kernelvet.harness.refusals import is_refusal
 from kernelvet.harness.tracebacks import exception_finding, rejection_reason
@@ -114,7 +114,7 @@ class Attempt:
     def _may_run_out(self, workspace: GuardedWorkspace) -> bool:
         """On a tiny call, only a wrong size exhausts the host. Others may have filled a GPU."""
         call = self.job.call
-        return call.size > _TINY_ELEMENTS or call.is_far_flung or workspace.backend.place.is_gpu
+        return call.size > _TINY_ELEMENTS or call.has_huge_strides or workspace.backend.place.is_gpu
 
     def collect(self) -> None:
         """Takes the results, and frees the memory."""
@@ -125,7 +125,7 @@ class Attempt:
         elif not self.fault and self.status in (Status.PASSED, Status.REFUSED):
             self.got, self.fault = workspace.collect()
             if self.status == Status.PASSED and workspace.framework:
-                with our_own("read the op's result"):
+                with internal_step("read the op's result"):
                     self.got += tuple(map(workspace.framework.to_numpy, self._returned_results()))
         workspace.release()
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from kernelvet.frameworks.base import Framework, our_own
+from kernelvet.frameworks.base import Framework, internal_step
 from kernelvet.harness import triton
 from kernelvet.harness.workspace import GuardedWorkspace
 from kernelvet.model.case import INCOMING, RESULT, Operand, numbered
@@ -27,7 +27,9 @@ def prepare(op: Op, job: Job, workspace: GuardedWorkspace) -> Callable[[], Any]:
         raise CannotCheck(f"{op.framework} has no arrays on {backend.place}")
 
     def operand(name: str) -> Any:
-        with our_own(f"give {op.framework} the {workspace.tensors[name].dtype} tensor {name}"):
+        with internal_step(
+            f"give {op.framework} the {workspace.tensors[name].dtype} tensor {name}"
+        ):
             return workspace.operand(name)
 
     if op.backward == AUTOGRAD and job.call.is_backward:
@@ -37,7 +39,7 @@ def prepare(op: Op, job: Job, workspace: GuardedWorkspace) -> Callable[[], Any]:
 
     def call_in_library() -> Any:
         with ExitStack() as stack:
-            with our_own(f"set {op.framework} up"):
+            with internal_step(f"set {op.framework} up"):
                 poison = 0 if job.call.partial else job.call.output_poison
                 stack.enter_context(framework.running(backend.place, backend.stream, poison))
                 stack.enter_context(triton.supporting(op, job, workspace))
@@ -62,17 +64,17 @@ def bind(op: Op, job: Job, operand: Callable[[str], Any]) -> partial[Any]:
 
 def arguments_of(op: Op, job: Job, operand: Callable[[str], Any]) -> dict[str, Any]:
     """By parameter name. `operand` turns a tensor's name into what the op is handed for it."""
-    case = job.call
+    call = job.call
     arguments = {
         name: operand(name) if isinstance(value, Operand) else own_copy(value)
-        for name, value in case.inputs.items()
+        for name, value in call.inputs.items()
     }
-    for stem, operands in ((INCOMING, case.grad_outputs), (RESULT, case.forward_outputs)):
+    for stem, operands in ((INCOMING, call.grad_outputs), (RESULT, call.forward_outputs)):
         given = tuple(operand(numbered(stem, n, len(operands))) for n in range(len(operands)))
         if given:
             arguments[stem] = given if len(given) > 1 else given[0]
-    if case.outputs and (op.takes_out or case.is_backward):
-        outputs = tuple(map(operand, case.named_outputs()))
+    if call.outputs and (op.takes_out or call.is_backward):
+        outputs = tuple(map(operand, call.named_outputs()))
         arguments["out"] = outputs if job.expectation.is_tuple or len(outputs) > 1 else outputs[0]
     return arguments
 
@@ -83,7 +85,7 @@ def _through_autograd(
     arguments = arguments_of(op, job, operand)
     incoming = _listed(arguments.pop(INCOMING))
     leaves = [arguments[name] for name in differentiated(op, job.call.inputs)]
-    with our_own(f"have {op.framework} follow the inputs"):
+    with internal_step(f"have {op.framework} follow the inputs"):
         for leaf in leaves:
             framework.watch(leaf)
     return lambda: framework.gradients(_listed(op.function(**arguments)), incoming, leaves)

@@ -161,7 +161,7 @@ class Judge:
                 is_due = is_due and activity.launches > 0
             else:
                 is_due = (bool(self._op.framework) or activity.passes_stream) and small
-            return is_due and not (job.call.is_empty or job.call.is_far_flung)
+            return is_due and not (job.call.is_empty or job.call.has_huge_strides)
         small &= activity.threads <= DEBUG_THREADS and not job.skips_debug_build
         return activity.has_debug_build and (small or job.thorough)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelvet.backends.base import Backend
 from kernelvet.compiler.arch_conditions import conditions_of, is_empty
-from kernelvet.frameworks.base import our_own
+from kernelvet.frameworks.base import internal_step
 from kernelvet.harness.guarded import GUARD, GuardedBuffer
 from kernelvet.harness.stand_in import framework_on
 from kernelvet.library import current
@@ -92,7 +92,7 @@ class GuardedWorkspace:
         assert self.framework is not None
         if (address := self.framework.device_address(array)) is not None:
             return address
-        with our_own(f"pass a {type(array).__name__} to a kernel"):
+        with internal_step(f"pass a {type(array).__name__} to a kernel"):
             address, start, nbytes = self.framework.locate(array)
         for buffer in self._buffers:
             if 0 <= address - buffer.native_start <= buffer.nbytes:

@@ -144,7 +144,7 @@ class Call:
         return any(side and not any(view.layout.size for view in side) for side in sides)
 
     @property
-    def is_far_flung(self) -> bool:
+    def has_huge_strides(self) -> bool:
         """Whether some view spans more than guard bands could cover."""
         return any(v.layout.span > max(2**20, 512 * v.layout.size) for v in self.views())
 

@@ -24,7 +24,7 @@ from kernelvet.search.runner import Runner
 FATAL = (Kind.CRASH, Kind.HANG, Kind.MISALIGNED_ACCESS)
 _ERRATIC = (Kind.RACE, Kind.UNINITIALISED_READ, Kind.BARRIER_DIVERGENCE)
 # The GPU may be of an architecture that the emulator can only come near.
-_FOR_THE_GPU_TO_SAY = (Kind.INVALID_LAUNCH, Kind.EXCEPTION, Kind.CRASH)
+_LEFT_TO_THE_GPU = (Kind.INVALID_LAUNCH, Kind.EXCEPTION, Kind.CRASH)
 _FIRST_CALLS = 25  # that are emulated before the GPU sees them, so that a gross fault spares it
 _SAMPLE = 200  # calls after those, which are emulated while the GPU goes on
 _MOST_IDLE_CALLS = 20
@@ -39,7 +39,7 @@ class CrossCheck:
         self._found: dict[int, Verdict] = {}
         self._first: list[int] = []
         self._sample: list[Drawn] = []
-        self._beside: Runner | None = None  # that runs the sample
+        self._sample_runner: Runner | None = None
         self._count, self._calls, self._wanted = 0, 0, _SAMPLE
         self._obstacle: str | None = None
         self.coverage = Feedback()
@@ -70,7 +70,7 @@ class CrossCheck:
         self._count, self._found, self.coverage = len(jobs), {}, Feedback()
         self._first = self._to_emulate_first(jobs) if self._is_worth_trying else []
         if self._first:
-            with self._unless_beyond_it():
+            with self._noting_obstacle():
                 self._start(self._emulator, [jobs[n] for n in self._first])
                 verdicts = zip(self._first, self._emulator.collect(), strict=False)
                 self._found = {n: verdict for n, verdict in verdicts if self._counts(verdict)}
@@ -102,25 +102,25 @@ class CrossCheck:
     def finish(self) -> tuple[list[tuple[Drawn, Verdict]], Feedback] | None:
         """The sample's failures and coverage, once."""
         self._start_the_sample()
-        sample, runner = self._sample, self._beside
-        self._sample, self._beside = [], None
+        sample, runner = self._sample, self._sample_runner
+        self._sample, self._sample_runner = [], None
         if runner:
-            with runner, self._unless_beyond_it():
+            with runner, self._noting_obstacle():
                 runner.deadline = self._gpu.deadline
                 pairs = zip(sample, runner.collect(), strict=False)
                 return [pair for pair in pairs if self._counts(pair[1])], runner.coverage
         return None
 
     def abandon_sample(self) -> None:
-        if self._beside:
-            self._beside.close()
+        if self._sample_runner:
+            self._sample_runner.close()
 
     def _start_the_sample(self) -> None:
-        if self._sample and not self._beside and self._is_worth_trying:
-            self._beside = _emulating(self._gpu)
-            with self._unless_beyond_it():
-                self._start(self._beside, [drawn.job for drawn in self._sample])
-            self._beside = None if self._obstacle else self._beside
+        if self._sample and not self._sample_runner and self._is_worth_trying:
+            self._sample_runner = _emulating(self._gpu)
+            with self._noting_obstacle():
+                self._start(self._sample_runner, [drawn.job for drawn in self._sample])
+            self._sample_runner = None if self._obstacle else self._sample_runner
 
     @property
     def _is_worth_trying(self) -> bool:
@@ -128,13 +128,13 @@ class CrossCheck:
         return not self._obstacle and (self._has_kernels or (self._has_stand_in and not is_idle))
 
     def _to_emulate_first(self, jobs: Sequence[Job]) -> list[int]:
-        """Each far-flung call too: no guard band covers it, so a wrapped offset is fatal."""
+        """Calls with huge strides too: no guard band covers them, so a wrapped offset is fatal."""
         calls = {n: job.call for n, job in enumerate(jobs) if not job.call.is_empty}
         if self._calls < _FIRST_CALLS:
             first = [n for n, call in calls.items() if call.size <= MEDIUM]
         else:  # one of each batch, once the sample is in
             first = [n for n, call in calls.items() if call.size <= SMALL][: self._calls > _SAMPLE]
-        return sorted({*first, *(n for n, call in calls.items() if call.is_far_flung)})
+        return sorted({*first, *(n for n, call in calls.items() if call.has_huge_strides)})
 
     def _start(self, emulator: Runner, jobs: Sequence[Job]) -> None:
         emulator.deadline = self._gpu.deadline
@@ -142,7 +142,7 @@ class CrossCheck:
         emulator.submit(jobs, with_coverage=True)
 
     @contextmanager
-    def _unless_beyond_it(self) -> Iterator[None]:
+    def _noting_obstacle(self) -> Iterator[None]:
         try:
             yield
         except CannotCheck as error:
@@ -159,7 +159,7 @@ class CrossCheck:
                 self._tally.also_emulated += 1
                 self._tally.architectures[str(verdict.architecture)] += 1
             return False
-        if finding.lines and has_launched and finding.kind not in _FOR_THE_GPU_TO_SAY:
+        if finding.lines and has_launched and finding.kind not in _LEFT_TO_THE_GPU:
             return True
         if self._calls > _MOST_IDLE_CALLS and not self._tally.also_emulated:
             raise CannotCheck(finding.message)

@@ -107,9 +107,9 @@ def of_the_example(
     yield from example.notes
 
 
-def _is_wider_than_the_inputs(dtype: DType, case: Call) -> bool:
+def _is_wider_than_the_inputs(dtype: DType, call: Call) -> bool:
     """As numpy's sums and indices often are."""
-    alike = [v.dtype for v in case.tensors.values() if is_inexact(v.dtype) == is_inexact(dtype)]
+    alike = [v.dtype for v in call.tensors.values() if is_inexact(v.dtype) == is_inexact(dtype)]
     return dtype.itemsize > max((other.itemsize for other in alike), default=4)
 
 

@@ -35,8 +35,8 @@ from kernelvet.search.runner import Runner
 from kernelvet.search.triage import Triage
 
 _MOST_UNCOUNTED_IN_A_ROW = 2000
-_OPENINGS_EVERY = 20_000  # cases
-_OPENINGS_AT_ONCE = 4
+_ROUND_EVERY = 20_000  # cases between rounds of new processes and partial runs
+_PROCESSES_AT_ONCE = 4
 _FIRST_WORKS = 16
 _HOST_WORK_AN_ELEMENT = 50  # of the reference and the comparison, in the emulator's units
 
@@ -63,7 +63,7 @@ class Search:
         self._history = History()
         self._constants = launcher_constants(runner.op)
         self._works: list[int] = []
-        self._work = self._uncounted = self._openings = self._planned = 0
+        self._work = self._uncounted = self._rounds = self._planned = 0
         self._too_slow = float("inf")  # elements
         self._is_exhausted = False
         self.generator.constants = worth_trying(self._constants)
@@ -109,7 +109,7 @@ class Search:
                 while not self.is_over and (left := self._cases_left(budget)) > 0:
                     yield from self._step(budget, left)
             with suppress(OutOfTime):
-                yield from self._hear_the_emulator()
+                yield from self._judge_emulated_sample()
         except CannotCheck as error:
             self.error = error
             self.tally.errors[str(error)] = 1
@@ -123,41 +123,41 @@ class Search:
 
     @property
     def _is_plan_done(self) -> bool:
-        return self._openings > 0 and self._pipeline.judged >= self._planned
+        return self._rounds > 0 and self._pipeline.judged >= self._planned
 
     def _cases_left(self, budget: Budget) -> float:
         return budget.cases_left(self.tally, self._work, self._is_plan_done)
 
     def _step(self, budget: Budget, left: float) -> Iterator[Event]:
-        is_due = self.tally.cases >= LEAST_CASES + self._openings * _OPENINGS_EVERY
+        is_due = self.tally.cases >= LEAST_CASES + self._rounds * _ROUND_EVERY
         if not (is_due and self._plan.is_drawn):
             batch = self._pipeline.next_batch(left, budget.deadline)
             if self._crosscheck:
                 self._crosscheck.sample(batch)
             yield from self._judge(batch, self._executor.coverage, self._history)
             if self.tally.cases >= DEFAULT_CASES:
-                yield from self._hear_the_emulator()
+                yield from self._judge_emulated_sample()
             if batch and self._uncounted < _MOST_UNCOUNTED_IN_A_ROW:
                 return
             self._is_exhausted = True
-            if self._openings or not self.tally.cases:
+            if self._rounds or not self.tally.cases:
                 return
         yield from self._open_new_processes(budget)
 
-    def _hear_the_emulator(self) -> Iterator[Event]:
-        if self._crosscheck and not self.known.is_enough and (heard := self._crosscheck.finish()):
-            yield from self._judge(*heard, self._history)
+    def _judge_emulated_sample(self) -> Iterator[Event]:
+        if self._crosscheck and not self.known.is_enough and (sample := self._crosscheck.finish()):
+            yield from self._judge(*sample, self._history)
 
     def _open_new_processes(self, budget: Budget) -> Iterator[Event]:
         """A cache is keyed by its first call, which only a new process can choose."""
         home = (self._crosscheck and self._crosscheck.emulator) or self.runner
-        openings = self._plan.openings()
-        while group := list(itertools.islice(openings, _OPENINGS_AT_ONCE)):
+        sequences = self._plan.first_call_sequences()
+        while group := list(itertools.islice(sequences, _PROCESSES_AT_ONCE)):
             left, started = self._cases_left(budget), []
             with ExitStack() as stack:
-                for opening in group:
-                    if calls := list(filter(self._is_wanted, opening))[
-                        : int(min(left, len(opening)))
+                for sequence in group:
+                    if calls := list(filter(self._is_wanted, sequence))[
+                        : int(min(left, len(sequence)))
                     ]:
                         runner = stack.enter_context(replace(home, deadline=budget.deadline))
                         runner.submit([drawn.job for drawn in calls])
@@ -176,7 +176,7 @@ class Search:
                 return
         if self.tally.launches:
             yield from self._run_in_part(budget)
-        self._openings += 1
+        self._rounds += 1
         self._planned = self._planned or self._pipeline.drawn
 
     def _run_in_part(self, budget: Budget) -> Iterator[Event]:

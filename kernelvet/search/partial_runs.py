@@ -51,8 +51,10 @@ class PartialRuns:
         self, runner: Runner, generator: CallGenerator, tally: Tally, known: KnownFaults
     ) -> None:
         self._runner = replace(runner, place=EMULATOR, is_quiet=True)
-        self._patient = runner.options
-        self._hasty = replace(runner.options, timeout=min(runner.options.timeout, _MOST_SECONDS))
+        self._usual_options = runner.options
+        self._short_timeout = replace(
+            runner.options, timeout=min(runner.options.timeout, _MOST_SECONDS)
+        )
         self._generator, self._tally, self._known = generator, tally, known
         self._runs = 0
 
@@ -107,9 +109,11 @@ class PartialRuns:
         runner = self._runner
         try:
             if not runner.is_started and (tiny := _at_its_smallest(planned)):
-                runner.options = self._patient  # a first call may take seconds to import things
+                runner.options = (
+                    self._usual_options
+                )  # a first call may take seconds to import things
                 runner.run(tiny.job)
-            runner.options = self._hasty
+            runner.options = self._short_timeout
             return runner.run(job)
         except CannotCheck:  # such as a kernel that only the GPU can run
             return Verdict(Status.TOO_LARGE)
@@ -146,7 +150,7 @@ class PartialRuns:
             for dim, n in sorted(planned.point.items(), key=lambda item: item[1]):
                 if n > 1 and not fails(dim, 1):
                     bisect.bisect_left(range(n), True, lo=2, key=partial(fails, dim))
-            self._runner.options = self._patient
+            self._runner.options = self._usual_options
             if not self._runner.run_anew([replace(best.job, thorough=True)])[-1].finding:
                 notes.append(explain.recurrence(Recurrence.NEVER, 1))
         notes += [] if best.case.fits_index(32) else [explain.NEEDS_64_BITS]

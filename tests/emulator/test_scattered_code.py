@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-# Leaves only one-page holes, gigabytes apart, as a search with far-flung cases can.
+# Leaves only one-page holes, gigabytes apart, as a search with huge strides can.
 SCRIPT = """
 import mmap
 import numpy as np
