@@ -198,6 +198,10 @@ def merge(folders: tuple[Path, ...], out: Path) -> None:
 @click.argument("file", type=click.Path(path_type=Path))
 def export(file: Path) -> None:
     """Print a reproducer as a script that needs no kernelvet, for a bug report."""
+    from kernelvet.model.architecture import emulate_here
+    from kernelvet.reports import reproducer
+
+    emulate_here(reproducer.load(file).arch)
     from kernelvet.export import script_for
 
     _see_a_gpu()

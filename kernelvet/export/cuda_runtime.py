@@ -80,6 +80,8 @@ def cuda_module(
             grid, block = sizes(grid), sizes(block)
             if 0 in grid + block:  # CuPy lets this pass, and the CUDA runtime does not
                 sys.exit(f"{name} is launched with grid {grid} and block {block}")
+            if how.get("cluster"):
+                raise NotImplementedError("CuPy cannot launch a cluster")
             raw = compiled()[1][name]
             raw.max_dynamic_shared_size_bytes = shared_mem
             packed = tuple(argument(*pair) for pair in zip(args, types, strict=True))

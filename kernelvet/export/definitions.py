@@ -6,18 +6,14 @@ import dis
 import functools
 import inspect
 import linecache
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, cast
 
-from kernelvet.export.literals import Code
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.op import FRAMEWORKS
-
-_SET_UP_BY = r"(torch|triton|cupy|os)\b|kernelvet.harness.stand_in"
 
 
 def is_installed(module_name: str) -> bool:
@@ -33,10 +29,14 @@ def is_installed(module_name: str) -> bool:
     )
 
 
+def is_extension(value: Any) -> bool:
+    return isinstance(value, ModuleType) and str(getattr(value, "__file__", "")).endswith(".so")
+
+
 def is_own_module(value: Any) -> bool:
-    """One of Python source, and so not an extension that PyTorch built as it ran."""
-    file = isinstance(value, ModuleType) and (getattr(value, "__file__", None) or ".py")
-    return bool(file and file.endswith(".py")) and not is_installed(value.__name__)
+    return isinstance(value, ModuleType) and not (
+        is_extension(value) or is_installed(value.__name__)
+    )
 
 
 def is_own_function(value: Any) -> bool:
@@ -44,7 +44,7 @@ def is_own_function(value: Any) -> bool:
 
 
 @functools.cache
-def _parse(file: str) -> ast.Module:
+def parse(file: str) -> ast.Module:
     """Without annotations, which would need imports. But a decorator may read them."""
     tree = ast.parse("".join(linecache.getlines(file)))
     for node in ast.walk(tree):
@@ -64,7 +64,7 @@ def definition_of(function: FunctionType, is_decorated: bool) -> ast.FunctionDef
     """A `def` with no defaults. A decorator such as `torch.compile` is kept, and kv.op is not."""
     found = [
         node
-        for node in ast.walk(_parse(function.__code__.co_filename))
+        for node in ast.walk(parse(function.__code__.co_filename))
         if isinstance(node, ast.FunctionDef | ast.Lambda) and _compiles_to(node, function.__code__)
     ]
     if not found:
@@ -109,7 +109,7 @@ def _compiles_to(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
 def statements_binding(name: str, scope: Mapping[str, Any]) -> list[ast.stmt]:
     """Copies of the module's top-level statements that bind `name`, each import on its own."""
     found: list[ast.stmt] = []
-    for statement in _parse(scope.get("__file__", "")).body:
+    for statement in parse(scope.get("__file__", "")).body:
         match statement:
             case ast.Import() | ast.ImportFrom():
                 for alias in statement.names:
@@ -125,57 +125,6 @@ def statements_binding(name: str, scope: Mapping[str, Any]) -> list[ast.stmt]:
                     else []
                 )
     return copy.deepcopy(found)
-
-
-def set_up_statements(scope: Mapping[str, Any]) -> Iterator[ast.stmt]:
-    """The module's top-level statements that are there for their effect on an array library."""
-    for statement in _parse(scope.get("__file__", "")).body:
-        match statement:
-            case ast.Expr(ast.Call() as root) | ast.Assign(
-                [ast.Attribute() | ast.Subscript() as root]
-            ):
-                pass
-            case ast.FunctionDef(decorator_list=[root, *_]) if "library" in ast.unparse(
-                root
-            ) or ".register_" in ast.unparse(root):
-                pass
-            case _:
-                continue
-        while isinstance(root, ast.Call | ast.Attribute | ast.Subscript):
-            root = root.func if isinstance(root, ast.Call) else root.value
-        value = scope.get(getattr(root, "id", ""))
-        home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
-        if re.match(_SET_UP_BY, home or ""):
-            yield statement
-
-
-class FileInliner(ast.NodeTransformer):
-    """Puts the text of files in the place of top-level code that reads or builds them."""
-
-    def __init__(self, scope: Mapping[str, Any], define: Callable[[list[Any]], str]) -> None:
-        self._scope, self._define = dict(scope), define
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        return node  # its variables have no values yet
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        called = ast.unparse(node.func)
-        if re.search(r"\.read_text$|^open\(.*\)\.read$", called):
-            return ast.Constant(self._value(node))
-        if re.search(r"^([\w.]+\.)?load$", called) and "cpp_extension" in str(
-            self._value(node.func).__module__
-        ):
-            named = next((k for k in node.keywords if k.arg == "sources"), None)
-            given = self._value(named.value if named else node.args[1])
-            copies = ast.Constant(Code(self._define([given] if isinstance(given, str) else given)))
-            if named:
-                named.value = copies
-            else:
-                node.args[1] = copies
-        return self.generic_visit(node)
-
-    def _value(self, node: ast.expr) -> Any:
-        return eval(ast.unparse(node), self._scope)
 
 
 def under_name(name: str, statement: ast.stmt) -> str:

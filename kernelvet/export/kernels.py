@@ -10,6 +10,7 @@ from kernelvet.compiler.source_module import function_of
 from kernelvet.export.cuda_runtime import cuda_module
 from kernelvet.export.literals import literal
 from kernelvet.export.namespace import Namespace
+from kernelvet.model.errors import CannotCheck
 from kernelvet.model.module import Compiled, Module, Parameter, Source
 
 _STAND_INS = "standard"
@@ -44,7 +45,10 @@ class Kernels:
 
 def _compiled(source: Source) -> Compiled:
     function = function_of(source)
-    return function.module.build(function)
+    compiled = function.module.build(function)
+    if needed := re.search(r"\b(wgmma|setmaxnreg)\.", compiled.ptx):
+        raise CannotCheck(f"a script cannot hold {needed[1]}: CuPy does not compile for sm_90a")
+    return compiled
 
 
 def type_code(parameter: Parameter) -> str:

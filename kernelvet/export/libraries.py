@@ -13,6 +13,7 @@ from kernelvet.emulator.translation.sources import is_library_file
 from kernelvet.export.cuda_runtime import cuda_library
 from kernelvet.export.literals import literal
 from kernelvet.export.namespace import Namespace
+from kernelvet.model.architecture import emulated_architecture
 from kernelvet.model.errors import CannotCheck
 
 _CALLER = Path(__file__).with_name("host_call.cuh")
@@ -29,7 +30,8 @@ def library_in(namespace: Namespace, library: Library) -> str:
     texts = namespace.files({name: headers.read_source(path) for name, path in files.items()})
     options = headers.relocated(library.options, lambda path: os.path.relpath(path, root))
     if not any(re.search("(sm|compute)_[0-9]", option) for option in options):
-        options.append("-arch=native")
+        is_hopper = emulated_architecture().capability == 90
+        options.append("-arch=sm_90a" if is_hopper else "-arch=native")
     sources = list(files)[: len(library.sources)]
     return namespace.define("library", namespace.call(cuda_library, texts, sources, options))
 

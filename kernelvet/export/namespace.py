@@ -7,8 +7,6 @@ import copy
 import functools
 import inspect
 import itertools
-import os
-import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Mapping
@@ -18,9 +16,8 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from kernelvet.compiler.headers import read_source
-from kernelvet.export import cuda_runtime, definitions, runtime
-from kernelvet.export.definitions import is_installed, is_own_function, is_own_module
+from kernelvet.export import cuda_runtime, definitions, runtime, top_level
+from kernelvet.export.definitions import is_extension, is_installed, is_own_function, is_own_module
 from kernelvet.export.literals import MOST_LISTED, Code, dtype_literal, literal
 from kernelvet.model.dtypes import Array
 from kernelvet.model.errors import CannotCheck
@@ -87,22 +84,14 @@ class Namespace:
             return literal(values)
         if values.nbytes > _MOST_PACKED_BYTES:
             raise CannotCheck(f"a script cannot hold an array of {values.nbytes:,} bytes")
-        text = Code(
-            self.define("DATA", repr(base64.b64encode(zlib.compress(values.tobytes())).decode()))
-        )
+        packed = base64.b64encode(zlib.compress(values.tobytes())).decode()
+        text = Code(self.define("DATA", repr(packed)))
         return self.call(runtime.unpacked, text, Code(dtype_literal(values.dtype)), values.shape)
 
     def files(self, texts: Mapping[str, str]) -> dict[str, Code]:
         """A name in the place of each text."""
-        return {
-            path: Code(
-                self.define(
-                    "HEADER" if re.search(r"\.(h|hpp|cuh)$|^[^.]*$", path) else "SOURCE",
-                    literal(text),
-                )
-            )
-            for path, text in texts.items()
-        }
+        wanted = {path: "SOURCE" if path.endswith((".cu", ".cpp")) else "HEADER" for path in texts}
+        return {path: Code(self.define(wanted[path], literal(texts[path]))) for path in texts}
 
     def by_statement(self, value: Any) -> str | None:
         """Its name, if a top-level statement of the op's file makes it."""
@@ -113,13 +102,13 @@ class Namespace:
 
     def finish(self) -> None:
         """Call it last."""
-        for name in {self._home["__name__"], *self._set_up}:
+        for name in dict.fromkeys([*self._set_up, self._home["__name__"]]):
             self._copy_set_up(vars(sys.modules[name]), sys.maxsize)
 
     def _copy_set_up(self, scope: Mapping[str, Any], line: int) -> None:
         """What a module does before that line, such as registering an operator."""
         if scope["__name__"] not in self._set_up:
-            self._set_up[scope["__name__"]] = list(definitions.set_up_statements(scope))
+            self._set_up[scope["__name__"]] = list(top_level.set_up_statements(scope))
         pending = self._set_up[scope["__name__"]]
         while pending and pending[0].lineno < line:
             if isinstance(statement := pending.pop(0), ast.FunctionDef):
@@ -128,19 +117,12 @@ class Namespace:
                 self.definitions.append(ast.unparse(self._linked(copy.deepcopy(statement), scope)))
 
     def _linked(self, statement: ast.stmt, scope: Mapping[str, Any]) -> ast.stmt:
-        definitions.FileInliner(scope, self._written).visit(statement)
+        top_level.FileInliner(scope, self._copies_of).visit(statement)
         self._link(statement, scope, {})
         return statement
 
-    def _written(self, sources: list[Any]) -> str:
-        """For the paths of copies of these files, beside the headers that they name in quotes."""
-        paths = [Path(source).resolve() for source in sources]
-        for path in paths:
-            named = re.findall(r'#\s*include\s*"(.+?)"', read_source(path))
-            found = {(path.parent / name).resolve() for name in named} - {*paths}
-            paths += sorted(filter(Path.is_file, found))
-        root = os.path.commonpath([path.parent for path in paths])
-        files = self.files({os.path.relpath(path, root): read_source(path) for path in paths})
+    def _copies_of(self, sources: list[Any]) -> str:
+        files = self.files(top_level.with_local_headers(sources))
         folder = self.define("copies", self.call(cuda_runtime.written, files))
         return literal([Code(f"{folder} + {'/' + name!r}") for name in list(files)[: len(sources)]])
 
@@ -153,6 +135,10 @@ class Namespace:
             return self.call(functools.partial, value.func, *value.args, **value.keywords)
         if isinstance(value, Path):
             return self.call(Path, str(value))
+        for holder, held in self._home.items():  # one that PyTorch built cannot be imported
+            if is_extension(held) and any(value is each for each in (held, *vars(held).values())):
+                built = self._global(holder, self._home)
+                return built if value is held else f"{built}.{value.__name__}"
         if isinstance(value, ModuleType) and is_installed(value.__name__):
             return self.imported(f"import {value.__name__}", value.__name__.rpartition(".")[2])
         if is_own_function(value):
@@ -166,17 +152,12 @@ class Namespace:
                     else self.imported(f"from {module} import {name}", name)
                 )
             return self._global(name, vars(sys.modules[module]))
-        if re.match(
-            r"torch\._ops\.Op|torch\.dtype", f"{type(value).__module__}.{type(value).__name__}"
-        ):
-            return f"torch.ops.{value}" if callable(value) else str(value)
+        if type(value).__module__ == "torch._ops":
+            return f"torch.ops.{value}" if callable(value) else value.__name__
         if inspect.ismethod(value):
             return f"{self.expression(value.__self__)}.{name}"
         if own := self.by_statement(value):
             return own
-        for holder, held in self._home.items():
-            if isinstance(held, ModuleType) and vars(held).get(name) is value:  # an extension's
-                return f"{self._global(holder, self._home)}.{name}"
         if callable(value) and is_own_function(inner := inspect.unwrap(value)):
             return self._function(inner, is_decorated=True)
         raise CannotCheck(f"cannot export {value!r:.60}: give it a top-level name in its module")

@@ -1,4 +1,4 @@
-"""What a launcher does in one call, written down as lines of a script, with nothing run."""
+"""What a launcher does in one call, written down as lines of a script, with no kernel run."""
 
 import signal
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ from kernelvet.harness.guarded import GUARD
 from kernelvet.harness.invoke import bind
 from kernelvet.harness.patching import patched, returning
 from kernelvet.library import current, kernel
+from kernelvet.library.tensor_map import TensorMap
 from kernelvet.model.case import MAX_BUFFER_BYTES, Operand
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.errors import CannotCheck
@@ -59,7 +60,7 @@ class Recording:
         operands = self._job.call.tensors | self._job.call.named_outputs()
         current.case = self
         try:
-            with patched(kernel, checked_geometry=_unchecked):
+            with patched(kernel, checked_geometry=_unchecked, checked_cluster=_no_cluster):
                 bind(op, self._job, lambda name: self._tensor(operands[name]))()
         except CannotCheck:
             raise
@@ -70,6 +71,8 @@ class Recording:
         return self._lines if self._lines[1:] else ["pass  # The launcher launched nothing."]
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        if any(isinstance(each, TensorMap) for each in arguments):
+            raise CannotCheck("a script cannot hold a kv.TensorMap")
         module, name = launch.function.module, self._kernels.module_of(launch.source)
         for each in module.pending(_applied.get(module, ()), arguments):
             content = each.owner
@@ -172,6 +175,11 @@ def _as_parameter(type_: CppType) -> Parameter:
 
 def _hex(content: bytes) -> str:
     return f"bytes.fromhex({content.hex(' ', -8)!r})" if content else ""
+
+
+def _no_cluster(name: str, grid: Any, cluster: Any) -> None:
+    if cluster is not None:
+        raise CannotCheck("a script cannot hold a launch with cluster=")
 
 
 def _unchecked(name: str, *geometry: Any) -> tuple[Any, ...]:

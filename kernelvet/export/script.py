@@ -77,6 +77,7 @@ class _Script:
         if torch := op.framework == "torch" and sys.modules["torch"]:
             namespace.converters[torch.Tensor] = partial(examples.tensor_in, namespace)
             namespace.converters[torch.nn.Module] = partial(examples.module_in, namespace)
+            namespace.converters[torch.dtype] = str
             namespace.converters[torch.device] = lambda device: f"torch.device({str(device)!r})"
         if cupy := sys.modules.get("cupy"):
             namespace.converters[cupy.RawKernel] = lambda kernel: (

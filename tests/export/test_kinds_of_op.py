@@ -1,9 +1,11 @@
 """Scripts for examples, solutions, libraries, extensions and CuPy's raw kernels."""
 
+import math
 import shutil
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -126,3 +128,33 @@ def test_an_extension_is_built_from_copies_before_it_is_used(tmp_path, monkeypat
     assert folder == "copies = written({'mine.cpp': SOURCE, 'mine.h': HEADER})"
     assert "sources=[copies + '/mine.cpp']" in build
     assert operator == "negate = torch.ops.aten.neg"
+
+
+def test_a_built_extension_is_reached_through_the_statement_that_built_it(tmp_path, monkeypatch):
+    builder = pytest.importorskip("torch.utils.cpp_extension")
+    built = ModuleType("inline")
+    built.__file__, built.hypot = "inline.so", math.hypot
+    monkeypatch.setattr(builder, "load_inline", lambda *args: built)
+    text = "from torch.utils import cpp_extension\nours = cpp_extension.load_inline('inline', '')"
+    (tmp_path / "inline_ops.py").write_text(text)
+    namespace = Namespace([], vars(import_file(tmp_path / "inline_ops.py")))
+    assert namespace.expression(built.hypot) == "ours.hypot"
+    assert namespace.definitions == ["ours = cpp_extension.load_inline('inline', '')"]
+
+
+CLUSTERED = """
+import kernelvet as kv
+KERNEL = kv.Kernel("__global__ void k(float* out) { if (!blockIdx.x) *out = 7; }", "k")
+
+@kv.op(reference=lambda x: x, inputs={"x": kv.tensors(())}, arch="sm_90")
+def clustered(x, out):
+    KERNEL(2, 1, (out,), cluster=2)
+"""
+
+
+def test_a_cluster_launch_is_refused(project):
+    project.write("ops.py", CLUSTERED)
+    assert project.kernelvet("check", "ops.py", "--place", "emulator").returncode == 1
+    ran = project.kernelvet("export", *project.folder.glob("failures/*.repro.json"))
+    assert ran.returncode == 2
+    assert "cannot hold a launch with cluster=" in ran.stderr
