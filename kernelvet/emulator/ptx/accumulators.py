@@ -24,6 +24,8 @@ USES_RESULT, SETS_OPERAND, FILLS_FACTOR = "wgmma-result", "wgmma-operand", "wgmm
 _PRODUCT, _WAIT = "wgmma.mma_async", "wgmma.wait_group"
 _COPIES = ("mov.", "selp.")
 _STAYS_IN_PLACE = re.compile(r"bra|brx|bar|call|shfl|vote|match|redux|mma|wmma|wgmma|movmatrix")
+# Where the compiler keeps an array in memory, these are its own copies.
+_RELOAD = "ld.local"
 _MAY_BE_A_SPILL = re.compile(r"st\.(?!.*(global|shared))")
 _NAMES = re.compile(operands.NAME)
 
@@ -109,14 +111,19 @@ class _Code:
         return [position for position, step in self._steps.items() if step.has(prefix)]
 
     def _early_uses(self, start: int) -> Iterator[tuple[int, Instruction]]:
-        """What uses this wgmma's result before a wait that covers it."""
-        product = self._steps[start].instruction
+        """What uses or overwrites this wgmma's result before a wait that covers it."""
+        product, own = self._steps[start].instruction, self._steps[start].results
         found: set[_Point] = set()
 
         def is_written_between(origin: _Point, wait: Instruction) -> bool:
             order = (product, self._steps[origin.position].instruction, wait)
             first, second, third = (_call_chain(each.location) for each in order)
             return first < second < third
+
+        def overwrites(step: _Step, marks: _Marks) -> bool:
+            """Whether it sets a register of the result, and no copy has been made."""
+            is_own = any(name in marks and name in own for name in step.results)
+            return is_own and not step.has(_PRODUCT) and marks.keys() <= set(own)
 
         def visit(here: _Point, step: _Step, marks: _Marks) -> bool:
             if step.has(_WAIT) and here.commits > _groups_left(step.instruction):
@@ -127,6 +134,9 @@ class _Code:
             if step.is_movable and used:
                 step.mark(marks, next(filter(None, used), None if step.has(_COPIES) else here))
                 return True
+            if overwrites(step, marks):
+                step.mark(marks, here)
+                return True
             if step.has(_PRODUCT):  # which may add to a result that is still in flight
                 used += filter(None, map(marks.get, step.results))
             if not _MAY_BE_A_SPILL.match(step.instruction.form):
@@ -134,7 +144,7 @@ class _Code:
             step.unmark(marks)
             return bool(marks)
 
-        self._follow([start], dict.fromkeys(self._steps[start].results), visit)
+        self._follow([start], dict.fromkeys(own), visit)
         for position, commits in sorted(found):
             suspect = self._steps[position].instruction
             yield position, _marker(USES_RESULT, suspect, identity(product), commits)
@@ -148,7 +158,7 @@ class _Code:
                 origins = filter(None, map(marks.get, step.results + _factor(step)))
                 found.update((origin.position, identity(step.instruction)) for origin in origins)
                 step.unmark(marks)
-            elif not step.has(_COPIES):
+            elif not step.has((*_COPIES, _RELOAD)):
                 step.mark(marks, here)
             elif origin := next(filter(None, map(marks.get, step.sources)), None):
                 step.mark(marks, origin)
@@ -173,7 +183,7 @@ class _Code:
             if step.has(_COPIES):
                 wanted.update(step.sources)
                 continue
-            if not step.has("ld.local"):  # an array in memory is no register to the programmer
+            if not step.has(_RELOAD):
                 guard = product.instruction.guard
                 yield position, _marker(FILLS_FACTOR, step.instruction._replace(guard=guard))
             return

@@ -20,6 +20,7 @@ from kernelvet.emulator.ptx.syntax import (
 
 _NUMBER = r"\d{1,18}\b"
 _LINKAGE = r"(?:\.(?:visible|weak|extern|common)\s+)*"
+_LLVM_BANNER = "LLVM NVPTX Back-End"  # as in Triton's PTX, which is optimised though marked `debug`
 _COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
@@ -74,6 +75,7 @@ def parse_variables(text: str) -> dict[str, Declaration]:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text = _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
+        self.is_from_llvm = _LLVM_BANNER in text[:200]
         self.position = 0
         self.line = 1
         self.counted_to = 0
@@ -95,6 +97,7 @@ class _Parser:
             elif match["target"]:
                 module.target = "".join(re.findall(r"\bsm_\d{1,3}[a-z]?", match["target"])[:1])
                 module.debug = "debug" in match["target"]
+                module.optimised = self.is_from_llvm or not module.debug
             elif match["debug_info"]:
                 module.local_starts = read_variable_starts(match["debug_info"])
             elif match["alias"]:

@@ -89,6 +89,7 @@ class Function:
 class Module:
     target: str = ""  # such as "sm_90a"
     debug: bool = False
+    optimised: bool = True
     files: dict[int, str] = field(default_factory=dict)
     variables: dict[str, Declaration] = field(default_factory=dict)
     functions: dict[str, Function] = field(default_factory=dict)

@@ -118,7 +118,8 @@ COLD u64 check_factor(Thread* thread, const Warpgroup* group, ProductForm form, 
   return digest;
 }
 
-// Each warp reads all of B, and so must know that it is there, but only its own rows of A.
+// Each warp reads all of B, and so must know that it is there, but only its own rows of A. What
+// two warps know of, any other with the same facts does too.
 COLD void run_product(Thread* thread, Warpgroup* group, u32 identity) {
   Machine* machine = thread->machine();
   Block* block = thread->block;
@@ -127,6 +128,7 @@ COLD void run_product(Thread* thread, Warpgroup* group, u32 identity) {
   const Member& member = member_of(thread);
   u32 number = thread->index / WARPGROUP;
   u64 digest = member.factor_site ? check_factor(thread, group, form, identity) : 0;
+  const Facts* known[WARPGROUP_WARPS];
   LOOP for (u32 i = 0; i < WARPGROUP_WARPS; ++i) {
     Warp* warp = &block->warps[number * WARPGROUP_WARPS + i];
     const ProductOperands* lanes = &group->operands[i * WARP];
@@ -134,7 +136,10 @@ COLD void run_product(Thread* thread, Warpgroup* group, u32 identity) {
     Async read = start_async(warp->lanes[0], WGMMA, thread->site, FIRST_WGMMA_SUBJECT + number,
                              member.committed);
     bool transposed = form.flags & B_TRANSPOSED;
-    read_lines(read, {lanes->b_descriptor}, transposed, 0, form.columns(), space->packed);
+    known[i] = read.thread->knowledge.facts;
+    if (i < 2 || known[i] != known[0] || known[i] != known[1]) {
+      read_lines(read, {lanes->b_descriptor}, transposed, 0, form.columns(), space->packed);
+    }
     if (!i) widen_packed(space, space->b, form.columns(), form.depth, form.b_type, !transposed);
     multiply_rows(space, read, lanes, form, i * WARP_ROWS);
     wake(block, warp, warp->live);

@@ -55,7 +55,7 @@ class CheckedFunction(FunctionTranslator):
         self._is_users = self._place is not None
         if self._is_users:
             function = split_locals(function, unit.module.local_starts)
-        if function.is_entry and not unit.module.debug:  # elsewhere, registers pass through memory
+        if function.is_entry and unit.module.optimised:  # elsewhere, registers pass through memory
             function = mark_suspects(function)
         super().__init__(unit.module, function, unit.declare(function))
         if function.is_entry and self.flow.has_shuffles and self.flow.is_uniform:
