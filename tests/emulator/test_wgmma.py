@@ -143,6 +143,15 @@ def test_strict_checks_want_a_barrier_after_a_copy():
         assert finding_of("COPY; cp.async.wait_all; bar.sync 0; FENCE; MULTIPLY") is None
 
 
+def test_strict_checks_want_the_wait_before_a_new_a_is_computed():
+    body = "FENCE; MULTIPLY_A; COMMIT; {}; {}"
+    with machine_with(strict=True):
+        assert finding_of(body.format("WAIT 0", "mov.b32 %a1, 1")) is None
+        finding = finding_of(body.format("mov.b32 %a1, 1", "WAIT 0"))
+    assert "registers of A" in finding.message
+    assert [at.line for at in finding.lines] == [4, 2]
+
+
 def test_a_wait_says_nothing_of_another_warpgroup():
     body = "FENCE; MULTIPLY; COMMIT; WAIT 0; {}; @%p OVERWRITE"
     assert finding_of(body.format("bar.warp.sync -1"), 256).kind == Kind.RACE

@@ -19,7 +19,8 @@ from kernelvet.emulator.ptx import operands
 from kernelvet.emulator.ptx.syntax import Function, Instruction, Label, Location
 
 # No PTX can spell these.
-USES_RESULT, SETS_OPERAND, FILLS_FACTOR = "wgmma-result", "wgmma-operand", "wgmma-factor"
+USES_RESULT, SETS_OPERAND = "wgmma-use", "wgmma-set"
+FILLS_FACTOR, REFILLS_FACTOR = "wgmma-fill", "wgmma-refill"
 
 _PRODUCT, _WAIT = "wgmma.mma_async", "wgmma.wait_group"
 _COPIES = ("mov.", "selp.")
@@ -59,6 +60,11 @@ class _Step:
 
     def has(self, prefix: str | tuple[str, ...]) -> bool:
         return self.instruction.form.startswith(prefix)
+
+    def awaits(self, here: _Point) -> bool:
+        """Whether it waits for the wgmma from which the path to here began."""
+        text = self.instruction.operand_text.strip()
+        return self.has(_WAIT) and here.commits > (int(text) if text.isdecimal() else 0)
 
     def mark(self, marks: _Marks, origin: _Point | None) -> None:
         marks.update(dict.fromkeys(self.results, origin))
@@ -106,6 +112,7 @@ class _Code:
         for position in self._positions(_PRODUCT):
             yield from self._early_uses(position)
             yield from self._source_of_factor(position)
+            yield from self._early_refills(position)
 
     def _positions(self, prefix: str) -> list[int]:
         return [position for position, step in self._steps.items() if step.has(prefix)]
@@ -126,7 +133,7 @@ class _Code:
             return is_own and not step.has(_PRODUCT) and marks.keys() <= set(own)
 
         def visit(here: _Point, step: _Step, marks: _Marks) -> bool:
-            if step.has(_WAIT) and here.commits > _groups_left(step.instruction):
+            if step.awaits(here):
                 origins = filter(None, set(marks.values()))
                 found.update(at for at in origins if is_written_between(at, step.instruction))
                 return False
@@ -145,9 +152,7 @@ class _Code:
             return bool(marks)
 
         self._follow([start], dict.fromkeys(own), visit)
-        for position, commits in sorted(found):
-            suspect = self._steps[position].instruction
-            yield position, _marker(USES_RESULT, suspect, identity(product), commits)
+        return self._markers(USES_RESULT, found, product)
 
     def _unfenced_operands(self) -> Iterator[tuple[int, Instruction]]:
         """What computes a wgmma's operand after a wait, with no fence from that wait on."""
@@ -187,6 +192,27 @@ class _Code:
                 guard = product.instruction.guard
                 yield position, _marker(FILLS_FACTOR, step.instruction._replace(guard=guard))
             return
+
+    def _early_refills(self, start: int) -> Iterator[tuple[int, Instruction]]:
+        """What writes the registers of A before a wait that covers this wgmma."""
+        product = self._steps[start]
+        found: set[_Point] = set()
+
+        def visit(here: _Point, step: _Step, marks: _Marks) -> bool:
+            if not marks.keys().isdisjoint(step.results):
+                found.add(here)
+                step.unmark(marks)
+            return bool(marks) and not step.awaits(here)
+
+        self._follow([start], dict.fromkeys(_factor(product)), visit)
+        return self._markers(REFILLS_FACTOR, found, product.instruction)
+
+    def _markers(
+        self, form: str, points: Iterable[_Point], product: Instruction
+    ) -> Iterator[tuple[int, Instruction]]:
+        for position, commits in sorted(points):
+            suspect = self._steps[position].instruction
+            yield position, _marker(form, suspect, identity(product), commits)
 
     def _follow(
         self, starts: Iterable[int], marks: _Marks, visit: Callable[[_Point, _Step, _Marks], bool]
@@ -229,11 +255,6 @@ class _Code:
         listed = map(find, label.targets) if isinstance(label, Label) else ()
         labels = [each for each in (label, *listed) if isinstance(each, Label)]
         return [self._labels[each] for each in labels if each in self._labels]
-
-
-def _groups_left(wait: Instruction) -> int:
-    text = wait.operand_text.strip()
-    return int(text) if text.isdecimal() else 0
 
 
 def _factor(product: _Step) -> list[str]:

@@ -83,13 +83,15 @@ EXPORT void kv_await_products(Thread* thread, u64 groups_left) {
   }
 }
 
-EXPORT void kv_use_product(Thread* thread, u64 identity, u64 commits_since, u64 site) {
+// A compiler may give the next A the registers of the last, though the source keeps them apart.
+EXPORT void kv_touch_product(Thread* thread, u64 event, u64 identity, u64 commits_since, u64 site) {
+  if (event == FACTOR_IN_FLIGHT && !thread->controls->launch.strict) return;
   const Member& member = member_of(thread);
   const Product* product = find_product(warpgroup_of(thread), [&](const Product& product) {
     return product.identity == identity && product.group >= member.finished &&
            min(u64(member.committed - product.group), MAX_WGMMA_GROUPS) == commits_since;
   });
-  if (product) fail_between(thread, RESULT_IN_FLIGHT, site, product->site);
+  if (product) fail_between(thread, Event(event), site, product->site);
 }
 
 EXPORT void kv_set_product_operand(Thread* thread, u64 identity, u64 site) {

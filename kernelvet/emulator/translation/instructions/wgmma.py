@@ -2,7 +2,7 @@
 
 import re
 
-from kernelvet.emulator.abi import Element, ProductFlag
+from kernelvet.emulator.abi import Element, Event, ProductFlag
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx import accumulators, operands
 from kernelvet.emulator.ptx.syntax import TYPE_BITS, Declaration
@@ -80,9 +80,11 @@ def _flags(operation: Operation, a_in_registers: bool) -> int:
     return int(flags)
 
 
-@instruction(accumulators.USES_RESULT)
-def use_result(code: CheckedFunction, operation: Operation) -> None:
-    code.runtime("use_product", *map(int, operation.operands), code.site())
+@instruction(f"{accumulators.USES_RESULT} {accumulators.REFILLS_FACTOR}")
+def touch_registers(code: CheckedFunction, operation: Operation) -> None:
+    is_use = operation.opcode == accumulators.USES_RESULT
+    event = Event.RESULT_IN_FLIGHT if is_use else Event.FACTOR_IN_FLIGHT
+    code.runtime("touch_product", event, *map(int, operation.operands), code.site())
 
 
 @instruction(accumulators.SETS_OPERAND)
