@@ -8,6 +8,8 @@ import kernelvet as kv
 from kernelvet.reports.brief import brief_row
 from kernelvet.reports.coverage import write_lcov
 
+pytestmark = pytest.mark.long
+
 TEXT = """__global__ void copy(const float* x, float* out) {
   *out = *x;
 }"""
