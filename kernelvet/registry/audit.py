@@ -60,9 +60,11 @@ def _files(registry: Registry, folder: Path) -> Iterator[str]:
     ]
     registered = {source.code for source in sources}
     searched = [path for source in sources for path in headers.include_folders(source.options)]
+    # A quick sample misses the kernels for rare layouts, so there it is enough to name the file.
+    plans = "" if registry.is_thorough else "".join(map(Path.read_text, folder.rglob("*.py")))
     for file in sorted([*folder.rglob("*.cu"), *folder.rglob("*.cuh")]):
         shown = file.relative_to(folder)
-        if file.suffix == ".cu" and file not in registered:
+        if file.suffix == ".cu" and file not in registered and f'"{file.name}"' not in plans:
             yield f"{shown} holds kernels that no op launches"
         for included in _QUOTED_INCLUDE.findall(headers.read_source(file)):
             if included.endswith(".cu"):

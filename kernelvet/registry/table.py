@@ -29,12 +29,13 @@ _THOROUGH = (TINY, SMALL, MEDIUM, TINY, SMALL, LARGE) * 7
 class Registry:
     kernels: Mapping[str, Mapping[str, set[Source]]]  # by op, then by its first tensor's dtype
     places: Mapping[str, tuple[str, ...]]  # the dtypes that each device type holds
+    is_thorough: bool
 
     @classmethod
     def of(cls, ops: Mapping[str, Op], *, thorough: bool = True) -> "Registry":
         """A quick sample shows the dtypes, and a thorough one the kernels for each layout too."""
         places = {"cuda": KNOWN_DTYPES} | {name: _dtypes(name) for name in custom_backends()}
-        return cls({name: _kernels(op, thorough) for name, op in ops.items()}, places)
+        return cls({name: _kernels(op, thorough) for name, op in ops.items()}, places, thorough)
 
     def dtypes(self, op: str, place: str) -> list[str]:
         """Those for which `op` has a kernel there."""

@@ -1,10 +1,12 @@
 import types
 import zipfile
+from pathlib import Path
 
 import pytest
 
 import kernelvet as kv
 from kernelvet.backends import devices
+from kernelvet.isolation.targets import built_in_ops
 from kernelvet.registry.audit import audit, compile_errors
 from kernelvet.registry.table import Registry
 
@@ -60,6 +62,13 @@ def test_a_wrong_declaration_fails_the_audit(problems, declaration, problem):
 def test_a_wrong_file_fails_the_audit(problems, tmp_path, file, text, problem):
     (tmp_path / file).write_text(text)
     assert problem in problems()
+
+
+def test_a_quick_sample_is_enough_for_the_built_in_ops():
+    library, folder = built_in_ops(), Path(kv.ops.__file__).parent
+    registry = Registry.of(library, thorough=False)
+    assert not audit(registry, library, kv.references, folder)
+    assert registry.dtypes("strided_copy", "cuda") == list(kv.ALL_DTYPES)
 
 
 PLUGIN = """
