@@ -21,13 +21,25 @@ class SlicedModule(Module):
         whole = super().build(function, debug=debug)
         return replace(whole, ptx=without_other_kernels(whole.ptx, function.entry))
 
+    def ptx_of(self, function: Function) -> str:
+        return _without_padding(function)
+
+
+@functools.cache
+def _without_padding(function: Function) -> str:
+    """For code that searches a kernel's text, to which millions of lines would be costly."""
+    return re.sub(r"/\*[\n*]+/", "", function.module.build(function).ptx)
+
 
 def without_other_kernels(ptx: str, entry: str) -> str:
-    """Each line that is left keeps its number, by which a finding may name it."""
+    """Each line that is left keeps its number, by which a finding may name it.
+
+    The others become a comment: a long run of blank lines makes some patterns take quadratic time.
+    """
     parts, position = [], 0
     for name, start, stop, lines in _kernels(ptx):
         if name != entry:
-            parts += [ptx[position:start], "\n" * lines]
+            parts += [ptx[position:start], "/*", "\n*" * lines, "/"]
             position = stop
     return "".join([*parts, ptx[position:]])
 
