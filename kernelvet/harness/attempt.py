@@ -1,7 +1,7 @@
 """One call of the op's function, and how it ended."""
 
 from bdb import BdbQuit
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -66,10 +66,7 @@ class Attempt:
         function = prepare(self.op, self.job, workspace)
         current.case = workspace
         try:
-            with memory_limit.imposed() if self.job.call.partial else nullcontext():
-                self.returned = function()
-            if workspace.failure:
-                raise workspace.failure
+            self._run(function, workspace)
         except KernelFault as fault:
             self.fault = fault.finding
             # An invalid launch never reaches the workspace. One that did not compile is no launch.
@@ -91,6 +88,17 @@ class Attempt:
                 self.status = Status.TOO_LARGE
         finally:
             current.case = None
+
+    def _run(self, function: Callable[[], Any], workspace: GuardedWorkspace) -> None:
+        """A launch's fault or gap stands, even if the op catches it and raises something else."""
+        try:
+            with memory_limit.imposed() if self.job.call.partial else nullcontext():
+                self.returned = function()
+        except Exception as error:
+            if not workspace.failure or isinstance(error, KernelFault | CannotCheck):
+                raise
+        if workspace.failure:
+            raise workspace.failure
 
     def _explain(self, error: BaseException, workspace: GuardedWorkspace) -> None:
         op, expectation = self.op, self.job.expectation

@@ -125,6 +125,14 @@ class GuardedWorkspace:
             raise TooLarge(f"the op made more than {self._most_launches:,.0f} launches")
 
     def launch(self, launch: Launch, arguments: Sequence[object]) -> None:
+        try:
+            self._launch(launch, arguments)
+        except (KernelFault, CannotCheck) as error:
+            if not (isinstance(error, KernelFault) and error.finding.kind == Kind.INVALID_LAUNCH):
+                self.failure = self.failure or error
+            raise
+
+    def _launch(self, launch: Launch, arguments: Sequence[object]) -> None:
         if any(type(a) is Tensor and a.workspace not in (None, current.case) for a in arguments):
             raise CannotCheck(
                 f"{launch.name} was given a tensor from an earlier call, whose memory is gone. "
@@ -136,26 +144,18 @@ class GuardedWorkspace:
         if self.framework is not None:
             arguments = [self._as_argument(a) if _is_array(a) else a for a in arguments]
         try:
-            self._launch(launch, arguments)
+            self.backend.launch(launch, arguments)
+            self._note_conditions(launch.function)
         except TooLarge:
             self.too_large = True
-        except (KernelFault, CannotCheck) as error:
-            if not (isinstance(error, KernelFault) and error.finding.kind == Kind.INVALID_LAUNCH):
-                self.failure = self.failure or error
+        except KernelFault:
+            self._note_conditions(launch.function)
             raise
-        except MemoryError:
+        except (CannotCheck, MemoryError):
             raise
         except Exception as error:  # the back end's own failure is no finding
             reason = f"{self.backend.place} could not launch {launch.name}"
             raise CannotCheck(f"{reason}: {describe_error(error)}") from error
-
-    def _launch(self, launch: Launch, arguments: Sequence[object]) -> None:
-        try:
-            self.backend.launch(launch, arguments)
-        except KernelFault:
-            self._note_conditions(launch.function)
-            raise
-        self._note_conditions(launch.function)
 
     def _note_conditions(self, function: Function) -> None:
         if self._reads_conditions and (conditions := conditions_of(function)):

@@ -40,6 +40,32 @@ def test_these_are_neither_a_finding_nor_a_pass(function, cause, check):
         check(copies(function))
 
 
+def wrapping(body, **options):
+    """An op that turns any error of its launch into one of its own."""
+    kernel = kv.Kernel(f"__global__ void copy(const float* x, float* out) {{ {body} }}", "copy")
+    inputs = {"x": kv.tensors("n", layouts="contiguous")}
+
+    @kv.op(reference=lambda x: x, inputs=inputs, dims={"n": (1, 8)}, out="contiguous", **options)
+    def copy(x, out):
+        try:
+            kernel(1, x.size, (x, out))
+        except Exception as error:
+            raise RuntimeError("the launch failed") from error
+
+    return copy
+
+
+@pytest.mark.long
+def test_an_op_s_own_exception_hides_neither_a_launch_s_fault_nor_a_gap(check):
+    copying = "out[threadIdx.x] = x[threadIdx.x];"
+    options = {"place": "emulator", "cases": 20}
+    assert check(wrapping(copying, rejects=RuntimeError), **options).finding is None
+    stray = wrapping(f"{copying} if (threadIdx.x == 4) out[-1] = 0;", rejects=RuntimeError)
+    assert check(stray, **options).finding.kind == "out-of-bounds-write"
+    with pytest.raises(kv.CannotCheck, match="does not compile"):
+        check(wrapping("no C++"), **options)
+
+
 def test_standard_error_and_logging_reach_the_user(check, capsys):
     def talkative(x):
         print("printed", file=sys.stderr)
