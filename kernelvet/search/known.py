@@ -58,7 +58,7 @@ class KnownFaults:
         self._lost_contexts += finding.kind in FATAL and place is not None and place.is_gpu
         if self.is_enough or not self.accepts(found):
             return False
-        self.is_enough = self._lost_contexts >= _MOST_LOST_CONTEXTS
+        self.is_enough = bool(self._signatures) and self._lost_contexts >= _MOST_LOST_CONTEXTS
         if not self._signatures or not self._keep_going:
             return True
         self._sightings[sort := first_line(finding) or finding.kind] += 1

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 
 import kernelvet as kv
+from kernelvet.model.case import Call
+from kernelvet.model.finding import Finding, Kind
+from kernelvet.model.job import Expectation, Job, Status, Verdict
+from kernelvet.model.place import gpu_place
+from kernelvet.model.result import Failure
+from kernelvet.model.target import Target
 from kernelvet.reports.summary import describe_result
+from kernelvet.search.known import KnownFaults
 
 SOURCE = """__global__ void twice(const float* x, float* out, int n) {
   const float ahead = ((const volatile float*)x)[threadIdx.x + 1];
@@ -101,3 +108,14 @@ def test_only_a_declared_input_may_be_destroyed(check):
 def test_an_in_place_result_stands_beside_a_returned_one(function, wrong, check, worker):
     finding = check(on_numpy(function, lambda x: (2 * x, x), in_place="x"), cases=40).finding
     assert (finding and finding.message[:6]) == wrong
+
+
+def test_timeouts_on_a_gpu_that_were_no_fault_do_not_end_the_search():
+    verdict = Verdict(Status.FAILED, Finding(Kind.HANG, "it timed out"), gpu_place(0))
+    slow = Failure(Target("op"), (Job(Call({}, (), 0), Expectation({})),), verdict)
+    known = KnownFaults(keep_going=True)
+    assert all(known.is_worth_shrinking(slow) for _ in range(5))
+    assert not known.is_enough
+    known.add(slow)
+    known.is_worth_shrinking(slow)
+    assert known.is_enough
