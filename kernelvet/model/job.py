@@ -87,15 +87,18 @@ class Activity:
     threads: int = 0
     most_blocks: int = 0
     geometries: set[tuple[object, ...]] = field(default_factory=set)  # a kernel's name comes first
-    configs: dict[str, tuple[int, int]] = field(
-        default_factory=dict
-    )  # by kernel: which, of how many
+    # By kernel: which of its autotuner's configs ran, and how many there are.
+    configs: dict[str, tuple[int, int]] = field(default_factory=dict)
     has_debug_build: bool = False
     arch_conditions: frozenset[ArchCondition] = frozenset()  # in its kernels' own source
     has_empty_kernel: bool = False  # among those that have such conditions
     passes_stream: bool = False  # to host code, which must launch on it
     has_compiled: bool = False  # a form of a Triton kernel that is new to this process
     is_specialised: bool = True  # false once a kernel ran in a more general form than it would
+
+    @property
+    def kernels(self) -> set[str]:
+        return {str(geometry[0]) for geometry in self.geometries}
 
 
 @dataclass

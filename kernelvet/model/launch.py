@@ -95,8 +95,8 @@ def check_resources(launch: Launch, registers: int, static_shared_bytes: int) ->
     if threads > max_threads(registers):
         refuse_launch(
             launch.name,
-            f"a block has {threads} threads, and with {registers} registers each, {architecture} "
-            f"allows {max_threads(registers)}. Use fewer threads, or __launch_bounds__({threads})",
+            f"a block has {threads} threads, and with {registers} registers each the limit is "
+            f"{max_threads(registers)}. Use fewer threads, or __launch_bounds__({threads})",
         )
     if shared_bytes > architecture.max_shared_bytes:
         refuse_launch(

@@ -67,8 +67,8 @@ class Tally:
         self.multi_block += activity.most_blocks > 1
         self.judged += verdict.judged
         self.unjudged += verdict.unjudged
-        for name in {geometry[0] for geometry in activity.geometries}:
-            self.kernels[str(name)] += 1
+        for name in activity.kernels:
+            self.kernels[name] += 1
         for name, (index, count) in activity.configs.items():
             if f"{name}#{count - 1}" not in self.configs:
                 self.configs.update({f"{name}#{n}": 0 for n in range(count)})

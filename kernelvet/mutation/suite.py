@@ -55,7 +55,7 @@ def probes(runner: Runner, budget: Budget, seed: int) -> Iterator[Probe]:
             started = time.monotonic()
             verdict = runner.run(job, with_coverage=True)  # alone, so that the coverage is its own
             seconds, coverage = time.monotonic() - started, runner.coverage
-            names = frozenset(str(geometry[0]) for geometry in verdict.activity.geometries)
+            names = frozenset(verdict.activity.kernels)
             lines = frozenset((resolve(at.file), at.line) for at, n in coverage.lines.items() if n)
             sources |= {source.name: source for source in coverage.kernels}
             kernels = coverage.kernels or {sources[name] for name in names & sources.keys()}

@@ -33,7 +33,7 @@ def describe_counts(tally: Tally) -> str:
     )
     if tally.also_emulated:
         places = [place for place in places if place != str(EMULATOR)]
-    emulated = " and ".join(sorted(tally.architectures)) or SM_80
+    emulated = " and ".join(sorted(+tally.architectures)) or SM_80
     named = (f"{p} (as {emulated})" if p.startswith("emulator") else p for p in places)
     parts = [f"{_plural(tally.cases, 'case')} on {' and '.join(named)}"]
     if tally.also_emulated:
@@ -50,6 +50,8 @@ def describe_caveats(tally: Tally) -> Iterator[str]:
     yield " ".join(filter(None, [_what_ran(tally), _what_was_judged(tally)]))
     if idle := sorted(name for name, count in tally.kernels.items() if not count):
         yield f"Never launched: {', '.join(idle)}."
+    for name in (name for name, count in tally.architectures.items() if not count):
+        yield f"Not checked as {name}, where no case was compared."
     if untried := tally.untried():
         traits = [
             trait.partition(": ")[2] + f" ({' or '.join(why)})" * bool(why)

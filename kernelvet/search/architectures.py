@@ -31,6 +31,7 @@ _ABOUT_THE_GPU = re.compile(
     r"\bsm_?\d\d|compute_\d\d|capabilit|\barch\b|architecture|hopper|h100|\btma\b|out of resource",
     re.IGNORECASE,
 )
+_REFUSED = re.compile(r"#error|static assertion")  # a compile error that the source asks for
 _CALLS_TO_SEE_IT_WORK = 20
 
 
@@ -76,7 +77,7 @@ class Architectures:
         self.coverage = main.coverage
         if not (main.may_change_architecture and main.place.is_emulator):
             return verdicts
-        if self._may_move and (reason := self._turned_away(verdicts)):
+        if self._may_move and (reason := self._reason_to_move(verdicts)):
             return self._collect_as_the_latest(reason)
         self._add_branches(verdicts)
         for other in list(self._others):
@@ -100,13 +101,13 @@ class Architectures:
             return str(theirs) != str(error)
         return True
 
-    def _turned_away(self, verdicts: list[Verdict]) -> str | None:
+    def _reason_to_move(self, verdicts: list[Verdict]) -> str | None:
         """Why, if one of these jobs gets further on the latest architecture."""
         for job, verdict in zip(self._jobs, verdicts, strict=False):
             reason = verdict.finding.message if verdict.finding else verdict.reason
             if not reason or reason in self._asked:
                 continue
-            is_sure = _names_the_gpu(verdict) or self._is_guarded(self._main, verdict)
+            is_sure = _names_the_gpu(verdict) or _is_guarded(self._main, verdict)
             if is_sure or self._may_have_asked_the_gpu(verdict, verdicts):
                 self._asked.add(reason)
                 try:
@@ -121,18 +122,6 @@ class Architectures:
         has_raised = verdict.finding is not None and verdict.finding.kind == Kind.EXCEPTION
         has_worked = self._tally.judged or any(other.judged for other in batch)
         return has_raised and self._has_host_code and not has_worked
-
-    def _is_guarded(self, runner: Runner, failed: Verdict) -> bool:
-        """Whether an `#if` has left a kernel with no body, or with one that always traps."""
-        if failed.finding is None or not failed.activity.arch_conditions:
-            return False
-        if failed.activity.has_empty_kernel or failed.finding.kind != Kind.CRASH:
-            return failed.activity.has_empty_kernel
-        calls = (drawn.job for drawn in Plan(CallGenerator(runner.op, seed=0)))
-        jobs = itertools.islice((j for j in calls if not j.call.is_empty), _CALLS_TO_SEE_IT_WORK)
-        with replace(runner, is_quiet=True).with_options(keep_going=True) as fresh:
-            fresh.submit(list(jobs))
-            return not any(v.judged and _kernels(v) >= _kernels(failed) for v in fresh.collect())
 
     def _run_as_the_latest(self, jobs: Sequence[Job]) -> list[Verdict]:
         with replace(self._main, architecture=LATEST, is_quiet=True) as latest:
@@ -168,19 +157,19 @@ class Architectures:
 
     def _collect_other(self, other: Runner, has_finding: bool) -> list[Verdict]:
         """Nothing, if the op turns out not to be for that GPU."""
+        is_earlier = other.architecture < self._main.architecture
         try:
             verdicts = other.collect()
         except CannotCheck as error:
-            if isinstance(error, CompileError):
+            if isinstance(error, CompileError) and (is_earlier or _REFUSED.search(str(error))):
                 self._drop(other, str(error))
             elif not has_finding:
                 remedy = f"To leave that branch out, give --arch {self._main.architecture}"
                 raise CannotCheck(f"as {other.architecture}, {error}\n{remedy}") from None
             return []
-        is_earlier = other.architecture < self._main.architecture
         for verdict in verdicts:
             if verdict.finding and (
-                _names_the_gpu(verdict) or (is_earlier and self._is_guarded(other, verdict))
+                _is_turned_away(other, verdict) or (is_earlier and _is_guarded(other, verdict))
             ):
                 self._drop(other, verdict.finding.message)
                 return []
@@ -211,8 +200,29 @@ def _names_the_gpu(verdict: Verdict) -> bool:
     return bool(_ABOUT_THE_GPU.search(finding.message if finding else verdict.reason))
 
 
-def _kernels(verdict: Verdict) -> set[object]:
-    return {geometry[0] for geometry in verdict.activity.geometries}
+def _is_turned_away(runner: Runner, failed: Verdict) -> bool:
+    """The latest GPU lacks nothing, so only host code that refuses every call can rule it out."""
+    if runner.architecture == LATEST and failed.finding and _names_the_gpu(failed):
+        return failed.finding.kind == Kind.EXCEPTION and _never_works(runner, failed)
+    return _names_the_gpu(failed)
+
+
+def _is_guarded(runner: Runner, failed: Verdict) -> bool:
+    """Whether an `#if` has left a kernel with no body, or with one that always traps."""
+    if failed.finding is None or not failed.activity.arch_conditions:
+        return False
+    has_trapped = failed.finding.kind == Kind.CRASH
+    return failed.activity.has_empty_kernel or (has_trapped and _never_works(runner, failed))
+
+
+def _never_works(runner: Runner, failed: Verdict) -> bool:
+    """Whether none of a search's first calls passes with the kernels of the one that failed."""
+    calls = (drawn.job for drawn in Plan(CallGenerator(runner.op, seed=0)))
+    jobs = itertools.islice((j for j in calls if not j.call.is_empty), _CALLS_TO_SEE_IT_WORK)
+    with replace(runner, is_quiet=True).with_options(keep_going=True) as fresh:
+        fresh.submit(list(jobs))
+        kernels = failed.activity.kernels
+        return not any(v.judged and v.activity.kernels >= kernels for v in fresh.collect())
 
 
 def _ending(verdict: Verdict) -> object:

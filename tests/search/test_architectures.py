@@ -4,14 +4,21 @@ import pytest
 
 import kernelvet as kv
 from kernelvet.compiler.arch_conditions import conditions_in
-from kernelvet.model.architecture import SM_80, beyond_the_emulator, covering, named_in
+from kernelvet.model.architecture import (
+    LATEST,
+    SM_80,
+    beyond_the_emulator,
+    covering,
+    emulated_architecture,
+    named_in,
+)
 from kernelvet.reports.summary import describe_result
 
 TWICE = "out[threadIdx.x] = 2 * x[threadIdx.x];"
 THRICE = "out[threadIdx.x] = 3 * x[threadIdx.x];"
 
 
-def doubling(condition, then, otherwise, options=(), shared_mem=0, **declared):
+def doubling(condition, then, otherwise, options=(), shared_mem=0, on_sm_90=None, **declared):
     kernel = kv.Kernel(
         f"""#include <cassert>
         __global__ void twice(const float* x, float* out) {{
@@ -30,7 +37,8 @@ def doubling(condition, then, otherwise, options=(), shared_mem=0, **declared):
         reference=lambda x: 2 * x, inputs=inputs, dims={"n": (1, 64)}, out="contiguous", **declared
     )
     def twice(x, out):
-        kernel(1, x.size, (x, out), shared_mem)
+        is_hopper = on_sm_90 and emulated_architecture() == LATEST
+        kernel(1, x.size, (x, out), on_sm_90(x) if is_hopper else shared_mem)
 
     return twice
 
@@ -125,6 +133,40 @@ def test_a_branch_that_the_emulator_cannot_run_is_no_pass(check):
     )
     with pytest.raises(kv.CannotCheck, match=r"(?s)as sm_90, .*tex.*give --arch sm_80"):
         check(op, place="emulator")
+
+
+@pytest.mark.long
+def test_a_later_branch_that_does_not_compile_is_no_pass_unless_it_says_so(check):
+    with pytest.raises(kv.CannotCheck, match=r"(?s)as sm_90, .*does not compile"):
+        check(doubling("__CUDA_ARCH__ >= 900", "a typo", TWICE), place="emulator", cases=5)
+    result = check(doubling("__CUDA_ARCH__ >= 900", "#error no", TWICE), place="emulator", cases=5)
+    assert "Not checked as sm_90, where it failed" in describe_result(result)
+
+
+def refusing_from(size):
+    def shared_mem(x):
+        if x.size >= size:
+            raise ValueError("not on Hopper")
+        return 0
+
+    return shared_mem
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("on_sm_90", "rejects", "words"),
+    [
+        (lambda x: 230 << 10, (), "invalid-launch on emulator:0 as sm_90"),
+        (refusing_from(64), (), "exception on emulator:0 as sm_90"),
+        (refusing_from(0), (), "Not checked as sm_90, where it failed"),
+        (refusing_from(0), ValueError, "Not checked as sm_90, where no case was compared"),
+    ],
+)
+def test_only_an_op_that_never_runs_as_sm_90_is_excused_there(check, on_sm_90, rejects, words):
+    op = doubling("__CUDA_ARCH__ >= 900", TWICE, TWICE, on_sm_90=on_sm_90, rejects=rejects)
+    text = describe_result(check(op, place="emulator", cases=150))
+    assert words in text
+    assert "passed" not in text or "(as sm_80)" in text
 
 
 def test_an_architecture_that_cannot_be_emulated_is_refused_by_name(check):
