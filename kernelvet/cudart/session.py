@@ -29,6 +29,7 @@ from kernelvet.model.place import EMULATOR
 from kernelvet.model.tensor import Tensor
 
 _NO_CALLER = StreamChecks(None, {})
+_LONGEST_NAME = 160
 
 lock = threading.RLock()  # held during each runtime call
 
@@ -144,7 +145,7 @@ class Session:
                 if fault.finding.kind == Kind.INVALID_LAUNCH:
                     raise
                 self.work_accepted()
-                raise blamed_on(f"in {launch.name},", fault) from None
+                raise blamed_on(f"in {_shortened(launch.name)},", fault) from None
         self.work_accepted()
 
     @contextmanager
@@ -179,6 +180,11 @@ class Session:
             return address
         assert self.machine is not None  # on a GPU, the real runtime copies
         return self.machine.access(address, size, write)
+
+
+def _shortened(name: str) -> str:
+    """An instance of CUTLASS's templates has a name of several kilobytes."""
+    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
 
 
 def blamed_on(culprit: str, fault: KernelFault) -> KernelFault:

@@ -95,6 +95,11 @@ int main() {
   cudaMemcpy(values, matrix, sizeof(values), cudaMemcpyDeviceToHost);
   for (int i = 0; i < BLOCKS * TILE; ++i) EXPECT(values[i] == 2 * i + (i ^ TILE));
 
+  EXPECT(!cuMemsetD32Async(CUdeviceptr(matrix), 0x01020304, 3, 0));
+  EXPECT(!cuMemsetD16Async(CUdeviceptr(matrix), 0x0506, 3, 0));
+  cudaMemcpy(values, matrix, 4 * sizeof(int), cudaMemcpyDeviceToHost);
+  EXPECT(values[1] == 0x01020506 && values[2] == 0x01020304 && values[3] == 6 + (3 ^ TILE));
+
   in_pairs<<<4, 1>>>();
   EXPECT(cudaGetLastError() == cudaSuccess);
   in_pairs<<<3, 1>>>();

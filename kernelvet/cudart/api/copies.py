@@ -4,12 +4,15 @@ import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from kernelvet.cudart import heap
 from kernelvet.cudart.api.registration import symbol_range
 from kernelvet.cudart.api.streams import stream_of
 from kernelvet.cudart.ordering import READ, WRITTEN, Work, ordering
 from kernelvet.cudart.runtime import CudaError, Int, entry, thread
 from kernelvet.cudart.session import blamed_on, session
+from kernelvet.frameworks.base import host_bytes
 from kernelvet.model.finding import KernelFault
 
 _HOST_TO_HOST, _HOST_TO_DEVICE, _DEVICE_TO_HOST, _DEVICE_TO_DEVICE, _DEFAULT = range(5)
@@ -144,6 +147,10 @@ def _in_symbol(symbol: int, size: int, offset: int) -> int:
 def set_rows_async(
     target: int, pitch: int, value: Int, width: int, height: int, stream: int
 ) -> None:
+    _fill(target, pitch, np.uint8(value & 0xFF), width, height, stream)
+
+
+def _fill(target: int, pitch: int, value: np.generic, width: int, height: int, stream: int) -> None:
     if not width * height or not session().machine:
         return
     if not _type_of(target) or (pitch < width and height > 1):
@@ -151,7 +158,7 @@ def set_rows_async(
     rows, now = _rows(target, pitch, width, height), session()
     with _submitted(stream, width * height) as work:
         for row in rows:
-            ctypes.memset(now.host_address(*row, write=True), value & 0xFF, width)
+            host_bytes(now.host_address(*row, write=True), width).view(value.dtype)[:] = value
         now.stream_checks.check_copy(work, [(*row, WRITTEN) for row in rows])
 
 
@@ -168,3 +175,12 @@ def set_async(target: int, value: Int, size: int, stream: int) -> None:
 @entry("cudaMemset")
 def set_bytes(target: int, value: Int, size: int) -> None:
     set_async(target, value, size, 0)
+
+
+@entry("cuMemsetD8Async", "cuMemsetD16Async", "cuMemsetD32Async")
+def set_elements_async(target: int, value: int, count: int, stream: int) -> None:
+    """The driver's, with which CUTLASS clears a workspace."""
+    size = int(thread().call.removeprefix("cuMemsetD").partition("A")[0]) // 8
+    if target % size:
+        raise CudaError("InvalidValue", f"the pointer is not a multiple of {size} bytes")
+    _fill(target, count * size, np.uint64(value).astype(f"u{size}"), count * size, 1, stream)

@@ -12,7 +12,7 @@ from types import ModuleType
 from kernelvet.backends.devices import gpu_count
 from kernelvet.frameworks import framework_named
 from kernelvet.frameworks.base import Framework
-from kernelvet.harness.patching import once_imported
+from kernelvet.harness.patching import once_imported, patched
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.place import Place
 from kernelvet.model.versions import version_problem
@@ -144,10 +144,12 @@ def _module(name: str) -> ModuleType:
 
 
 def _show_to_triton() -> AbstractContextManager[None]:
-    from kernelvet.harness.triton import refusing_launches
+    if problem := version_problem("triton"):
 
-    if version_problem("triton"):
-        return refusing_launches()
+        def refuse(_: object) -> None:
+            raise CannotCheck(problem)
+
+        return patched(type(sys.modules["triton"].runtime.driver), active=property(refuse))
     from kernelvet.harness.triton.driver import emulator_as_driver
 
     return emulator_as_driver()
