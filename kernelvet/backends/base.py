@@ -23,6 +23,8 @@ SIDE_STREAM = "side-stream"  # the optimised build, on a stream whose inputs arr
 
 @dataclass(frozen=True, slots=True)
 class Memory:
+    """An allocation that holds one buffer's image."""
+
     address: int  # what a kernel sees: a multiple of PAGE
     read: Callable[[], Array]  # the image as it now is; called after `Backend.finish`
     native_address: int | None = None  # what an array library sees, where that differs

@@ -38,9 +38,7 @@ STAND_INS = {
     **dict.fromkeys(_HOST_HEADERS.split(), _LIBC),
     **{name: f"{_LIBC}#include <cuda/std/{name}>\n{_INTO_STD}" for name in _CPP_HEADERS},
     "algorithm": _LIBC + _ALGORITHMS + _INTO_STD,
-    TEMPLATES: "".join(
-        f"#include <{n}>\n" for n in ["algorithm", "limits", "type_traits", "utility"]
-    ),
+    TEMPLATES: "".join(f"#include <{name}>\n" for name in _TEMPLATE_HEADERS),
     **WRAPPERS,
 }
 

@@ -109,7 +109,7 @@ class Session:
 
     def note(self, remark: str) -> None:
         """To be told with any finding."""
-        getattr(self.workspace, "settings", []).append(remark)
+        getattr(self.workspace, "remarks", []).append(remark)
 
     def launch_refused(self, reason: str, *, is_error_returned: bool) -> None:
         """`<<<>>>` returns no error, so only a call that asks for the last one can have seen it."""

@@ -91,6 +91,8 @@ class CupyArrays(ArrayLibrary, Framework):
 
 @dataclass(frozen=True)
 class ForeignStream:
+    """Another library's stream, in the form that CuPy takes."""
+
     pointer: int
 
     def __cuda_stream__(self) -> tuple[int, int]:

@@ -103,11 +103,10 @@ class Campaign:
         if drawn := past_32_bits.draw_past(search.generator, limit):
             self._follow(search.run(drawn))
         if search.tally.cases > before:
-            search.tally.notes[f"Ran a case of over {size} elements."] += 1
+            note = f"Ran a case of over {size} elements."
         else:
-            search.tally.notes[
-                f"No case of over {size} elements fitted the op and the memory."
-            ] += 1
+            note = f"No case of over {size} elements fitted the op and the memory."
+        search.tally.notes[note] += 1
         self._huge_count += 1
         self._huge_seconds += time.monotonic() - started
 

@@ -18,13 +18,8 @@ TINY, SMALL, MEDIUM = FAR_BUDGET, 1100, 17_000
 LARGE = 140_000  # room for two past 65,535, the limit of a grid's y and z
 HUGE = 4_400_000  # the same for tiles of 32
 HUGE_ON_A_GPU = 2**25 + 2**20  # more blocks than run at once, and past float32's integers
-_SIZES = (
-    TINY,
-    SMALL,
-    MEDIUM,
-    2**20,
-    2**23,
-)  # where classes end: a call may pass its budget a little
+# Where each class of size ends. A call may pass its budget a little.
+_SIZES = (TINY, SMALL, MEDIUM, 2**20, 2**23)
 _MOST_COMBINATIONS = 64
 
 LAYOUTS = tuple(

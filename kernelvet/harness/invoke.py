@@ -27,9 +27,8 @@ def prepare(op: Op, job: Job, workspace: GuardedWorkspace) -> Callable[[], Any]:
         raise CannotCheck(f"{op.framework} has no arrays on {backend.place}")
 
     def operand(name: str) -> Any:
-        with internal_step(
-            f"give {op.framework} the {workspace.tensors[name].dtype} tensor {name}"
-        ):
+        dtype = workspace.tensors[name].dtype
+        with internal_step(f"give {op.framework} the {dtype} tensor {name}"):
             return workspace.operand(name)
 
     if op.backward == AUTOGRAD and job.call.is_backward:

@@ -228,7 +228,7 @@ class Judge:
         lines = [
             replace(at, text=linecache.getline(at.file, at.line).strip()) for at in finding.lines
         ]
-        message = "\n".join([finding.message, *dict.fromkeys(workspace.settings)])
+        message = "\n".join([finding.message, *dict.fromkeys(workspace.remarks)])
         launches = workspace.launched.values() if comparison.wrong else ()
         return replace(
             verdict,

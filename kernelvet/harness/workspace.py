@@ -45,7 +45,7 @@ class GuardedWorkspace:
         self.too_large = False  # once a launch was left out, or cut short
         # A launch's fault, or gap. On a GPU no `except` could catch it and fall back to other code.
         self.failure: Exception | None = None
-        self.settings: list[str] = []  # what we chose on the op's behalf, to be told with a finding
+        self.remarks: list[str] = []  # what we chose on the op's behalf, to be told with a finding
         self._most_launches = job.work_limit / _WORK_OF_A_LAUNCH
         self._arrays: dict[GuardedBuffer, Any] = {}
         self._adopted: dict[int, tuple[int, object]] = {}

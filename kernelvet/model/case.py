@@ -71,7 +71,7 @@ def _named(stem: str, operands: tuple[Operand, ...]) -> dict[str, Operand]:
 class Call:
     """One call of an op: its arguments, and where each tensor lies."""
 
-    inputs: Mapping[str, Any]  # a Operand for each tensor, else a plain value
+    inputs: Mapping[str, Any]  # an Operand for each tensor, else a plain value
     outputs: tuple[Operand, ...]
     poison: int  # the byte that fills guard bands and gaps
     # A backward pass has an incoming gradient for each forward result, and perhaps those results.

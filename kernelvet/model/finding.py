@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
+
+from kernelvet.model.files import short_path
 
 
 class Kind(StrEnum):
@@ -36,6 +39,10 @@ class SourceLine:
     file: str
     line: int
     text: str = field(default="", compare=False)
+
+    def spelled(self, root: Path | None = None) -> str:
+        """As file:line, relative to `root` or the current folder."""
+        return f"{short_path(self.file, root or Path.cwd())}:{self.line}"
 
 
 @dataclass(frozen=True)

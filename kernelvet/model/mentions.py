@@ -62,6 +62,11 @@ def mentioned_values(*roots: object, follows: Follows = is_users_file) -> list[o
     return [item for v in values for item in (v if type(v) in (tuple, list) else (v,))]
 
 
+def launches_kernels(value: object) -> bool:
+    """Whether it is compiled host code, such as a `Library` or one of its functions."""
+    return hasattr(type(value), "launches_kernels")
+
+
 def _package(function: FunctionType) -> str:
     name = function.__module__ or ""
     return getattr(sys.modules.get(name), "__package__", None) or name

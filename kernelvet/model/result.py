@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelvet.model.case import Case
-from kernelvet.model.files import short_path
 from kernelvet.model.finding import Finding
 from kernelvet.model.job import Job, Verdict
 from kernelvet.model.tally import Tally
@@ -27,7 +26,7 @@ class Signature:
 
 
 def first_line(finding: Finding) -> str | None:
-    return next((f"{short_path(at.file, Path.cwd())}:{at.line}" for at in finding.lines), None)
+    return next((at.spelled() for at in finding.lines), None)
 
 
 @dataclass(frozen=True)

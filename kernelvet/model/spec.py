@@ -23,6 +23,8 @@ Bounds: TypeAlias = tuple[int | None, int | None] | range | int | Set[int]
 
 @dataclass(frozen=True, eq=False)
 class TensorSpec:
+    """The shapes, dtypes, layouts and values that one tensor of an op may have."""
+
     shape: tuple[int | str, ...] | None  # extents, names and ELLIPSIS; None: the reference's
     dtypes: tuple[DType, ...] | None  # None: float32 for an input, the reference's for an output
     layouts: str

@@ -3,16 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from kernelvet.model.case import Call
 from kernelvet.model.feedback import Feedback
-from kernelvet.model.files import short_path
 from kernelvet.model.finding import SourceLine
 from kernelvet.model.inline_source import register_inline
 from kernelvet.model.job import Status, Verdict
-from kernelvet.model.waiver import Waiver
 
 SAMPLED = "cases: sampled"
 _ESSENTIAL = ("dtype: ", "extent: ")  # a pass that could run none with such a trait is no pass
@@ -49,8 +46,7 @@ class Tally:
 
     def count(self, call: Call, verdict: Verdict, traits: Iterable[str] = ()) -> None:
         status, activity = verdict.status, verdict.activity
-        for waiver in verdict.waived:
-            self.note_waiver(waiver)
+        self.note_waivers(verdict)
         if not status.is_compared:
             self.uncounted[status] += 1
             if verdict.reason:
@@ -77,17 +73,16 @@ class Tally:
             self.generated.update([SAMPLED, *traits])
 
     def count_partial_run(self, verdict: Verdict, traits: Iterable[str]) -> None:
-        for waiver in verdict.waived:
-            self.note_waiver(waiver)
+        self.note_waivers(verdict)
         if verdict.status in (Status.PARTIAL, Status.FAILED):
             self.uncounted[Status.PARTIAL] += 1
             self.generated.update(traits)
         else:
             self.obstacles.update(f"{trait}|{verdict.status}" for trait in traits)
 
-    def note_waiver(self, waiver: Waiver) -> None:
-        if str(waiver) in self.allowed:  # or else it is for a fault that this search has reported
-            self.allowed[str(waiver)] += 1
+    def note_waivers(self, verdict: Verdict) -> None:
+        """Only the op's own. Any other waiver is for a fault that this search has reported."""
+        self.allowed.update(name for name in map(str, verdict.waived) if name in self.allowed)
 
     def cover(self, feedback: Feedback) -> None:
         self.lines.update(feedback.lines)
@@ -140,12 +135,9 @@ class Tally:
                 yield f"no case could run with {named}: each was {why}"
 
     def as_json(self) -> dict[str, Any]:
-        def spelled(at: SourceLine) -> str:
-            return f"{short_path(at.file, Path.cwd())}:{at.line}"
-
         return vars(self) | {
-            "lines": {spelled(at): n for at, n in self.lines.items()},
-            "branches": {f"{spelled(b[0])}:{b[1]}:{b[2]:d}": n for b, n in self.branches.items()},
+            "lines": {at.spelled(): n for at, n in self.lines.items()},
+            "branches": {f"{b[0].spelled()}:{b[1]}:{b[2]:d}": n for b, n in self.branches.items()},
         }
 
     @classmethod

@@ -22,6 +22,8 @@ Line = tuple[Path, int]
 
 @dataclass(frozen=True)
 class Mutant:
+    """One of a kernel's files with one fault planted in it."""
+
     file: Path  # for inline text, the name that reports give it, in the current folder
     text: str = field(repr=False)  # unchanged
     edit: Edit

@@ -14,7 +14,6 @@ from kernelvet.backends.base import DEBUG
 from kernelvet.model.architecture import SM_80
 from kernelvet.model.case import Operand, numbered
 from kernelvet.model.dtypes import Array, is_inexact
-from kernelvet.model.files import short_path
 from kernelvet.model.finding import Finding
 from kernelvet.model.job import Job
 from kernelvet.model.place import EMULATOR
@@ -47,8 +46,7 @@ def describe_failure(failure: Failure) -> str:
 
 def describe_finding(finding: Finding) -> list[str]:
     quoted = (
-        f"  {short_path(at.file, Path.cwd())}:{at.line}   "
-        + (at.text or linecache.getline(at.file, at.line).strip())
+        f"  {at.spelled()}   {at.text or linecache.getline(at.file, at.line).strip()}"
         for at in finding.lines
     )
     return [*finding.message.splitlines(), *dict.fromkeys(quoted), *finding.traceback.splitlines()]

@@ -16,7 +16,7 @@ from kernelvet.model.architecture import SM_80
 from kernelvet.model.case import Call, Case, Operand
 from kernelvet.model.dtypes import dtype_name
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.files import short_path, write_atomically
+from kernelvet.model.files import write_atomically
 from kernelvet.model.fill import Fill
 from kernelvet.model.mentions import is_users_file
 from kernelvet.model.result import Failure
@@ -85,7 +85,7 @@ def render(failure: Failure) -> tuple[str, str]:
         "finding": {
             "kind": finding.kind,
             "message": finding.message,
-            "lines": [f"{short_path(at.file, root)}:{at.line}" for at in finding.lines],
+            "lines": [at.spelled(root) for at in finding.lines],
             "element": finding.element,
             "passes_when": failure.cures,
         },

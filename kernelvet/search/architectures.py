@@ -23,7 +23,7 @@ from kernelvet.model.errors import CannotCheck, CompileError
 from kernelvet.model.feedback import Feedback
 from kernelvet.model.finding import Kind
 from kernelvet.model.job import Job, Verdict
-from kernelvet.model.mentions import mentioned_values
+from kernelvet.model.mentions import launches_kernels, mentioned_values
 from kernelvet.model.tally import Tally
 from kernelvet.search.runner import Runner
 
@@ -47,9 +47,7 @@ class Architectures:
         self._asked: set[str] = set()  # refusals that the latest architecture made too
         self.coverage = Feedback()
         mentioned = mentioned_values(runner.op.function, runner.op.backward)
-        self._has_host_code = bool(runner.op.framework) or any(
-            hasattr(type(item), "launches_kernels") for item in mentioned
-        )
+        self._has_host_code = bool(runner.op.framework) or any(map(launches_kernels, mentioned))
         if runner.may_change_architecture and (built_for := named_in(_options_in(mentioned))):
             runner.architecture, *others = built_for
             self._others = [replace(runner, architecture=other) for other in others]

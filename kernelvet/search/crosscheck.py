@@ -152,8 +152,7 @@ class CrossCheck:
         """Takes in one of the emulator's verdicts, and says whether it is a failure that counts."""
         finding, has_launched = verdict.finding, verdict.activity.launches > 0
         self._calls += 1
-        for waiver in verdict.waived:
-            self._tally.note_waiver(waiver)
+        self._tally.note_waivers(verdict)
         if finding is None:
             if has_launched and verdict.status.is_compared:
                 self._tally.also_emulated += 1

@@ -11,7 +11,7 @@ from kernelvet.library.kernel import Kernel
 from kernelvet.model.errors import CannotCheck, CompileError
 from kernelvet.model.finding import Kind, Uncompiled
 from kernelvet.model.job import Job, Status, Verdict
-from kernelvet.model.mentions import is_librarys_file, mentioned_values
+from kernelvet.model.mentions import is_librarys_file, launches_kernels, mentioned_values
 from kernelvet.model.op import Op
 from kernelvet.model.place import CPU, Place
 from kernelvet.model.tally import Tally
@@ -33,9 +33,7 @@ class Evidence:
     def __init__(self, op: Op, tally: Tally, place: Place, *, is_chosen: bool) -> None:
         mentioned = mentioned_values(op.function, op.backward)
         kernels = _kernels_among(mentioned)
-        is_cuda_code = bool(kernels) or any(
-            hasattr(type(item), "launches_kernels") for item in mentioned
-        )
+        is_cuda_code = bool(kernels) or any(map(launches_kernels, mentioned))
         is_cuda_code |= op.framework == "cupy" and place.is_emulator  # numpy does the rest there
         if op.framework == "torch" and not (is_cuda_code or place.is_gpu):
             is_cuda_code = _reaches_a_librarys_kernel(op)

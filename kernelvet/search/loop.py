@@ -156,9 +156,8 @@ class Search:
             left, started = self._cases_left(budget), []
             with ExitStack() as stack:
                 for sequence in group:
-                    if calls := list(filter(self._is_wanted, sequence))[
-                        : int(min(left, len(sequence)))
-                    ]:
+                    wanted = list(filter(self._is_wanted, sequence))
+                    if calls := wanted[: int(min(left, len(wanted)))]:
                         runner = stack.enter_context(replace(home, deadline=budget.deadline))
                         runner.submit([drawn.job for drawn in calls])
                         started.append((calls, runner))
@@ -238,9 +237,8 @@ class Search:
         if triage.slow_size is not None:
             self._too_slow = min(self._too_slow, max(triage.slow_size // 2, 2))
         elif failure is None and found.finding.kind == Kind.HANG:  # as when a library compiles
-            self.tally.notes[
-                "A call passed the timeout once, and never again in a new process."
-            ] = 1
+            note = "A call passed the timeout once, and never again in a new process."
+            self.tally.notes[note] = 1
         return failure
 
     def _learn(self, failure: Failure) -> bool:

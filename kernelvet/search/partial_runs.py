@@ -109,9 +109,7 @@ class PartialRuns:
         runner = self._runner
         try:
             if not runner.is_started and (tiny := _at_its_smallest(planned)):
-                runner.options = (
-                    self._usual_options
-                )  # a first call may take seconds to import things
+                runner.options = self._usual_options  # a first call may import for seconds
                 runner.run(tiny.job)
             runner.options = self._short_timeout
             return runner.run(job)

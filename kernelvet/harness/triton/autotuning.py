@@ -43,7 +43,7 @@ def run_with_chosen_config(
     def run(config: Any) -> Any:
         chosen = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
         listed = ", ".join(f"{key}={value}" for key, value in chosen.items())
-        workspace.settings.append(f"{name} ran with {listed}")
+        workspace.remarks.append(f"{name} ran with {listed}")
         if is_tuned:
             index = tuner.configs.index(config) if config in tuner.configs else 0
             workspace.activity.configs[name] = index, len(tuner.configs)
@@ -56,7 +56,7 @@ def run_with_chosen_config(
         try:
             return run(config)
         except _UNUSABLE:
-            workspace.settings.pop()
+            workspace.remarks.pop()
     return run(last)
 
 
