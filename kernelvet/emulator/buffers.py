@@ -46,7 +46,7 @@ class Buffers:
 
     def _clear(self) -> None:
         self._runtime.reset(self._handle)
-        self._tensors: dict[int, list[tuple[Any, ...]]] = {}  # see places.Tensors
+        self._tensors: dict[int, list[tuple[Any, ...]]] = {}  # see address_names.Tensors
         self._elements = 0
         self._mapped_variables: set[Variable] = set()
 

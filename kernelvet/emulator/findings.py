@@ -19,48 +19,48 @@ LIMITS = {
     Event.INTERLEAVED_MAP: "needs an interleaved tensor map, which the emulator does not support",
 }
 
-# {place} names the address, {other} the second thread, and {0} is the report itself.
+# {where} names the address, {other} the second thread, and {0} is the report itself.
 _WORDING = {
     Event.MISALIGNED: (
         Kind.MISALIGNED_ACCESS,
-        "{verb} {0.size} bytes at {place}, whose address is not a multiple of {0.size}",
+        "{verb} {0.size} bytes at {where}, whose address is not a multiple of {0.size}",
     ),
     Event.INDEX_OVERFLOW: (
         Kind.INDEX_OVERFLOW,
-        "missed {place} by {0.detail:,} bytes, as its 32-bit index wrapped round",
+        "missed {where} by {0.detail:,} bytes, as its 32-bit index wrapped round",
     ),
-    Event.STRAY_READ: (Kind.OUT_OF_BOUNDS_READ, "read {place}"),
-    Event.STRAY_WRITE: (Kind.OUT_OF_BOUNDS_WRITE, "wrote {place}"),
-    Event.READ_ONLY_WRITE: (Kind.INPUT_MODIFIED, "wrote {place}, which is an input"),
+    Event.STRAY_READ: (Kind.OUT_OF_BOUNDS_READ, "read {where}"),
+    Event.STRAY_WRITE: (Kind.OUT_OF_BOUNDS_WRITE, "wrote {where}"),
+    Event.READ_ONLY_WRITE: (Kind.INPUT_MODIFIED, "wrote {where}, which is an input"),
     Event.WRITE_RACE: (
         Kind.RACE,
-        "wrote {place}, and {other} wrote another value there, with nothing to order them",
+        "wrote {where}, and {other} wrote another value there, with nothing to order them",
     ),
     Event.SAME_WRITE_RACE: (
         Kind.RACE,
-        "wrote {place}, which {other} writes too, with nothing to order them",
+        "wrote {where}, which {other} writes too, with nothing to order them",
     ),
     Event.SCOPE_RACE: (
         Kind.RACE,
-        "and {other} both access {place}, but an atomic of block scope is atomic only in its "
+        "and {other} both access {where}, but an atomic of block scope is atomic only in its "
         "block, and one of cluster scope in its cluster",
     ),
     Event.UNACQUIRED_READ: (
         Kind.RACE,
-        "read {place}, which {other} wrote, and may see a stale copy: "
+        "read {where}, which {other} wrote, and may see a stale copy: "
         "no fence or acquire of enough scope follows its read of the flag",
     ),
     Event.READ_ONLY_RACE: (
         Kind.RACE,
-        "read {place} through the read-only cache (__ldg or const __restrict__), "
+        "read {where} through the read-only cache (__ldg or const __restrict__), "
         "and may miss what {other} wrote there in the same launch",
     ),
     Event.RACING_READ: (
         Kind.RACE,
-        "read {place}, which {other} writes, with nothing to order them",
+        "read {where}, which {other} writes, with nothing to order them",
     ),
-    Event.GAP_READ: (Kind.WRONG_VALUE, "read {place}"),
-    Event.BLANK_READ: (Kind.UNINITIALISED_READ, "read {place} before anything was written there"),
+    Event.GAP_READ: (Kind.WRONG_VALUE, "read {where}"),
+    Event.BLANK_READ: (Kind.UNINITIALISED_READ, "read {where} before anything was written there"),
     Event.DIVERGED: (
         Kind.BARRIER_DIVERGENCE,
         "waits at one barrier while {other} waits at another",
@@ -99,16 +99,16 @@ _WORDING = {
     Event.BAD_CALL: (Kind.CRASH, "called {0.address:#x}, which is no function of that signature"),
     Event.UNFENCED_PROXY: (
         Kind.RACE,
-        "read {place}, which {other} wrote, with no proxy fence (fence.proxy.async) in between",
+        "read {where}, which {other} wrote, with no proxy fence (fence.proxy.async) in between",
     ),
     Event.UNRELEASED_TENSOR_MAP: (
         Kind.RACE,
-        "used the tensor map at {place}, which {other} wrote, and no fence released it "
+        "used the tensor map at {where}, which {other} wrote, and no fence released it "
         "(tensormap.cp_fenceproxy or fence.proxy.tensormap::generic.release)",
     ),
     Event.UNACQUIRED_TENSOR_MAP: (
         Kind.RACE,
-        "used the tensor map at {place}, which {other} wrote, and no fence acquired it "
+        "used the tensor map at {where}, which {other} wrote, and no fence acquired it "
         "(fence.proxy.tensormap::generic.acquire)",
     ),
     Event.RESULT_IN_FLIGHT: (
@@ -136,39 +136,39 @@ _WORDING = {
     ),
     Event.UNSET_MBARRIER: (
         Kind.UNINITIALISED_READ,
-        "used {place} as an mbarrier, before its init or after it was invalidated or overwritten",
+        "used {where} as an mbarrier, before its init or after it was invalidated or overwritten",
     ),
     Event.EARLY_MBARRIER: (
         Kind.RACE,
-        "used the mbarrier at {place}, which {other} initialises, with nothing to order them",
+        "used the mbarrier at {where}, which {other} initialises, with nothing to order them",
     ),
     Event.FOREIGN_MBARRIER: (
         Kind.CRASH,
-        "used {place} as an mbarrier, which must be in the shared memory of the block that "
+        "used {where} as an mbarrier, which must be in the shared memory of the block that "
         "initialises it, waits at it or receives the copy",
     ),
     Event.BAD_MBARRIER_COUNT: (
         Kind.CRASH,
-        "gave the mbarrier at {place} a count of {0.detail}, outside {0.size} to 2^20 - 1",
+        "gave the mbarrier at {where} a count of {0.detail}, outside {0.size} to 2^20 - 1",
     ),
     Event.SURPLUS_ARRIVAL: (
         Kind.BARRIER_DIVERGENCE,
-        "arrived with a count of {0.size} at the mbarrier at {place}, whose phase lacks only "
+        "arrived with a count of {0.size} at the mbarrier at {where}, whose phase lacks only "
         "{0.detail} of the arrivals that {other} set it to expect",
     ),
     Event.SURPLUS_BYTES: (
         Kind.RACE,
-        "brings the mbarrier at {place} {0.detail} more bytes than {other} told it to expect, so "
+        "brings the mbarrier at {where} {0.detail} more bytes than {other} told it to expect, so "
         "its phase may end too soon, or never",
     ),
     Event.MISSING_BYTES: (
         Kind.HANG,
-        "waits for ever at the mbarrier at {place}, for {0.detail} more bytes than the copies "
+        "waits for ever at the mbarrier at {where}, for {0.detail} more bytes than the copies "
         "bring. They were expected by {other}",
     ),
     Event.MISSING_ARRIVALS: (
         Kind.HANG,
-        "waits for ever for phase {0.size} of the mbarrier at {place}, which lacks {0.detail} of "
+        "waits for ever for phase {0.size} of the mbarrier at {where}, which lacks {0.detail} of "
         "its arrivals: the parity or the count is wrong. The latest arrival or init was by {other}",
     ),
     Event.CLUSTER_DEADLOCK: (
@@ -177,26 +177,26 @@ _WORDING = {
     ),
     Event.BLOCK_UNSTARTED: (
         Kind.RACE,
-        "used {place}, which may not have started: no cluster barrier comes first",
+        "used {where}, which may not have started: no cluster barrier comes first",
     ),
     Event.BLOCK_GONE: (
         Kind.RACE,
-        "used {place}, whose block may have exited by then: nothing makes {other} wait for it",
+        "used {where}, whose block may have exited by then: nothing makes {other} wait for it",
     ),
     Event.BAD_COPY_SIZE: (
         Kind.MISALIGNED_ACCESS,
-        "copied {0.size} bytes in bulk to {place}, and that is not a multiple of 16",
+        "copied {0.size} bytes in bulk to {where}, and that is not a multiple of 16",
     ),
     Event.MISALIGNED_COPY: (
         Kind.MISALIGNED_ACCESS,
-        "started a copy with {place}, whose address must be a multiple of {0.size}",
+        "started a copy with {where}, whose address must be a multiple of {0.size}",
     ),
     Event.MISPLACED_TENSOR_MAP: (
         Kind.CRASH,
-        "used {place} as a tensor map, which must be a `const __grid_constant__` parameter, or in "
+        "used {where} as a tensor map, which must be a `const __grid_constant__` parameter, or in "
         "constant or global memory",
     ),
-    Event.BAD_TENSOR_MAP: (Kind.CRASH, "used {place}, which is no tensor map of rank {0.size}"),
+    Event.BAD_TENSOR_MAP: (Kind.CRASH, "used {where}, which is no tensor map of rank {0.size}"),
     Event.NEGATIVE_CORNER: (
         Kind.CRASH,
         "stored a box that starts at -{0.detail} on axis {0.size}. Only a load may start below 0",
@@ -209,13 +209,13 @@ _ACTORS = {
     Actor.ASYNC_STORE: "st.async",
     Actor.WGMMA: "wgmma",
 }
-_RACE_IN_FLIGHT = "read {place}, which {other} writes, and neither waits for the other to complete"
+_RACE_IN_FLIGHT = "read {where}, which {other} writes, and neither waits for the other to complete"
 _GLOBAL_MEMORY = region_start(Constant.FIRST_HOST_REGION)
 _OUTSIDE = (Event.STRAY_READ, Event.STRAY_WRITE, Event.GAP_READ)
 _OUTSIDE_ITS_TENSOR = ": the tensor map reaches outside its tensor"
 _ROUNDED_UP = ": a GPU stores each row up to a multiple of 16 bytes, whatever the map's extent"
 _UNDECLARED_ALIGNMENT = (
-    "{verb} {0.size} bytes at {place}, and that array is not declared `__align__({0.size})`"
+    "{verb} {0.size} bytes at {where}, and that array is not declared `__align__({0.size})`"
 )
 
 
@@ -230,7 +230,7 @@ def _position(index: int, extents: Sequence[int]) -> str:
 
 def explain_host_access(event: int, address: int, tensors: Tensors) -> Finding:
     kind, wording = _WORDING[event]
-    return Finding(kind, wording.format(place=name_global_address(address, tensors)))
+    return Finding(kind, wording.format(where=name_global_address(address, tensors)))
 
 
 def explain(report: Any, launch: LaunchRecord, tensors: Tensors, text: str = "") -> Finding:
@@ -247,26 +247,24 @@ def explain(report: Any, launch: LaunchRecord, tensors: Tensors, text: str = "")
     elif report.event == Event.RACING_READ and (report.actor or report.other_actor):
         wording = _RACE_IN_FLIGHT
     manifest = launch.manifest
-    place = ""
-    if "{place}" in wording:
+    where = ""
+    if "{where}" in wording:
         address = report.address
         if report.event in (Event.STRAY_READ, Event.STRAY_WRITE, Event.READ_ONLY_WRITE):
             address += report.detail  # to the first byte that is at fault
-        place = name_address(address, tensors, launch, report.local_array)
+        where = name_address(address, tensors, launch, report.local_array)
         if (
             report.actor == Actor.TENSOR_COPY
             and report.event in _OUTSIDE
             and address >= _GLOBAL_MEMORY
         ):
             is_rounded = report.event == Event.STRAY_WRITE and address % 16
-            place += _ROUNDED_UP if is_rounded else _OUTSIDE_ITS_TENSOR
-        elif (
-            address != report.address and not report.actor
-        ):  # too wide a vector, or a pointer of the wrong type
-            place += f", in an access of {report.size} bytes"
+            where += _ROUNDED_UP if is_rounded else _OUTSIDE_ITS_TENSOR
+        elif address != report.address and not report.actor:  # too wide a vector or pointee
+            where += f", in an access of {report.size} bytes"
     message = wording.format(
         report,
-        place=place,
+        where=where,
         other=name_thread(report.other_block, report.other_thread, report.other_actor),
         verb="wrote" if report.detail else "read",
         text=text,

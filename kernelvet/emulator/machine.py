@@ -20,7 +20,7 @@ from kernelvet.model.errors import TooLarge
 from kernelvet.model.feedback import Feedback, Hazard, Trial
 from kernelvet.model.finding import Finding, KernelFault, Kind
 
-MAX_THREADS = 1 << 33
+MAX_GRID_THREADS = 1 << 33
 MAX_BLOCKS = (1 << 32) - 1
 
 _WORK_A_LAUNCH = 5000
@@ -210,10 +210,10 @@ class Machine(Buffers):
                 raise KernelFault(finding)
         # Refused only after a first slice, because a grid that is far too large often faults there.
         blocks = math.prod(launch.grid) if launch.only_block is None else 1
-        if blocks > MAX_BLOCKS or blocks * math.prod(launch.block) > MAX_THREADS:
+        if blocks > MAX_BLOCKS or blocks * math.prod(launch.block) > MAX_GRID_THREADS:
             raise LimitReached(
                 f"{program.entry} has {blocks} blocks of {math.prod(launch.block)} threads; the "
-                f"emulator runs up to {MAX_BLOCKS} blocks and {MAX_THREADS} threads"
+                f"emulator runs up to {MAX_BLOCKS} blocks and {MAX_GRID_THREADS} threads"
             )
 
     def hazards(self) -> list[Hazard]:

@@ -15,10 +15,7 @@ from kernelvet.emulator.manifest import Array, Manifest
 from kernelvet.emulator.native import runtime
 from kernelvet.emulator.translation.checked import ENTRY_SYMBOL
 from kernelvet.emulator.translation.module import translate_kernel
-from kernelvet.model.architecture import MAX_CLUSTER_BLOCKS, MAX_THREADS
-
-MAX_STATIC_SHARED_BYTES = 48 << 10
-MAX_SHARED_BYTES = 227 << 10  # the most that any GPU gives a block
+from kernelvet.model import architecture as limits
 
 # Optimising is done once it would have paid for itself. It saves about a third of the time, since
 # most kernels spend the rest in the runtime's checks, so these are three times what it costs.
@@ -98,7 +95,7 @@ class Program:
     ) -> str | None:
         """Why a GPU would refuse this launch, leaving aside its limits on the grid."""
         threads = math.prod(block)
-        if threads > MAX_THREADS or min(*grid, *block) < 1:
+        if threads > limits.MAX_THREADS or min(*grid, *block) < 1:
             return f"cannot run a grid of {tuple(grid)} with blocks of {tuple(block)}"
         manifest = self.manifest
         expected, sizes = manifest.parameter_sizes, list(map(len, arguments))
@@ -109,19 +106,14 @@ class Program:
         if manifest.required_block and [*manifest.required_block, 1, 1][:3] != list(block):
             return f"requires a block of {tuple(manifest.required_block)}, not {tuple(block)}"
         static = manifest.static_shared_bytes
-        if static > MAX_STATIC_SHARED_BYTES:
-            return (
-                f"declares {static} bytes of shared memory; the limit is {MAX_STATIC_SHARED_BYTES}"
-            )
-        if not 0 <= shared_bytes <= MAX_SHARED_BYTES - static:
+        if static > (most := limits.MAX_STATIC_SHARED_BYTES):
+            return f"declares {static} bytes of shared memory; the limit is {most}"
+        if not 0 <= shared_bytes <= (most := limits.LATEST.max_shared_bytes) - static:
             return (
                 f"asks for {static} bytes of static and {shared_bytes} of dynamic shared memory; "
-                f"the limit is {MAX_SHARED_BYTES} in all"
+                f"the limit is {most} in all"
             )
         return None
-
-    def _cache_key(self, optimise: bool) -> tuple[object, ...]:
-        return "emulator kernel", self.name, self._exact, optimise, jit.fingerprint()
 
     def cluster_refusal(self, grid: Sequence[int], cluster: Sequence[int] | None) -> str | None:
         """Why a GPU would refuse a cluster of this size, or a launch that gives none."""
@@ -130,12 +122,15 @@ class Program:
             return "must be launched in clusters" if manifest.needs_cluster else None
         if self.required_cluster not in (None, tuple(cluster)):
             return f"requires a cluster of {self.required_cluster}, not {tuple(cluster)}"
-        most = min([MAX_CLUSTER_BLOCKS, *manifest.max_cluster_blocks])
+        most = min([limits.MAX_CLUSTER_BLOCKS, *manifest.max_cluster_blocks])
         if not 1 <= math.prod(cluster) <= most:
             return f"allows up to {most} blocks in a cluster, not {tuple(cluster)}"
         if any(map(operator.mod, grid, cluster)):
             return f"has a grid of {tuple(grid)}, which is not whole clusters of {tuple(cluster)}"
         return None
+
+    def _cache_key(self, optimise: bool) -> tuple[object, ...]:
+        return "emulator kernel", self.name, self._exact, optimise, jit.fingerprint()
 
     def _load(self, optimise: bool) -> tuple[Manifest, int]:
         def build() -> bytes:

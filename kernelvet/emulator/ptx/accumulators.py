@@ -28,7 +28,6 @@ _STAYS_IN_PLACE = re.compile(r"bra|brx|bar|call|shfl|vote|match|redux|mma|wmma|w
 # Where the compiler keeps an array in memory, these are its own copies.
 _RELOAD = "ld.local"
 _MAY_BE_A_SPILL = re.compile(r"st\.(?!.*(global|shared))")
-_NAMES = re.compile(operands.NAME)
 
 
 class _Point(NamedTuple):
@@ -55,8 +54,8 @@ class _Step:
         stays = bool(_STAYS_IN_PLACE.match(form)) or "[" in text
         end = text.find("}" if text.startswith("{") else ",") + 1
         end = 0 if text.startswith("[") else end
-        sources = _NAMES.findall(f"{instruction.guard} {text[end:]}")
-        return cls(instruction, _NAMES.findall(text[:end]), sources, not stays)
+        sources = operands.names_in(f"{instruction.guard} {text[end:]}")
+        return cls(instruction, operands.names_in(text[:end]), sources, not stays)
 
     def has(self, prefix: str | tuple[str, ...]) -> bool:
         return self.instruction.form.startswith(prefix)
@@ -259,4 +258,5 @@ class _Code:
 
 def _factor(product: _Step) -> list[str]:
     """The registers of A, unless it is in shared memory."""
-    return _NAMES.findall("".join(re.findall(r"{.*?}", product.instruction.operand_text, re.S)[1:]))
+    vectors = re.findall(r"{.*?}", product.instruction.operand_text, re.S)
+    return operands.names_in("".join(vectors[1:]))

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from kernelvet.emulator.ptx.operands import NAME
+from kernelvet.emulator.ptx.operands import names_in
 from kernelvet.emulator.ptx.syntax import Instruction, Label
 
 Body = Sequence[Instruction | Label]
@@ -21,7 +21,6 @@ _SAME_IN_ALL_LANES = re.compile(
     r"|ld\.(param|const|global(?!.*\.(volatile|cv|relaxed|acquire)))\."
 )
 _LANES_OWN = re.compile(r"%(tid|lane|clock|globaltimer)")
-_NAMES = re.compile(NAME)
 
 
 class Flow:
@@ -131,4 +130,4 @@ def sides(instruction: Instruction) -> tuple[list[str], list[str]]:
     """The names in its first operand, and those in the others."""
     text = instruction.operand_text
     end = max(text.find("}") if text.lstrip().startswith("{") else text.find(","), 0)
-    return _NAMES.findall(text[:end]), _NAMES.findall(text[end:])
+    return names_in(text[:end]), names_in(text[end:])

@@ -7,6 +7,7 @@ from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.ptx.syntax import TYPE_BITS
 
 NAME = r"[A-Za-z_$%][\w$]*"
+names_in = re.compile(NAME).findall
 
 _OPERAND = re.compile(r"\s*(\[[^\]]*]|{[^}]*}|\([^)]*\)|[^,\s][^,]*)\s*(?:,(?!\s*$)|$)")
 _SUM = re.compile(rf"\s*({NAME})\s*(?:\+?\s*(-?\s*(?<![\w$])\d\w*)\s*)?")

@@ -16,7 +16,7 @@ from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.function import FunctionTranslator, arity
 from kernelvet.emulator.translation.llvm import Value
 from kernelvet.emulator.translation.shuffles import merge_shuffles
-from kernelvet.emulator.translation.sources import Place, Sources
+from kernelvet.emulator.translation.sources import Position, Sources
 from kernelvet.emulator.translation.special import GRID_WORKSPACE, read_special
 from kernelvet.emulator.translation.symbols import RESERVED_SHARED, WINDOWS, Symbols
 from kernelvet.emulator.translation.table import unsupported
@@ -49,10 +49,10 @@ class Unit:
 
 
 class CheckedFunction(FunctionTranslator):
-    def __init__(self, unit: Unit, function: Function, called_from: Place | None) -> None:
+    def __init__(self, unit: Unit, function: Function, called_from: Position | None) -> None:
         first = next((s.location for s in function.body or () if isinstance(s, Instruction)), None)
-        self._place = unit.sources.user_place(first)
-        self._is_users = self._place is not None
+        self._position = unit.sources.user_position(first)
+        self._is_users = self._position is not None
         if self._is_users:
             function = split_locals(function, unit.module.local_starts)
         if function.is_entry and unit.module.optimised:  # elsewhere, registers pass through memory
@@ -62,7 +62,7 @@ class CheckedFunction(FunctionTranslator):
             self.body = merge_shuffles(self.body)
         self.unit = unit
         self.called_from = called_from
-        self.callees: dict[Function, Place | None] = {}
+        self.callees: dict[Function, Position | None] = {}
         self.calls_indirectly = False
         self.thread = self.target.args[0 if function.is_entry else -2]
         self.state = self.prologue.inttoptr(self.thread, llvm.POINTER)
@@ -75,19 +75,19 @@ class CheckedFunction(FunctionTranslator):
 
     # Sites
 
-    def _own_place(self) -> Place | None:
-        return self.unit.sources.user_place(self.instruction.location)
+    def _own_position(self) -> Position | None:
+        return self.unit.sources.user_position(self.instruction.location)
 
     def where(self) -> str:
-        place = self._place or self.called_from
-        return super().where() + (f" ({place[0]}:{place[1]})" if place else "")
+        position = self._position or self.called_from
+        return super().where() + (f" ({position[0]}:{position[1]})" if position else "")
 
     def site(self, untested: bool = False) -> Value:
         """The user's latest line; in a library's function, the line that called it."""
-        if not self._place and not self.function.is_entry and self.module.files:
+        if not self._position and not self.function.is_entry and self.module.files:
             return self.target.args[-1]
         return llvm.constant(
-            self.unit.sources.site(self._place or ("", self.instruction.ptx_line, 0), untested)
+            self.unit.sources.site(self._position or ("", self.instruction.ptx_line, 0), untested)
         )
 
     def runtime(self, name: str, *arguments: Value | int) -> Value:
@@ -121,18 +121,18 @@ class CheckedFunction(FunctionTranslator):
         self._meter.count(self.instruction)
         if self.instruction.form.startswith(("bra", "brx", "ret", "exit", "trap", "brkpt")):
             self._meter.end_run(self.builder)
-        place = self._own_place()
-        if place or not self._is_users:
-            self._place = place
-        if place and self.module.debug:
+        position = self._own_position()
+        if position or not self._is_users:
+            self._position = position
+        if position and self.module.debug:
             if self._counter is None:
                 self._counter = self.unit.sources.new_counter()
                 self._count(llvm.constant(self._counter))
-            self.unit.sources.count_line(place, self._counter)
+            self.unit.sources.count_line(position, self._counter)
 
     def on_branch(self, taken: Value) -> None:
-        if (place := self._own_place()) and self.module.debug:
-            first = llvm.constant(self.unit.sources.count_branch(place))
+        if (position := self._own_position()) and self.module.debug:
+            first = llvm.constant(self.unit.sources.count_branch(position))
             self._count(self.builder.add(first, self.builder.zext(taken, llvm.WORD)))
 
     def _count(self, index: Value) -> None:
@@ -142,7 +142,7 @@ class CheckedFunction(FunctionTranslator):
         llvm.store(builder, builder.add(llvm.load(builder, counter), llvm.constant(1)), counter)
 
     def on_comparison(self, sources: Sequence[str], type_name: str) -> None:
-        if type_name[0] in "su" and self._own_place():
+        if type_name[0] in "su" and self._own_position():
             bits = TYPE_BITS[type_name]
             for text in filter(operands.is_literal, sources[:2]):
                 value = operands.literal_bits(text, type_name)
@@ -265,7 +265,7 @@ class CheckedFunction(FunctionTranslator):
             return llvm.constant(0)
         if callee.is_entry:
             raise MalformedPtx(f"{callee.name} is a kernel")
-        self.callees.setdefault(callee, self._place or self.called_from)
+        self.callees.setdefault(callee, self._position or self.called_from)
         return self.builder.call(self.unit.declare(callee), [*words, self.thread, self.site()])
 
     def call_indirectly(self, address: Value, words: Sequence[Value], sizes: object) -> Value:

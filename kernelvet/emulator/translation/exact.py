@@ -15,7 +15,7 @@ from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.checked import CheckedFunction, Unit
 from kernelvet.emulator.translation.llvm import Value
 from kernelvet.emulator.translation.registers import RegisterFile
-from kernelvet.emulator.translation.sources import Place
+from kernelvet.emulator.translation.sources import Position
 
 _INTEGER = re.compile(r"[bsu](32|64)")
 _INDEXING = re.compile(
@@ -29,7 +29,7 @@ _MINDS_THE_SIGN = ("cvt.", "shr", "min", "max", "div", "rem", "mul.wide", "mad.w
 class ExactFunction(CheckedFunction):
     """A checked function whose registers have shadows."""
 
-    def __init__(self, unit: Unit, function: Function, called_from: Place | None) -> None:
+    def __init__(self, unit: Unit, function: Function, called_from: Position | None) -> None:
         super().__init__(unit, function, called_from)
         self._shadows = RegisterFile(self.body, self.prologue, self.builder, debug=False)
         self._declarations: dict[Declaration, Declaration] = {}

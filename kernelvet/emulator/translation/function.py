@@ -239,9 +239,7 @@ class FunctionTranslator:
             raise unsupported(f"{size} bytes of local memory; a GPU allows {MAX_ARRAY_BYTES}")
         words = (size + extra) // 8 + 1
         self.reserved_bytes += 8 * words
-        return llvm.reserve(
-            self.prologue, ir.array(llvm.WORD, words) if size > 8 or extra else llvm.WORD
-        )
+        return self.prologue.alloca(ir.array(llvm.WORD, words) if size > 8 or extra else llvm.WORD)
 
     # What checked code does differently
 

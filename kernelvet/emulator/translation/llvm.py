@@ -41,10 +41,6 @@ def store(builder: Builder, value: Value, pointer: Value, offset: int = 0) -> No
     builder.store(value, offset_by(builder, pointer, offset), align=1)
 
 
-def reserve(builder: Builder, kind: Any) -> Value:
-    return builder.alloca(kind)
-
-
 def pack(builder: Builder, parts: list[Value], bits: int) -> Value:
     """The parts side by side, the first lowest."""
     whole, position = resize(builder, parts[0], bits), parts[0].type.width

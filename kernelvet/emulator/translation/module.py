@@ -1,6 +1,5 @@
 """Whole modules: a kernel with all that it reaches, or the runtime."""
 
-import re
 from dataclasses import astuple
 from typing import Any
 
@@ -8,14 +7,14 @@ from kernelvet.emulator import ir
 from kernelvet.emulator.abi import Constant, Event, function_address
 from kernelvet.emulator.errors import MalformedPtx
 from kernelvet.emulator.manifest import Manifest
-from kernelvet.emulator.ptx.operands import NAME
+from kernelvet.emulator.ptx.operands import names_in
 from kernelvet.emulator.ptx.parser import parse
 from kernelvet.emulator.ptx.syntax import Function, Instruction
 from kernelvet.emulator.translation import instructions, llvm  # noqa: F401
 from kernelvet.emulator.translation.checked import CheckedFunction, Unit
 from kernelvet.emulator.translation.exact import ExactFunction
 from kernelvet.emulator.translation.function import FunctionTranslator, arity, signature
-from kernelvet.emulator.translation.sources import Place, Sources
+from kernelvet.emulator.translation.sources import Position, Sources
 from kernelvet.emulator.translation.symbols import Symbols
 from kernelvet.emulator.translation.table import unsupported
 
@@ -94,7 +93,7 @@ def _pointer_targets(unit: Unit) -> list[Function]:
         for statement in function.body or ()
         if isinstance(statement, Instruction) and statement.form.startswith("mov")
     ]
-    named = set(re.findall(NAME, " ".join(texts)))
+    named = set(names_in(" ".join(texts)))
     return [
         f
         for name, f in unit.module.functions.items()
@@ -107,7 +106,7 @@ def _translate_reachable(
     unit: Unit, entry: Function, translator: type[CheckedFunction]
 ) -> dict[Function, CheckedFunction]:
     reached: dict[Function, CheckedFunction] = {}
-    pending: list[tuple[Function, Place | None]] = [(entry, None)]
+    pending: list[tuple[Function, Position | None]] = [(entry, None)]
     while pending:
         function, called_from = pending.pop()
         if function not in reached:

@@ -1,14 +1,12 @@
 """A function's registers. Only those that outlive a straight run of code are kept in memory."""
 
-import re
 from collections.abc import Iterable
 
-from kernelvet.emulator.ptx.operands import NAME
+from kernelvet.emulator.ptx.operands import names_in
 from kernelvet.emulator.ptx.syntax import TYPE_BITS, Declaration, Instruction, Label
 from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.llvm import Builder, Value
 
-_NAMES = re.compile(NAME)
 # Large and finite in every type. Zero would hide a sum that was never cleared.
 _UNSET_IN_A_DEBUG_BUILD = int("5d" * 16, 16)
 
@@ -30,7 +28,7 @@ def _names_in_several_runs(body: Iterable[Instruction | Label]) -> set[str]:
         guard = statement.guard.lstrip("!")
         if first_run.setdefault(guard, run) != run:
             several.add(guard)
-        for name in _NAMES.findall(statement.operand_text):
+        for name in names_in(statement.operand_text):
             if first_run.setdefault(name, run + step) != run + step:
                 several.add(name)
         run += 2 * step
@@ -66,6 +64,6 @@ class RegisterFile:
     def _slot(self, key: tuple[Declaration, str]) -> Value:
         if key not in self._slots:
             unset = llvm.constant(self._unset, TYPE_BITS[key[0].type])
-            self._slots[key] = llvm.reserve(self._prologue, unset.type)
+            self._slots[key] = self._prologue.alloca(unset.type)
             self._prologue.store(unset, self._slots[key])
         return self._slots[key]

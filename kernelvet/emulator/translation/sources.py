@@ -11,7 +11,7 @@ from kernelvet.emulator.manifest import Manifest
 from kernelvet.emulator.ptx.syntax import Location, Module
 from kernelvet.emulator.translation.table import unsupported
 
-Place = tuple[str, int, int]  # a file, a line and a column
+Position = tuple[str, int, int]  # a file, a line and a column
 
 _MAX_SITES = 1 << Constant.SITE_BITS - 1
 _LIBRARY_MARKS = ("__nv_nvrtc_builtin_header.h", "/triton/language/", "/torch/include/")
@@ -31,14 +31,14 @@ class Sources:
         self._user_files = {
             number: path for number, path in module.files.items() if not is_library_file(path)
         }
-        self._sites: dict[Place, int] = {}
+        self._sites: dict[Position, int] = {}
         self._counter_count = 0
         self._line_counters: dict[tuple[str, int], set[int]] = defaultdict(set)
         self._branches: list[tuple[str, int, int]] = []
         self.compared: set[int] = set()
 
-    def user_place(self, location: Location | None) -> Place | None:
-        """The innermost place outside library headers that this code was inlined from."""
+    def user_position(self, location: Location | None) -> Position | None:
+        """The innermost position outside library headers that this code was inlined from."""
         while location and not (location.file in self._user_files and location.line):
             location = location.inlined_at
         return location and (self._user_files[location.file], location.line, location.column)
@@ -46,30 +46,30 @@ class Sources:
     def is_in_library(self, location: Location | None) -> bool:
         return location is not None and location.file not in self._user_files
 
-    def site(self, place: Place, untested: bool = False) -> int:
+    def site(self, position: Position, untested: bool = False) -> int:
         """Unrolled and duplicated copies of an instruction are one site.
 
-        A place has two. The odd one is for an access whose value nothing tests.
+        A position has two. The odd one is for an access whose value nothing tests.
         """
         if len(self._sites) == _MAX_SITES:
             raise unsupported(f"more than {_MAX_SITES} accesses to memory in one kernel")
-        return 2 * self._sites.setdefault(place, len(self._sites)) + untested
+        return 2 * self._sites.setdefault(position, len(self._sites)) + untested
 
     def new_counter(self) -> int:
         self._counter_count += 1
         return self._counter_count - 1
 
-    def count_line(self, place: Place, counter: int) -> None:
-        self._line_counters[place[:2]].add(counter)
+    def count_line(self, position: Position, counter: int) -> None:
+        self._line_counters[position[:2]].add(counter)
 
-    def count_branch(self, place: Place) -> int:
+    def count_branch(self, position: Position) -> int:
         """The first of two counters."""
-        self._branches.append((*place[:2], self._counter_count))
+        self._branches.append((*position[:2], self._counter_count))
         self._counter_count += 2
         return self._counter_count - 2
 
     def describe(self, manifest: Manifest) -> None:
-        manifest.sites = [place[:2] for place in self._sites for _ in range(2)]
+        manifest.sites = [position[:2] for position in self._sites for _ in range(2)]
         manifest.counter_count = self._counter_count
         manifest.counted_lines = [(*line, sorted(c)) for line, c in self._line_counters.items()]
         manifest.counted_branches = self._branches

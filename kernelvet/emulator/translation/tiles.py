@@ -6,7 +6,6 @@ runs all the steps, and a result that only feeds a later step never leaves its t
 """
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from kernelvet.emulator import abi
 from kernelvet.emulator.abi import Collective, Constant, MatrixKind
-from kernelvet.emulator.ptx.operands import NAME
+from kernelvet.emulator.ptx.operands import names_in
 from kernelvet.emulator.ptx.syntax import Instruction
 from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.llvm import Value
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
 FULL_WARP = 0xFFFFFFFF
 
 _LANES = 32
-_NAMES = re.compile(NAME)
 _STEPS = ("mma.", "wmma.mma.", "ldmatrix.", "stmatrix.", "movmatrix.")
 # Operands and results lie apart, since one lane starts its next run while others still read theirs.
 _FIRST_RESULT = Constant.TILE_BYTES // 2
@@ -70,7 +68,7 @@ class Tiles:
         if instruction.guard or instruction.scope is not self._latest.scope:
             self.finish()
         elif not instruction.form.startswith(_STEPS):
-            names = _NAMES.findall(instruction.operand_text)
+            names = names_in(instruction.operand_text)
             if not (only_computes(instruction.form) and self._results.keys().isdisjoint(names)):
                 self.finish()
 
@@ -81,12 +79,12 @@ class Tiles:
         if (
             used + _MOST_BYTES_AN_INSTRUCTION > _FIRST_RESULT
             or not all(map(self._is_whole, groups))
-            or not self._results.keys().isdisjoint(_NAMES.findall(address))
+            or not self._results.keys().isdisjoint(names_in(address))
         ):
             self.finish()
         self._latest = self._code.instruction
-        self._inputs.update(_NAMES.findall(address))
-        self._mentions.update(_NAMES.findall(self._latest.operand_text))
+        self._inputs.update(names_in(address))
+        self._mentions.update(names_in(self._latest.operand_text))
         yield
         if self._latest.guard:
             self.finish()
@@ -149,7 +147,7 @@ class Tiles:
     @functools.cached_property
     def _all_mentions(self) -> Counter[str]:
         texts = (s.operand_text for s in self._code.body if isinstance(s, Instruction))
-        return Counter(_NAMES.findall(" ".join(texts)))
+        return Counter(names_in(" ".join(texts)))
 
     def _pointer(self, lane_bytes: int) -> Value:
         if lane_bytes not in self._pointers:

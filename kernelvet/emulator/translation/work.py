@@ -23,7 +23,7 @@ class WorkMeter:
     def __init__(self, prologue: Builder, controls: Value) -> None:
         self._controls = controls
         self._in_this_run = 0.0
-        self._tally = llvm.reserve(prologue, llvm.WORD)
+        self._tally = prologue.alloca(llvm.WORD)
         prologue.store(llvm.constant(0), self._tally)
 
     def count(self, instruction: Instruction) -> None:
