@@ -15,6 +15,7 @@ from kernelvet.cudart.session import Session, working_in
 from kernelvet.frameworks import library_of
 from kernelvet.library import current
 from kernelvet.library.workspaces import CallWorkspace, enter, library_for
+from kernelvet.model.cuda_driver import on_device
 from kernelvet.model.errors import CannotCheck, NeedsKernels
 from kernelvet.model.place import Place
 from kernelvet.model.tensor import Tensor
@@ -58,9 +59,7 @@ def call_site(name: str, arguments: Sequence[object]) -> Iterator[CallSite]:
     with ExitStack() as stack:
         workspace, tensors = _device_arrays(name, leaves, stack)
         place, stream = _place_and_stream(name, workspace, list(tensors.values()))
-        if place.is_gpu:  # imported late, since it loads the driver's bindings
-            from kernelvet.model.cuda_driver import on_device
-
+        if place.is_gpu:
             stack.enter_context(on_device(place.index))
         # The case's own come first, by their names. They may also be passed as bare addresses.
         operands = dict(getattr(workspace, "tensors", {}))

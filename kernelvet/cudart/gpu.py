@@ -38,13 +38,6 @@ def load_runtime() -> None:
     _runtime()
 
 
-def capability(device: int) -> int:
-    major, minor = ctypes.c_int(), ctypes.c_int()
-    _runtime().cudaDeviceGetAttribute(ctypes.byref(major), 75, device)
-    _runtime().cudaDeviceGetAttribute(ctypes.byref(minor), 76, device)
-    return 10 * major.value + minor.value
-
-
 def address_of(name: str) -> int:
     """What C++ calls for this function."""
     if not hasattr(_runtime(), name):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from kernelvet.backends.devices import gpu_capability
 from kernelvet.cudart import gpu
 from kernelvet.cudart.api.execution import Dim3, LaunchConfig
 from kernelvet.cudart.api.registration import kernel_at
@@ -115,7 +116,13 @@ class Library:
         shared_mem: int = 0,
         *,
         cooperative: bool = False,
+        cluster: Any = None,
     ) -> None:
+        if cluster is not None:
+            raise CannotCheck(
+                f"a kv.Library cannot launch {name} with cluster=: give the kernel "
+                "__cluster_dims__, or call its launcher"
+            )
         if record := getattr(current.case, "call_library", None):
             geometry = grid, block, shared_mem, cooperative
             record(self, name, args, geometry)
@@ -162,7 +169,7 @@ class _Code:
         is_emulated = not place.is_gpu
         if not self.is_from_sources:
             return BinaryCopy(self._sources[0], is_emulated)
-        capability = ARCHITECTURE.capability if is_emulated else gpu.capability(place.index)
+        capability = ARCHITECTURE.capability if is_emulated else gpu_capability(place.index)
         recipe = nvcc.Recipe(self._sources, self._options, capability, is_emulated, is_emulated)
         return SourceCopy(recipe, self.wanted)
 

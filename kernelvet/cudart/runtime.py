@@ -79,7 +79,7 @@ def bindings() -> Any:
 def real_runtime() -> Path:
     for wheel in metadata.distributions(name="nvidia-cuda-runtime"):
         return Path(str(wheel.locate_file(f"nvidia/cu13/lib/{SONAME}")))
-    for library in tools.toolkit().glob(f"lib*/{SONAME}"):
+    for library in tools.nvcc_home().glob(f"lib*/{SONAME}"):
         return library
     raise CannotCheck(f"host code needs {SONAME}: install kernelvet[cuda13]")
 

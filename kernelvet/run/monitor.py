@@ -12,7 +12,7 @@ from kernelvet.model.finding import KernelFault
 from kernelvet.model.launch import Launch
 from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, INTERRUPTED
 from kernelvet.reports.failure import describe_finding
-from kernelvet.run.replay import Snapshot
+from kernelvet.run.snapshot import Snapshot
 
 LIBC = ctypes.CDLL(None)
 _STANDARD_ERROR = os.dup(2)  # as it is before pytest captures it
@@ -36,6 +36,7 @@ class JudgingWorkspace(session.ProcessWorkspace):
     def __init__(self, strict: bool) -> None:
         super().__init__(strict)
         self.launches = 0
+        self.has_gap = False  # whether some of the program could not be checked
         self.kernels: set[object] = set()
         self.began_unwritten: WeakSet[heap.Allocation] = WeakSet()
         self._judged: set[object] = set()
@@ -47,11 +48,12 @@ class JudgingWorkspace(session.ProcessWorkspace):
         sys.stdout.flush()
         self.launches += 1
         self.kernels.add(launch.function)
-        hazards = [
-            h for h in self.backend.hazards() if (h.site, h.finding.kind) not in self._judged
-        ]
-        self._judged.update((hazard.site, hazard.finding.kind) for hazard in hazards)
+        call = launch.function, before.settings
+        sightings = {(call, h.site, h.finding.kind): h for h in self.backend.hazards()}
+        hazards = [hazard for key, hazard in sightings.items() if key not in self._judged]
+        self._judged.update(sightings)
         if hazards and not before.is_whole:
+            self.has_gap = True
             for hazard in hazards:
                 say(f"not judged, as the launch has too much memory: {hazard.finding.located}")
         elif hazards and (finding := before.blame(hazards)):
@@ -92,3 +94,6 @@ class Monitor(session.Session):
             f"{launches} launch{'es' * (launches > 1)} of {kernels} kernel{'s' * (kernels > 1)}"
         )
         say(f"no finding in {counted}" if launches else "no kernel ran, so nothing was checked")
+        if self.workspace.has_gap:
+            say("some of the program could not be checked")
+            os._exit(COULD_NOT_CHECK)

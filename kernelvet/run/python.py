@@ -12,20 +12,17 @@ from kernelvet.harness.stand_in import Showing, gap_behind, showing_gpu
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import KernelFault, SourceLine
 from kernelvet.model.mentions import is_users_file
-from kernelvet.model.settings import COULD_NOT_CHECK
-from kernelvet.run.monitor import Monitor, say
+from kernelvet.run.monitor import Monitor
 
 
 class PythonMonitor(Monitor):
     """A gap does not end the program, so that a test suite goes on to its other tests."""
 
-    has_gap = False
-
     def fail(self, error: BaseException) -> None:
         if test := os.environ.get("PYTEST_CURRENT_TEST"):
             self.note(f"in {test.removesuffix(' (call)')}")
         if isinstance(error, CannotCheck):
-            self.has_gap = True
+            self.workspace.has_gap = True
             return self.note(f"could not check: {error}")
         if isinstance(error, KernelFault):
             error = KernelFault(replace(error.finding, lines=error.finding.lines + _calling_line()))
@@ -38,7 +35,7 @@ def _calling_line() -> tuple[SourceLine, ...]:
 
 
 def run_python(name: str, arguments: Sequence[str], *, is_module: bool, strict: bool) -> int:
-    """As `python` would. Returns the program's own status, unless there was a gap."""
+    """As `python` would. Returns the program's own status. A gap ends the process."""
     if not is_module and not os.path.isfile(name):
         raise CannotCheck(f"no such Python file: {name}")
     sys.argv = [name, *arguments]
@@ -47,9 +44,7 @@ def run_python(name: str, arguments: Sequence[str], *, is_module: bool, strict: 
     with showing_gpu(Showing.ALWAYS):
         status = _status_of(name, is_module, monitor)
     monitor.finish()
-    if monitor.has_gap:
-        say("some of the program could not be checked")
-    return COULD_NOT_CHECK if monitor.has_gap else status
+    return status
 
 
 def _status_of(name: str, is_module: bool, monitor: Monitor) -> int:

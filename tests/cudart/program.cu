@@ -8,6 +8,9 @@ __managed__ int answer;
 
 __global__ void fill(int* out) { out[threadIdx.x] = threadIdx.x; }
 __global__ void add_one(int* x) { x[threadIdx.x] += 1; }
+__global__ void sum_first(int* x, int n) {
+  x[1] = x[0] + (n > 63) * *static_cast<volatile int*>(x + 63);
+}
 __global__ void greet(const int* x) { printf("device %d\n", answer = *x); }
 
 template <bool HAS_BARRIER, bool USES_NEIGHBOUR>
@@ -30,9 +33,11 @@ int main(int count, char** arguments) {
   int* const x = device.memory;
   printf("host %s\n", arguments[count - 1]);
   if (what == "exits") exit(7);
-  fill<<<1, what == "uninitialised" ? 63 : 64>>>(x);
+  fill<<<1, what.find("uninitialised") == 0 ? 63 : 64>>>(x);
   if (what == "overruns") add_one<<<1, 65>>>(x);
   if (what == "uninitialised") add_one<<<1, 64>>>(x);
+  if (what == "uninitialised-later")
+    for (int n : {63, 64}) sum_first<<<1, 1>>>(x, n);
   if (what == "unchecked") add_one<<<0, 1>>>(x);
   if (what == "races") shift<false, true><<<1, 64>>>(x);
   if (what == "races-harmlessly") shift<false, false><<<1, 64>>>(x);

@@ -39,6 +39,7 @@ def test_arguments_output_and_status_pass_through(run):
         ("races-harmlessly", 0, ["no finding"]),
         ("overruns", 1, ["out-of-bounds-read", "past the end of cudaMalloc(256)", "<<<1, 65>>>"]),
         ("uninitialised", 1, ["uninitialised-read", "thread 63", "x[threadIdx.x] += 1"]),
+        ("uninitialised-later", 1, ["uninitialised-read", "sum_first"]),
         ("unchecked", 1, ["invalid-launch", "nothing checked the error", "<<<0, 1>>>"]),
         ("races", 1, ["race", "tile[threadIdx.x ^ 32]", "shift<false, true><<<"]),
         ("captures", 2, ["calls cudaStreamBeginCapture"]),

@@ -84,7 +84,7 @@ def test_an_extension_that_was_not_built_is_named(project):
 def test_an_extension_with_a_runtime_of_its_own_is_named(project):
     project.write("static.cu", LAUNCHER)
     linking = f"-Xlinker=--no-as-needed,-L{Path(torch.__file__).parent}/lib,-lc10"
-    folders = (f"-L{tools.toolkit()}/{name}" for name in ("lib", "lib64"))
+    folders = (f"-L{tools.nvcc_home()}/{name}" for name in ("lib", "lib64"))
     command = [tools.nvcc(), "-shared", "-Xcompiler=-fPIC", *folders, linking]
     subprocess.run([*command, "static.cu", "-o", "static.so"], cwd=project.folder, check=True)
     status, told = checked(project, CALLS_A_STATIC_RUNTIME)

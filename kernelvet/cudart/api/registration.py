@@ -30,9 +30,7 @@ class Kernel:
     """A registered kernel, and what cudaFuncSetAttribute has allowed it."""
 
     function: Function
-    loaded: (
-        EmulatedFunction  # of 0 registers if the binary has no machine code for the emulated GPU
-    )
+    loaded: EmulatedFunction  # of 0 registers if the binary has no cubin for the emulated GPU
     max_dynamic_shared_bytes: int
     allows_large_clusters: bool = False
     is_sized_by_occupancy: bool = False  # whether the host code has asked for its occupancy

@@ -21,7 +21,7 @@ def nvcc() -> str:
     return _find_nvcc()[0]
 
 
-def toolkit() -> Path:
+def nvcc_home() -> Path:
     """The folder of nvcc's own headers and libraries."""
     return _find_nvcc()[1]
 
@@ -30,12 +30,12 @@ def toolkit() -> Path:
 def _find_nvcc() -> tuple[str, Path]:
     homes = filter(None, [os.environ.get("CUDA_HOME")])
     wheels = metadata.distributions(name="nvidia-cuda-nvcc")
-    for place in (
+    for candidate in (
         "nvcc",
         *(f"{home}/bin/nvcc" for home in homes),
         *(str(wheel.locate_file("nvidia/cu13/bin/nvcc")) for wheel in wheels),
     ):
-        if found := shutil.which(place):
+        if found := shutil.which(candidate):
             command = ["sh", "-c", '"$0" --dryrun -E -x cu /dev/null 2>&1', found]
             steps = run(command, f"ask {found} for its version")
             if "__CUDACC_VER_MAJOR__=13" in steps:

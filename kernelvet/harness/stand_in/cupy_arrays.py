@@ -14,7 +14,7 @@ from kernelvet.cudart import heap
 from kernelvet.frameworks.base import host_bytes
 from kernelvet.frameworks.numpy_arrays import NumpyArrays
 from kernelvet.harness.patching import patched
-from kernelvet.harness.stand_in.idle import Device
+from kernelvet.harness.stand_in.cupy_streams import Device
 from kernelvet.harness.stand_in.launching import raising_the_cause
 from kernelvet.model.dtypes import Array, DType
 from kernelvet.model.layout import Layout

@@ -17,7 +17,7 @@ from kernelvet.frameworks import numpy_arrays
 from kernelvet.harness.patching import patched, returning
 from kernelvet.harness.stand_in.cupy_arrays import DeviceArray, poisoned
 from kernelvet.harness.stand_in.cupy_kernels import RawKernel, RawModule
-from kernelvet.harness.stand_in.idle import Device, Stream
+from kernelvet.harness.stand_in.cupy_streams import Device, Stream
 from kernelvet.harness.stand_in.launching import refuse
 from kernelvet.model.errors import CannotCheck
 

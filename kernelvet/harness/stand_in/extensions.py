@@ -68,7 +68,7 @@ def _build(can_run: bool, name: str, sources: Sequence[str], *args: Any, **kwarg
                 f"with no GPU, the extension {name} needs PyTorch's build for CUDA 13, and g++"
             )
         # PyTorch would guess it from nvcc's path, which fails for a wheel, a link or a script.
-        with watchdog.paused(), patched(cpp_extension, CUDA_HOME=str(tools.toolkit())):
+        with watchdog.paused(), patched(cpp_extension, CUDA_HOME=str(tools.nvcc_home())):
             return _compile(name, sources, *args, **kwargs)
     except Exception as error:  # which a wrapper may catch
         is_told = isinstance(error, CannotCheck)

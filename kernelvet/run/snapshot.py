@@ -39,6 +39,8 @@ class Snapshot:
         self._launch, self._arguments, self._began_unwritten = launch, arguments, began_unwritten
         packed = LOADED.function(launch.function).packer.apart(arguments)
         allocations = set(filter(None, map(heap.find, possible_pointers(packed))))
+        # All that the kernel is told, but for where its buffers are.
+        self.settings = launch.grid, launch.block, tuple(map(_without_pointers, packed))
         self.is_whole = sum(allocation.data.size for allocation in allocations) <= _MOST_BYTES
         self._saved = {a: a.data.copy() for a in allocations if self.is_whole}
 
@@ -78,6 +80,11 @@ class Snapshot:
             if not np.array_equal(data, self._saved.get(allocation, allocation.data))
         }
         return changed, backend.hazards()
+
+
+def _without_pointers(argument: bytes) -> tuple[object, ...]:
+    words = possible_pointers([argument])
+    return *(None if heap.find(word) else word for word in words), bytes(argument[8 * len(words) :])
 
 
 def _written(data: Array) -> list[tuple[int, int]] | None:
