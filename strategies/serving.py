@@ -84,9 +84,8 @@ def block_tables(
     table[np.arange(width) < used[:, None]] = random.permutation(blocks)[: used.sum()]
     spare = random.integers(block_size, size=sequences) * random.integers(2, size=sequences)
     lengths = np.maximum(used * block_size - spare, 0)
-    return tensors(None, dtype, values=table, **options), tensors(
-        None, dtype, values=lengths, **options
-    )
+    table_spec = tensors(None, dtype, values=table, **options)
+    return table_spec, tensors(None, dtype, values=lengths, **options)
 
 
 def masks(shape: Sequence[int], dtype: Any = "bool", **options: Any) -> Specs:

@@ -5,8 +5,7 @@
 #include "reductions.cuh"
 
 constexpr u64 BULK_ALIGNMENT = 16;
-constexpr u64 STAGED_BYTES =
-    2048;  // the longest row of a box, and how much a bulk copy moves at once
+constexpr u64 STAGED_BYTES = 2048;  // the longest row of a box, and one step of a bulk copy
 constexpr u64 BYTES_A_UNIT_OF_WORK = 4;
 constexpr u64 NO_MULTICAST = ~0ull;
 
