@@ -35,9 +35,7 @@ __device__ void publish_tiles() {
 #ifndef NO_PROXY_FENCE
   RUN("fence.proxy.async");
 #endif
-#ifndef NO_BARRIER
   __syncthreads();
-#endif
 }
 
 __device__ void store(float* out, const float (&sums)[4], int rows, int columns) {

@@ -51,12 +51,6 @@ def wgmma_without_a_proxy_fence(a, b, out):
 
 @planted(twin=multiply_in_stages, smallest=1, kinds="race")
 @multiplies
-def wgmma_without_a_barrier(a, b, out):
-    launch("multiply_in_stages", a, b, out, "-DNO_BARRIER")
-
-
-@planted(twin=multiply_in_stages, smallest=1, kinds="race")
-@multiplies
 def wgmma_without_a_fence(a, b, out):
     launch("multiply_in_stages", a, b, out, "-DNO_FENCE")
 

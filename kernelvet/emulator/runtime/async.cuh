@@ -91,11 +91,9 @@ COLD void check_visible(Async& work, const Access& write, u64 address) {
   Thread* thread = work.thread;
   copy_record(work.visible, write);
   if (write.effect == NO_NEWS && !thread->controls->launch.strict) return;
-  if (write.block != ASYNCHRONOUS && write.strength == UNCACHED) {
-    return check_copied(work, write, address);
-  }
   if (!precedes(write, thread)) return report_race(work, RACING_READ, address, work.record, write);
   if (write.block == ASYNCHRONOUS) return;
+  if (write.strength == UNCACHED) return check_copied(work, write, address);
   if (work.fence && lies_between(write, *work.fence, thread)) return;
   work.fence = find_fence(thread, write, is_shared(address) ? ASYNC_SHARED : ASYNC_GLOBAL);
   if (!work.fence) return report_race(work, UNFENCED_PROXY, address, work.record, write);
@@ -168,17 +166,12 @@ HOT Piece first_piece(Thread* thread, u64 address, u64 size) {
   return piece;
 }
 
-// Of a cp.async. Compilers put no proxy fence after one, and GPUs need none. CuTe's own example
-// also leaves out the barrier, where the threads that waited for the copies go on to the wgmma.
+// Of a cp.async, whose bytes count as unwritten until it is waited for. Compilers put no proxy
+// fence after one, and GPUs need none.
 COLD void check_copied(const Async& work, const Access& copy, u64 address) {
-  Thread* thread = work.thread;
-  Machine* machine = thread->machine();
-  bool meets_copier = machine->completions[work.record.time].actor == WGMMA &&
-                      copy.thread / WARPGROUP == thread->index / WARPGROUP;
-  bool is_ordered = precedes(copy, thread) || (meets_copier && !machine->launch.strict);
-  Piece piece = first_piece(thread, address, 1);
-  if (is_ordered && piece.bytes() & piece.line->initialised) return;
-  report_race(work, RACING_READ, address, work.record, copy);
+  Piece piece = first_piece(work.thread, address, 1);
+  if (piece.bytes() & ~piece.line->initialised)
+    report_race(work, RACING_READ, address, work.record, copy);
 }
 
 // How far into a piece its first byte outside every array or tensor is.

@@ -11,8 +11,9 @@ constexpr i64 WORK_A_FACTOR_ELEMENT = 8;  // of B
 
 // A wgmma that has been started.
 struct Product {
-  u32 identity, group, site, time;
-  u64 factor_digest;  // of the registers of A
+  u32 identity, group, site;
+  const Facts* arrivals;  // of its warps
+  u64 factor_digest;      // of the registers of A
 };
 
 // One thread's view of its warpgroup's products. The suspects are those of ptx/accumulators.py.
@@ -73,13 +74,10 @@ EXPORT void kv_await_products(Thread* thread, u64 groups_left) {
   member.waited_since_fence = true;
   if (member.committed <= member.finished + groups_left) return;
   u32 finished = member.finished = member.committed - groups_left;
-  u32 number = thread->index / WARPGROUP;
-  finish_async(thread, FIRST_WGMMA_SUBJECT + number, finished);
+  finish_async(thread, FIRST_WGMMA_SUBJECT + thread->index / WARPGROUP, finished);
   auto is_finished = [&](const Product& product) { return product.group < finished; };
   if (const Product* latest = find_product(warpgroup_of(thread), is_finished)) {
-    LOOP for (u32 i = 0; i < WARPGROUP_WARPS; ++i) {
-      finish_async(thread, FIRST_WARP_SUBJECT + number * WARPGROUP_WARPS + i, latest->time);
-    }
+    hear(thread, latest->arrivals);
   }
 }
 
@@ -120,8 +118,9 @@ COLD u64 check_factor(Thread* thread, const Warpgroup* group, ProductForm form, 
   return digest;
 }
 
-// Each warp reads all of B, and so must know that it is there, but only its own rows of A. What
-// two warps know of, any other with the same facts does too.
+// A GPU starts a product once all four warps have come to it, and CUTLASS counts on that in place
+// of a barrier. PTX does not promise it, so under strict checks each warp must know that B is
+// there.
 COLD void run_product(Thread* thread, Warpgroup* group, u32 identity) {
   Machine* machine = thread->machine();
   Block* block = thread->block;
@@ -129,26 +128,37 @@ COLD void run_product(Thread* thread, Warpgroup* group, u32 identity) {
   ProductForm form = reinterpret_cast<const ProductForm&>(thread->operation);
   const Member& member = member_of(thread);
   u32 number = thread->index / WARPGROUP;
+  Warp* warps = &block->warps[number * WARPGROUP_WARPS];
   u64 digest = member.factor_site ? check_factor(thread, group, form, identity) : 0;
-  const Facts* known[WARPGROUP_WARPS];
-  LOOP for (u32 i = 0; i < WARPGROUP_WARPS; ++i) {
-    Warp* warp = &block->warps[number * WARPGROUP_WARPS + i];
+
+  const Facts* arrivals = nullptr;
+  Knowledge pool = {};
+  EACH_STEP(i, WARPGROUP_WARPS, 1) {
+    order_lanes(machine, block, &warps[i], warps[i].live);
+    learn(machine, &pool, warps[i].lanes[0]->knowledge);
+    arrivals =
+        add_fact(thread, arrivals, FIRST_WARP_SUBJECT + number * WARPGROUP_WARPS + i, block->now);
+  }
+  learn(machine, &pool, {arrivals});
+
+  bool strict = machine->launch.strict, transposed = form.flags & B_TRANSPOSED;
+  EACH_STEP(i, WARPGROUP_WARPS, 1) {
     const ProductOperands* lanes = &group->operands[i * WARP];
-    order_lanes(machine, block, warp, warp->live);
-    Async read = start_async(warp->lanes[0], WGMMA, thread->site, FIRST_WGMMA_SUBJECT + number,
-                             member.committed);
-    bool transposed = form.flags & B_TRANSPOSED;
-    known[i] = read.thread->knowledge.facts;
-    if (i < 2 || known[i] != known[0] || known[i] != known[1]) {
+    Thread* reader = warps[i].lanes[0];
+    Knowledge own = reader->knowledge;
+    if (!strict) reader->knowledge = pool;
+    Async read =
+        start_async(reader, WGMMA, thread->site, FIRST_WGMMA_SUBJECT + number, member.committed);
+    if (!i || strict)
       read_lines(read, {lanes->b_descriptor}, transposed, 0, form.columns(), space->packed);
-    }
     if (!i) widen_packed(space, space->b, form.columns(), form.depth, form.b_type, !transposed);
     multiply_rows(space, read, lanes, form, i * WARP_ROWS);
-    wake(block, warp, warp->live);
+    reader->knowledge = own;
+    wake(block, &warps[i], warps[i].live);
   }
   machine->fuel -= form.columns() * form.depth * WORK_A_FACTOR_ELEMENT;
-  group->products[group->started++ % REMEMBERED_PRODUCTS] = {identity, member.committed,
-                                                             thread->site, block->now, digest};
+  Product& product = group->products[group->started++ % REMEMBERED_PRODUCTS];
+  product = {identity, member.committed, thread->site, arrivals, digest};
 }
 
 // Returns the thread to hand over to.
