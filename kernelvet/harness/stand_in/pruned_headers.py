@@ -83,6 +83,7 @@ def _write_pruned(torch_folder: Path, folder: Path, words: set[str]) -> None:
 
 def _pruned(header: str, words: set[str]) -> str:
     own_calls = re.findall(r"at::(\w+)\(", header)
+    own_calls.append("equal")  # torch/utils.h names it
     operators = {*words, *own_calls, *(_VARIANT.sub("", word, count=1) for word in words)}
     listed = " ".join(words)
 
