@@ -169,7 +169,7 @@ class Plan:
     def _far_calls(self) -> Iterator[Drawn]:
         """With many axes that cannot be merged, so that each of a kernel's indices goes far."""
         overrides = {"far": True, "crowded": True, "lopsided": False, "dense": False}
-        may_go_far = traits.LAYOUTS[-1] in self.reached and not self.generator.on_gpu
+        may_go_far = self.generator.op.index_bits > 32 and not self.generator.on_gpu
         for _ in range(_FAR_CALLS * may_go_far):
             if not (drawn := self._first(SMALL, _has_many_far_axes, **overrides)):
                 return
