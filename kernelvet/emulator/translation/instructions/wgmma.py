@@ -12,9 +12,8 @@ from kernelvet.emulator.translation.instructions.matrices import Shape, fragment
 from kernelvet.emulator.translation.table import Operation, instruction, unsupported
 
 _SHAPES = [f"m64n{columns}k{depth}" for columns in range(8, 257, 8) for depth in (8, 16, 32)]
-_TYPES = re.compile(
-    r"f(16|32) (f16 f16|e\dm\d e\dm\d)|f32 (bf16 bf16|tf32 tf32)|s32 [su]8 [su]8"
-)  # of D, A and B
+# Of D, A and B.
+_TYPES = re.compile(r"f(16|32) (f16 f16|e\dm\d e\dm\d)|f32 (bf16 bf16|tf32 tf32)|s32 [su]8 [su]8")
 _DEPTH_BITS = 256
 _FACTOR_REGISTERS = 4
 # Where a thread leaves the registers of D and A for the runtime.
