@@ -50,6 +50,8 @@ def _candidates(trials: Trials, given: int) -> Iterable[int]:
     rank = _rank(trials)
     if given < -rank:  # a marker, as `ignore_index` is
         return ()
+    if given < rank and any(1 in x.shape and len(x.shape) > 1 for x in trials.tensors.values()):
+        return ()  # perhaps an axis, which says where a scale's extent of 1 belongs
     if given < 0:
         return range(-rank, 0)
     return sorted({*range(_FEW + 1), given // 2, given, given + 1, 2 * given})

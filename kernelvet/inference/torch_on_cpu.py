@@ -10,7 +10,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from kernelvet.frameworks.torch_arrays import ADAPTER
-from kernelvet.inference.nesting import results_in
+from kernelvet.inference.nesting import leaves, results_in
 from kernelvet.model.dtypes import Array, is_from_ml_dtypes, is_inexact
 
 Function = Callable[..., Any]
@@ -166,5 +166,6 @@ def gradients_of(
 
 def call_module(module: Any, parameters: Mapping[str, Any], args: Any, kwargs: Any) -> Any:
     """With these parameters for its own, and with copies of its buffers, which it may update."""
-    buffers = {name: buffer.clone() for name, buffer in module.named_buffers()}
+    device = next((x.device for _, x in leaves((args, kwargs), "") if torch.is_tensor(x)), None)
+    buffers = {name: buffer.to(device).clone() for name, buffer in module.named_buffers()}
     return torch.func.functional_call(module, {**buffers, **parameters}, tuple(args), kwargs)

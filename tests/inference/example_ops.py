@@ -143,7 +143,8 @@ first_wins = kv.from_example(
     (LEAF.detach(), 1, randn(5, 6).argsort()[:, :4], randn(5, 4)),
     reference=torch.scatter,
 )
-RIGHT_IN_ANOTHER_WAY = [other_ties, zero_for_nothing, no_overflow, first_wins]
+with_buffers = kv.from_example(nn.BatchNorm1d(3).eval(), (X,), reference=nn.BatchNorm1d(3).eval())
+RIGHT_IN_ANOTHER_WAY = [with_buffers, other_ties, zero_for_nothing, no_overflow, first_wins]
 
 lost_flag = kv.from_example(lambda x, relu: x + 1, (X, False), reference=shifted)
 lost_axis = kv.from_example(lambda x, dim: x.cumsum(1), (X, 1), reference=torch.cumsum)

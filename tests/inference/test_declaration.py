@@ -119,6 +119,11 @@ def test_settings(function, given, expected):
     assert inferred(function, randn(7, 9), given)["n"] == expected
 
 
+def test_an_axis_is_fixed_beside_a_tensor_that_broadcasts():
+    notes = inferred(lambda x, scale, n: scale * x.softmax(n), randn(7, 9), randn(7, 1), 1)
+    assert notes["n"] == "1"
+
+
 def test_nothing_runs_until_the_declaration_is_read():
     calls = []
     op = kv.from_example(torch.relu, (randn(3),), reference=lambda x: calls.append(x) or x)
