@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import UnsatisfiedAssumption
 
 from kernelvet.inference.extents import Shapes, infer_shapes
-from kernelvet.inference.settings import other_values
+from kernelvet.inference.scalar_arguments import other_values
 from kernelvet.inference.ties import with_ties_in_any_order
 from kernelvet.inference.trials import ExampleTensor, Point, Trials, are_equal
 from kernelvet.inference.values import Declared, Values
@@ -46,11 +46,8 @@ class Declaration:
         may_be_random: bool,
     ) -> None:
         self.example_inputs, self.framework, self.reference = example_inputs, framework, reference
-        self.given_inputs, self.given_dims, self.is_benchmark = (
-            given_inputs,
-            given_dims,
-            is_benchmark,
-        )
+        self.given_inputs, self.given_dims = given_inputs, given_dims
+        self.is_benchmark = is_benchmark
         self.unjudged, self.may_be_random = unjudged, may_be_random
         self.source = reference  # all that another process compares: the rest follows from it
 

@@ -30,7 +30,7 @@ _LEAST_SLACK = 2.0**-12  # a backward pass is a long formula, and its faults are
 _ROUNDINGS = 4  # in a half type, a saved activation is rounded too
 _ELEMENT_CALLS = 2**16
 _LEAST_SAMPLE, _MOST_SAMPLE = 2, 64
-_MOST_CONFIRMED = 4
+_MOST_CLEARED, _MOST_SUSPECTS = 4, 16
 _FINER = 16
 _SMALL = 2.0**-8
 _MOST_HALVED = 2**20  # elements: each halving costs two reference calls
@@ -94,13 +94,18 @@ def wrong_gradients(
     if not wrong.any():
         suspects = gradient.suspects(got.reshape(-1), holds_poison.reshape(-1))
     expected = expected.copy()
-    for index in islice(suspects, _MOST_CONFIRMED):
+    cleared = 0
+    for index in islice(suspects, _MOST_SUSPECTS):
         found = got.reshape(-1)[index : index + 1]
         value, bounds = gradient.element(index)
-        if not any(within(found, np.array([value]), np.array([b])).all() for b in bounds):
+        room = next((b for b in bounds if within(found, np.array([value]), np.array([b]))[0]), None)
+        if room is None:
             wrong.flat[index], expected.flat[index] = True, value
             return wrong, expected.astype(got.dtype)
         wrong.flat[index] = False
+        cleared += bool(np.isfinite(room))  # one at a kink says nothing of the others
+        if cleared == _MOST_CLEARED:
+            break
     return np.zeros(got.shape, bool), expected
 
 

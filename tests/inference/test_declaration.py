@@ -115,7 +115,7 @@ def test_values(function, args, expected):
         (lambda x, n: functional.dropout(x, training=n), False, "False"),
     ],
 )
-def test_settings(function, given, expected):
+def test_flags_and_integers(function, given, expected):
     assert inferred(function, randn(7, 9), given)["n"] == expected
 
 

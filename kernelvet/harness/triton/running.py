@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch._library import triton as torch_triton
@@ -106,7 +106,9 @@ class _Launches:
     def run(self, kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
         place = self._workspace.backend.place
         if self.emulated and not place.is_emulator:
-            raise NeedsKernels(f"{kernel.__name__} is a Triton kernel, which {place} cannot run")
+            self._give_up(
+                NeedsKernels(f"{kernel.__name__} is a Triton kernel, which {place} cannot run")
+            )
         with watchdog.paused():  # on a GPU, the first use of Triton's driver compiles C
             if id(kernel) not in _variants:
                 _variants[id(kernel)] = Variants(kernel)
@@ -125,10 +127,15 @@ class _Launches:
         except CannotCheck:
             raise
         except OSError as error:  # a full disk, or no C compiler: nothing to do with the kernel
-            raise CannotCheck(f"Triton could not compile {kernel.__name__}: {error}") from None
+            self._give_up(CannotCheck(f"Triton could not compile {kernel.__name__}: {error}"))
         except Exception as error:  # it goes on as it is, since the op may expect it
             self.uncompiled[error] = _as_finding(kernel, error)
             raise
+
+    def _give_up(self, error: CannotCheck) -> NoReturn:
+        """A wrapper that catches it and falls back to PyTorch must not pass."""
+        self._workspace.failure = self._workspace.failure or error
+        raise error from None
 
     def counting_launcher(self, compiled: Any) -> Any:
         return functools.partial(self._launch_on_gpu, compiled)
