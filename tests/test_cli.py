@@ -23,8 +23,8 @@ UNCHECKABLE = {
     "unsupported instruction": (
         "twice.cu",
         "  if (i",
-        '  asm volatile("setmaxnreg.inc.sync.aligned.u32 64;");\n  if (i',
-        "setmaxnreg",
+        "  if (n > 1) out[0] = tex1Dfetch<float>(cudaTextureObject_t(x), 0);\n  if (i",
+        "does not support tex",
     ),
     "reference raises": (
         "test_twice.py",

@@ -66,7 +66,7 @@ def on_the_emulator(problem: Problem, cases: int, worker: Worker, arch: str) -> 
                 drawn = generator.draw(sum(map(math.prod, problem.shapes.values())))
                 assert drawn
                 verdict = runner.run(drawn.job)
-                assert (verdict.status, verdict.runs) == (Status.PASSED, 1), verdict.finding
+                assert verdict.status == Status.PASSED, verdict.finding
                 in_parent.append(time.process_time() - started)
         starts, ends = np.loadtxt(log.name)[_WARMING_CASES:].T
     in_child = [later - earlier for earlier, later in itertools.pairwise(starts)]

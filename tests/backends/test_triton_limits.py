@@ -18,8 +18,9 @@ def test_a_wrapper_is_told_the_real_registers_and_shared_memory(check):
     assert check("knows_its_limits").finding is None
 
 
+@pytest.mark.long
 def test_what_ptxas_refuses_gets_no_verdict(check):
-    with pytest.raises(kv.CannotCheck, match=r"(?s)copy_kernel does not compile.*sm_90"):
+    with pytest.raises(kv.CannotCheck, match=r"(?s)copy_kernel does not compile.*tcgen05"):
         check("refused_by_ptxas")
 
 

@@ -37,7 +37,7 @@ def knows_its_limits(x):
 
 @copies
 def refused_by_ptxas(x):
-    return copy(x, "griddepcontrol.wait; mov.b32 $0, $1;")[0]
+    return copy(x, "tcgen05.fence::before_thread_sync; mov.b32 $0, $1;")[0]
 
 
 @triton.jit

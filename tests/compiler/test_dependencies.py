@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import kernelvet as kv
-from kernelvet.compiler import nvrtc
+from kernelvet.compiler import nvrtc, toolkit
 from kernelvet.compiler.nvrtc import compile_ptx
 from kernelvet.model.architecture import SM_80
 from kernelvet.model.module import Source
@@ -127,11 +127,14 @@ def test_options_and_the_toolchain_are_in_the_key(write, compilations, monkeypat
 
 
 def test_a_warm_build_does_not_load_nvrtc(write):
+    if not any(map(toolkit._from_wheels, toolkit.WHEELS)):
+        pytest.skip("the system's NVRTC is found by loading it")
     file = write("k.cu", '#include <stdint.h>\n#include "v.h"' + KERNEL)
     write("v.h", 1111)
     value_in(file)
     script = (
-        "import pathlib; from kernelvet.compiler.nvrtc import Source, compile_ptx;"
+        "import pathlib; from kernelvet.compiler.nvrtc import compile_ptx;"
+        "from kernelvet.model.module import Source;"
         f"compile_ptx(Source(pathlib.Path({str(file)!r}), 'k'));"
         "assert 'libnvrtc' not in open('/proc/self/maps').read()"
     )

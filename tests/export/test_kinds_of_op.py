@@ -1,6 +1,7 @@
 """Scripts for examples, solutions, libraries, extensions and CuPy's raw kernels."""
 
 import math
+import os
 import shutil
 from functools import partial
 from importlib import import_module
@@ -63,8 +64,9 @@ def target(file, name):
 def run_on_a_gpu(place, run):
     """Or else on the stand-in, which host code finds if it links the runtime dynamically."""
     flags = "-cudart=shared -arch=sm_80"
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     emulated = partial(
-        run, runner=("-c", WITH_A_STAND_IN_RUNTIME), NVCC_APPEND_FLAGS=flags, PYTHONPATH=str(ROOT)
+        run, runner=("-c", WITH_A_STAND_IN_RUNTIME), NVCC_APPEND_FLAGS=flags, PYTHONPATH=path
     )
     return run if place == "cuda" else emulated
 

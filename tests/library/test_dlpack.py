@@ -61,12 +61,13 @@ def test_a_capsule_describes_what_numpy_does(dtype, index):
     assert library_of(exported).describe(exported) == library_of(array).describe(array)
 
 
-def test_bfloat16_is_taken_and_an_unknown_type_is_refused():
+def test_narrow_floats_are_taken_and_an_unknown_type_is_refused():
     torch = pytest.importorskip("torch")
     x = torch.arange(4.0)
     assert ops.strided_copy(OnlyDlpack(x.bfloat16())).tolist() == [0, 1, 2, 3]
+    assert ops.strided_copy(OnlyDlpack(x.to(torch.float8_e5m2))).tolist() == [0, 1, 2, 3]
     with pytest.raises(ValueError, match="cannot take the DLPack type"):
-        ops.strided_copy(OnlyDlpack(x.to(torch.float8_e5m2)))
+        ops.strided_copy(OnlyDlpack(x.to(torch.float8_e5m2fnuz)))
 
 
 def test_a_call_keeps_no_array_alive():
