@@ -25,6 +25,7 @@ from kernelvet.model.finding import Kind
 from kernelvet.model.job import Job, Verdict
 from kernelvet.model.mentions import launches_kernels, mentioned_values
 from kernelvet.model.tally import Tally
+from kernelvet.search.evidence import NO_LAUNCH
 from kernelvet.search.runner import Runner
 
 _ABOUT_THE_GPU = re.compile(
@@ -113,7 +114,18 @@ class Architectures:
                         return reason
                 except CannotCheck:
                     return reason if is_sure else None
-        return None
+        return NO_LAUNCH if self._launches_only_as_the_latest(verdicts) else None
+
+    def _launches_only_as_the_latest(self, verdicts: list[Verdict]) -> bool:
+        """A wrapper may ask for the GPU's capability, and fall back to its library's own code."""
+        is_awaited = self._has_host_code and self._tally.evidence.get(NO_LAUNCH) == 0
+        if not is_awaited or NO_LAUNCH in self._asked or _any_launched(verdicts):
+            return False
+        self._asked.add(NO_LAUNCH)
+        try:
+            return _any_launched(self._run_as_the_latest(self._jobs))
+        except CannotCheck:
+            return False
 
     def _may_have_asked_the_gpu(self, verdict: Verdict, batch: list[Verdict]) -> bool:
         """Host code can, and may then raise anything."""
@@ -182,6 +194,10 @@ class Architectures:
         self._dropped.append(runner.architecture)
         self._others = [other for other in self._others if other is not runner]
         runner.close()
+
+
+def _any_launched(verdicts: list[Verdict]) -> bool:
+    return any(verdict.activity.launches for verdict in verdicts)
 
 
 def _options_in(mentioned: list[object]) -> list[str]:

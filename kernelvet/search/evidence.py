@@ -21,7 +21,7 @@ from kernelvet.oracle.compare import can_fail
 _UNLAUNCHED = (Kind.UNWRITTEN_OUTPUT, Kind.WRONG_VALUE)
 _CASES_TO_AWAIT_A_LAUNCH = 100
 
-_NO_LAUNCH = "no kernel was launched"
+NO_LAUNCH = "no kernel was launched"
 _NONE_JUDGED = "no element could be judged: each is missing, NaN or too ill-conditioned"
 _NO_GRADIENT = "no gradient was checked: each was declined, NaN, or at a kink"
 _CANNOT_FAIL = "the comparison accepts even a result of the wrong sign and size"
@@ -54,7 +54,7 @@ class Evidence:
         seen, has_launched = self._seen, verdict.activity.launches > 0
         self._has_launched |= has_launched and verdict.status.is_compared
         if self._needs_launch:
-            seen[_NO_LAUNCH] += has_launched and verdict.status.is_compared
+            seen[NO_LAUNCH] += has_launched and verdict.status.is_compared
         if job.call.is_backward and not job.call.is_empty:
             seen[_NO_GRADIENT] += verdict.judged > 0
         elif verdict.status == Status.PASSED:
@@ -82,7 +82,7 @@ class Evidence:
         """Why there is no verdict, if a failure is being withheld."""
         if self._withheld and isinstance(finding := self._withheld[1].finding, Uncompiled):
             return CompileError(finding.located)
-        return self._withheld and CannotCheck(f"{_NO_LAUNCH} ({self._tally.cases:,} cases)")
+        return self._withheld and CannotCheck(f"{NO_LAUNCH} ({self._tally.cases:,} cases)")
 
 
 def _reaches_a_librarys_kernel(op: Op) -> bool:

@@ -37,6 +37,7 @@ def test_a_right_wrapper_passes(name, place, check):
         ("calls_a_wrong_custom_op", "unwritten-output", ""),
         ("falls_back_by_tensor", "unwritten-output", ""),
         ("falls_back_by_import", "unwritten-output", ""),
+        pytest.param("falls_back_before_hopper", "unwritten-output", "", marks=pytest.mark.long),
         ("falls_back_on_any_error", "out-of-bounds-write", ""),
         ("passes_a_cpu_tensor", "invalid-launch", "on the CPU"),
         ("mixes_devices", "exception", "same device"),

@@ -138,6 +138,9 @@ calls_a_wrong_custom_op = doubles(lambda x: torch.ops.stand_in_tests.twice(x, 1)
 
 falls_back_by_tensor = doubles(lambda x: twice(x, missed=1) if x.is_cuda else 2 * x)
 falls_back_by_import = doubles(lambda x: twice(x, missed=1) if HAS_GPU else 2 * x)
+falls_back_before_hopper = doubles(
+    lambda x: twice(x, missed=1) if torch.cuda.get_device_capability() >= (9, 0) else 2 * x
+)
 passes_a_cpu_tensor = doubles(lambda x: twice(x, torch.empty(len(x))))
 mixes_devices = doubles(lambda x: twice(x + torch.zeros(len(x))) if x.is_cuda else 2 * x)
 overruns_its_own_tensor = doubles(lambda x: twice(x, x.new_empty(len(x) - 1)))
