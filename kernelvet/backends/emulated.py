@@ -184,10 +184,7 @@ class EmulatorBackend(HostBackend):
             source = assignment.address
             if assignment.workspace:
                 source = self.machine.access(source, assignment.nbytes, write=False)
-            try:
-                loaded.variables.find(assignment.symbol.mangled)
-            except KeyError:
-                loaded.variables.load(assignment.symbol.ptx)
+            loaded.variables.load_if_unknown(assignment.symbol.mangled, assignment.symbol.ptx)
             target = self.machine.variable(loaded.variables, assignment.symbol.mangled).data
             ctypes.memmove(target.ctypes.data, source, min(assignment.nbytes, target.size))
 

@@ -56,6 +56,10 @@ class Variables:
         """Let the host name this PTX's variables before any of its kernels has run."""
         self._declared = parse_variables(ptx) | self._declared
 
+    def load_if_unknown(self, name: str, ptx: str) -> None:
+        if name not in self._declared:
+            self.load(ptx)
+
     def find(self, name: str) -> Variable:
         """By its symbol, or by its name in the source if no other has that. Raises KeyError."""
         if name not in self._declared:

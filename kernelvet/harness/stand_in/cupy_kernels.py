@@ -58,10 +58,7 @@ class RawModule:
             symbol = module.symbols.get(name) or module.describe(name)
         variables, machine = LOADED.modules[module].variables, session().machine
         assert machine
-        try:
-            variables.find(symbol.mangled)
-        except KeyError:
-            variables.load(symbol.ptx)
+        variables.load_if_unknown(symbol.mangled, symbol.ptx)
         variable = machine.variable(variables, symbol.mangled)
         content = host_bytes(variable.data.ctypes.data, variable.data.size)
         return MemoryPointer(placed_at(variable.address, content))
