@@ -44,7 +44,7 @@ class Pipeline:
             return []
         self._top_up(most - len(batch), deadline)
         self._running = []
-        verdicts = self._runner.collect()
+        verdicts = self._runner.collect()[: int(min(most, len(batch)))]  # it may have run ahead
         self._waiting[:0] = batch[len(verdicts) :]
         self.judged += len(verdicts)
         work = sum(v.work + _COMPILING_WORK * v.activity.has_compiled for v in verdicts)
