@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 from weakref import WeakSet
 
+from kernelvet.backends.emulated import LOADED
 from kernelvet.cudart import heap, session
 from kernelvet.model.finding import KernelFault
 from kernelvet.model.launch import Launch
@@ -49,7 +50,9 @@ class JudgingWorkspace(session.ProcessWorkspace):
         self.launches += 1
         self.kernels.add(launch.function)
         call = launch.function, before.settings
-        sightings = {(call, h.site, h.finding.kind): h for h in self.backend.hazards()}
+        program = LOADED.function(launch.function).program  # the machine keeps others' hazards too
+        own = (hazard for hazard in self.backend.hazards() if hazard.site.startswith(program.name))
+        sightings = {(call, hazard.site, hazard.finding.kind): hazard for hazard in own}
         hazards = [hazard for key, hazard in sightings.items() if key not in self._judged]
         self._judged.update(sightings)
         if hazards and not before.is_whole:
