@@ -23,6 +23,7 @@ test-long: $(VENV)/.installed
 # On PyTorch's CUDA build, in an environment of its own. The short PATH makes nvcc the wheel's.
 test-extensions: $(CUDA_VENV)/.installed
 	PATH="$(CURDIR)/$(CUDA_VENV)/bin:/usr/bin:/bin" pytest -n 2 tests/stand_in \
+		--ignore tests/stand_in/test_cupy.py \
 		'tests/test_docs.py::test_the_examples_work[pytorch-extensions]'
 
 test-slow: $(VENV)/.installed

@@ -39,7 +39,7 @@ def without_other_kernels(ptx: str, entry: str) -> str:
     parts, position = [], 0
     for name, start, stop, lines in _kernels(ptx):
         if name != entry:
-            parts += [ptx[position:start], "/*", "\n*" * lines, "/"]
+            parts += [ptx[position:start], "\n/*", "\n*" * (lines - 1), "/"]
             position = stop
     return "".join([*parts, ptx[position:]])
 

@@ -7,6 +7,7 @@ PTX = """.version 8.0
 {
   ret;
 }
+  // .globl first
 .visible .entry first()
 {
 { .reg .b32 a;

@@ -9,6 +9,9 @@ torch = pytest.importorskip("torch")
 from tests.stand_in import wrappers  # noqa: E402
 
 without_a_gpu = pytest.mark.skipif(kv.gpu_count() > 0, reason="`auto` would be the GPU")
+resizes_storages = pytest.mark.skipif(
+    not hasattr(torch.UntypedStorage, "_swap_data_ptr_"), reason="needs PyTorch 2.13"
+)
 
 
 @pytest.mark.parametrize(
@@ -17,7 +20,7 @@ without_a_gpu = pytest.mark.skipif(kv.gpu_count() > 0, reason="`auto` would be t
         "allocates_in_every_way",
         "asks_about_the_gpu",
         "fills_new_memory_in_parts",
-        "resizes_a_storage",
+        pytest.param("resizes_a_storage", marks=resizes_storages),
         "stages_in_pinned_memory",
         "differentiates_through_the_host",
         "uses_a_tensor_from_its_import",
@@ -42,7 +45,9 @@ def test_a_right_wrapper_passes(name, place, check):
         ("passes_a_cpu_tensor", "invalid-launch", "on the CPU"),
         ("mixes_devices", "exception", "same device"),
         ("overruns_its_own_tensor", "out-of-bounds-write", "new_empty(1)"),
-        ("overruns_a_shrunk_storage", "out-of-bounds-read", "empty(4)"),
+        pytest.param(
+            "overruns_a_shrunk_storage", "out-of-bounds-read", "empty(4)", marks=resizes_storages
+        ),
         ("reads_half_filled_memory", "uninitialised-read", "empty_like(2)[1]"),
     ],
 )
