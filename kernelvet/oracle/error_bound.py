@@ -7,6 +7,7 @@ tried in turn, and most right results need no rerun. docs/comparing.md states th
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -31,6 +32,7 @@ _NARROW_EPSILONS = 4  # of a declared `precision`
 _MARGIN = 2  # a perturbation samples the error; it does not bound it
 _LARGEST_STEP = 2.0**-7
 _VANISHING = 2.0**-12  # of a formula's error: far below the last place of its terms
+_NEARBY, _MORE_TRIES = 2.0**-3, 6
 _SAMPLE = 1021
 _FLOAT32, _FLOAT64 = as_dtype("float32"), as_dtype("float64")
 
@@ -174,14 +176,21 @@ def _cancellation(
     is_spread = (size > step * _VANISHING * negated) & ~is_exponential.any()
     yield np.maximum(of_terms, is_spread * min(spread, most))
     # Neither holds where the reference's own formula cancels, as float32 or a fine step shows.
-    in_float32 = map_floats(values, lambda x: x.astype("F" if x.dtype.kind == "c" else "f"))
-    own_error = finite(abs(rerun(in_float32, overflow="raise") - rerun.expected))
+    own_error = _error_in_float32(rerun, values, rerun.expected)
     is_lost = (own_error > size / 2**12) & (size > float_info(arithmetic.dtype).tiny)
     cancels = (size == 0) | (is_lost & ~is_exponential)
     if not perturbations.works_in_float32(rerun.op, rerun, values):
         cancels |= rerun(map_floats(values, lambda x: x * (1 + 2.0**-46))) == rerun.expected
     yield np.where(cancels, np.maximum(step / 2 * terms, min(spread, most)), 0)
     yield 4 * own_error * (arithmetic.dtype == _FLOAT32)
+    if arithmetic.dtype == _FLOAT32 and (is_lost & cancels).any():  # one try may have been lucky
+        for nearby in islice(perturbations.perturbed(values, _NEARBY), _MORE_TRIES):
+            yield 4 * _error_in_float32(rerun, nearby, rerun(nearby)) * (is_lost & cancels)
+
+
+def _error_in_float32(rerun: Rerun, values: Values, exact: Array) -> Array:
+    narrow = map_floats(values, lambda x: x.astype("F" if x.dtype.kind == "c" else "f"))
+    return finite(abs(rerun(narrow, overflow="raise") - exact))
 
 
 def _is_whole(values: Array, limit: float) -> bool:

@@ -82,6 +82,15 @@ def test_what_is_left_of_larger_terms_may_vanish_and_nothing_else(got, is_right)
     assert (wrong is None) == is_right
 
 
+@pytest.mark.parametrize(("got", "is_right"), [(7.45e-9, True), (1e-6, False)])
+def test_a_reference_that_cancels_may_be_lucky_in_float32(got, is_right):
+    def norm_gradient(x):
+        mean_square = x * x + 1e-5
+        return (1 - x * x / mean_square) / np.sqrt(mean_square)
+
+    assert (finding(norm_gradient, floats(got), x=floats(13.312315)) is None) == is_right
+
+
 def test_terms_that_overflow_excuse_their_sum_and_a_large_result_does_not():
     assert finding(lambda x: x.sum(), np.float32(np.inf), x=floats(3e38, 3e38, -3e38)) is None
     assert finding(lambda x: np.exp(x), floats(np.inf), x=floats(87))
