@@ -106,6 +106,9 @@ class Architectures:
             reason = verdict.finding.message if verdict.finding else verdict.reason
             if not reason or reason in self._asked:
                 continue
+            conditions, main = verdict.activity.arch_conditions, self._main.architecture
+            if lacks_shared_memory(verdict) and LATEST not in covering(conditions, [main]):
+                continue  # nothing else says that it is not meant for this GPU
             is_sure = _names_the_gpu(verdict) or _is_guarded(self._main, verdict)
             if is_sure or self._may_have_asked_the_gpu(verdict, verdicts):
                 self._asked.add(reason)
@@ -194,6 +197,12 @@ class Architectures:
         self._dropped.append(runner.architecture)
         self._others = [other for other in self._others if other is not runner]
         runner.close()
+
+
+def lacks_shared_memory(verdict: Verdict) -> bool:
+    finding = verdict.finding
+    is_invalid = finding is not None and finding.kind == Kind.INVALID_LAUNCH
+    return bool(finding and is_invalid and "shared memory" in finding.message)
 
 
 def _any_launched(verdicts: list[Verdict]) -> bool:

@@ -1,6 +1,7 @@
 """What matters in a failing case."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from kernelvet.generate.drawing import Drawn
 from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.plan import at_example_shape
 from kernelvet.harness.judge import FLAKY_REPEATS
+from kernelvet.model.architecture import LATEST
 from kernelvet.model.case import Call
 from kernelvet.model.dtypes import DType, is_inexact
 from kernelvet.model.errors import CannotCheck
@@ -17,6 +19,7 @@ from kernelvet.model.layout import Layout
 from kernelvet.model.op import Op
 from kernelvet.model.result import Failure
 from kernelvet.oracle.precision import suggested_precision
+from kernelvet.search.architectures import lacks_shared_memory
 from kernelvet.search.confirming import Recurrence
 from kernelvet.search.crosscheck import second_opinion
 from kernelvet.search.runner import Runner
@@ -52,6 +55,10 @@ def cures(runner: Runner, failure: Failure, is_isolated: bool) -> tuple[str, ...
     steps = range(1, min(max((count for _, count in configs), default=0), _MOST_OTHER_CONFIGS + 1))
     if any(passes(replace(call, config=(call.config or 0) + step)) for step in steps):
         found.append("the autotuner picks another config")
+    if lacks_shared_memory(failure.verdict) and runner.place.is_emulator:
+        with suppress(CannotCheck), replace(runner, architecture=LATEST) as latest:
+            if latest.run_anew(failure.jobs)[-1].status == Status.PASSED:
+                found.append(f'the GPU is an {LATEST} (declare arch="{LATEST}" if it must be)')
     return tuple(found)
 
 

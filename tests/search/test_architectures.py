@@ -111,10 +111,15 @@ def test_each_architecture_has_its_own_limit_on_shared_memory(check):
     op = doubling("1", TWICE, "", shared_mem=120 << 10)
     assert check(op, place="emulator", cases=5, arch="sm_80").finding is None
     assert "sm_86 allows 101376" in check(op, place="emulator", arch="sm_86").finding.message
-    larger = check(doubling("1", TWICE, "", shared_mem=200 << 10), place="emulator", cases=5)
-    assert list(larger.tally.architectures) == ["sm_90"]
-    too_large = check(doubling("1", TWICE, "", shared_mem=230 << 10), place="emulator", cases=5)
-    assert too_large.finding.kind == "invalid-launch"
+
+
+@pytest.mark.long
+def test_shared_memory_alone_does_not_make_an_op_one_for_the_latest_gpu(check):
+    plain = check(doubling("1", TWICE, "", shared_mem=200 << 10), place="emulator")
+    assert plain.finding.kind == "invalid-launch"
+    assert 'Passes when the GPU is an sm_90 (declare arch="sm_90"' in describe_result(plain)
+    guarded = doubling("__CUDA_ARCH__ >= 900", TWICE, "", shared_mem=200 << 10)
+    assert list(check(guarded, place="emulator", cases=5).tally.architectures) == ["sm_90"]
 
 
 @pytest.mark.long
