@@ -14,6 +14,7 @@ from kernelvet.model.finding import KernelFault
 from tests.emulator.harness import blank, machine_with, run, verdict, zeroed
 
 THREADS = 64
+OUT = blank(1024, np.uint8)  # one for all runs: which hazards merge depends on its alignment
 KERNEL = """
 .version 8.0
 .target sm_90
@@ -88,10 +89,10 @@ def without_shortcuts(ptx, monkeypatch):
 
 
 def reports(program, strict, reverse):
-    out = blank(1024, np.uint8)
+    OUT.array[:] = 0
     with machine_with(strict=strict, tolerates=lambda finding: True):
-        hazards = run(program, 1, THREADS, trial=Trial(reverse=reverse), out=out)
-    return [(h.finding, h.site.rpartition(":")[2]) for h in hazards], out.array.tobytes()
+        hazards = run(program, 1, THREADS, trial=Trial(reverse=reverse), out=OUT)
+    return [(h.finding, h.site.rpartition(":")[2]) for h in hazards], OUT.array.tobytes()
 
 
 @pytest.mark.parametrize(
