@@ -181,14 +181,24 @@ KERNEL stores_in_bulk(const u32* before, u32* out) {
   PTX("cp.reduce.async.bulk.global.shared::cta.bulk_group." name " [%0], [%1], 256;", \
       "l"(out + at), SHARED(words + at));
   SHARED_REDUCTIONS(FORM)
-  FORM("add.u64")
-  FORM("min.u64")
-  FORM("min.s64")
-  FORM("max.u64") FORM("max.s64") FORM("and.b64") FORM("or.b64") FORM("xor.b64") FORM("add.f32")
-      FORM("add.f64") FORM("add.noftz.f16") FORM("min.f16") FORM("max.f16") FORM("add.noftz.bf16")
-          FORM("min.bf16") FORM("max.bf16")
+  FORM("add.u64");
+  FORM("min.u64");
+  FORM("min.s64");
+  FORM("max.u64");
+  FORM("max.s64");
+  FORM("and.b64");
+  FORM("or.b64");
+  FORM("xor.b64");
+  FORM("add.f32");
+  FORM("add.f64");
+  FORM("add.noftz.f16");
+  FORM("min.f16");
+  FORM("max.f16");
+  FORM("add.noftz.bf16");
+  FORM("min.bf16");
+  FORM("max.bf16");
 #undef FORM
-              commit_stores();
+  commit_stores();
   await_store_reads(0);
 }
 
@@ -205,7 +215,7 @@ KERNEL sends(const u32* before, u32* out) {
       "r"(to + 4 * at), SHARED(words + at), "r"(counter));                 \
   at += 16;
     SHARED_REDUCTIONS(FORM)
-    FORM("add.u64")
+    FORM("add.u64");
 #undef FORM
 #define RED "red.async.relaxed.cluster.shared::cluster." COUNTED
 #define FORM(name)                                                                      \

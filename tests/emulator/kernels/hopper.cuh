@@ -10,7 +10,7 @@ struct alignas(64) TensorMap {
 
 #define MAP const __grid_constant__ TensorMap
 #define SHARED(pointer) "r"(u32(__cvta_generic_to_shared(pointer)))
-#define PTX(text, ...) asm volatile(text ::__VA_ARGS__ : "memory")
+#define PTX(text, ...) asm volatile(text::__VA_ARGS__ : "memory")
 #define COUNTED "mbarrier::complete_tx::bytes"
 
 #define fence_proxy() PTX("fence.proxy.async.shared::cta;")
@@ -39,29 +39,31 @@ struct alignas(64) TensorMap {
   }()
 #define wait(barrier, parity) while (!try_wait(barrier, parity))
 
-#define load_bulk(to, from, bytes, barrier)                                                   \
+#define load_bulk(to, from, bytes, barrier)                                                 \
   PTX("cp.async.bulk.shared::cluster.global." COUNTED " [%0], [%1], %2, [%3];", SHARED(to), \
       "l"(from), "r"(u32(bytes)), SHARED(barrier))
-#define multicast_bulk(to, from, bytes, barrier, mask)                                           \
-  PTX("cp.async.bulk.shared::cluster.global." COUNTED ".multicast::cluster [%0], [%1], %2, [%3], %4;", \
+#define multicast_bulk(to, from, bytes, barrier, mask) \
+  PTX("cp.async.bulk.shared::cluster.global." COUNTED  \
+      ".multicast::cluster [%0], [%1], %2, [%3], %4;", \
       SHARED(to), "l"(from), "r"(u32(bytes)), SHARED(barrier), "h"((unsigned short)(mask)))
-#define send_bulk(to, from, bytes, barrier, rank)                                  \
+#define send_bulk(to, from, bytes, barrier, rank)                                    \
   PTX("cp.async.bulk.shared::cluster.shared::cta." COUNTED " [%0], [%1], %2, [%3];", \
       "r"(mapped(to, rank)), SHARED(from), "r"(u32(bytes)), "r"(mapped(barrier, rank)))
-#define store_bulk(to, from, bytes) \
-  PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;", "l"(to), SHARED(from), "r"(u32(bytes)))
-#define load_box(to, map, x, y, barrier)                                                       \
+#define store_bulk(to, from, bytes)                                                         \
+  PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;", "l"(to), SHARED(from), \
+      "r"(u32(bytes)))
+#define load_box(to, map, x, y, barrier)                                                        \
   PTX("cp.async.bulk.tensor.2d.shared::cluster.global." COUNTED " [%0], [%1, {%2, %3}], [%4];", \
       SHARED(to), "l"(map), "r"(int(x)), "r"(int(y)), SHARED(barrier))
-#define store_box(map, x, y, from)                                                         \
+#define store_box(map, x, y, from)                                                             \
   PTX("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];", "l"(map), \
       "r"(int(x)), "r"(int(y)), SHARED(from))
 
-#define set_field(map, field, value) \
-  PTX("tensormap.replace.tile." field, SHARED(map), value)
-#define publish_map(to, from)                                                              \
+#define set_field(map, field, value) PTX("tensormap.replace.tile." field, SHARED(map), value)
+#define publish_map(to, from)                                                                   \
   PTX("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned " \
-      "[%0], [%1], 128;", "l"(to), SHARED(from))
+      "[%0], [%1], 128;",                                                                       \
+      "l"(to), SHARED(from))
 #define acquire_map(map) PTX("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;", "l"(map))
 
 __device__ inline u32 cluster_rank() {
