@@ -119,15 +119,19 @@ class Judge:
             for n, attempt in zip(chosen, reruns, strict=True):
                 verdict = self._verdict(attempt, build, attempts[n])
                 if build == SIDE_STREAM:
-                    verdict = self._on_side_stream(verdict)
+                    verdict = self._on_side_stream(jobs[n], verdict)
                 if verdict.finding:
                     verdicts[n] = verdict
         return verdicts
 
-    def _on_side_stream(self, verdict: Verdict) -> Verdict:
+    def _on_side_stream(self, job: Job, verdict: Verdict) -> Verdict:
         """With a waiver, the pass on the default stream stands."""
         finding = verdict.finding
         if finding and finding.kind != Kind.WRONG_STREAM:
+            first = self._builds[0]
+            for _ in range(FLAKY_REPEATS):  # it may have been right there only by chance
+                if (again := self._verdict(self._run([job], first, _NO_TRIAL)[0], first)).finding:
+                    return again
             message = "right on the default stream, but under another current stream "
             finding = Finding(Kind.WRONG_STREAM, message + finding.message)
         if finding and not self._is_waived(finding):
