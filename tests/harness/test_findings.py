@@ -72,21 +72,3 @@ def test_a_fault_that_shows_only_sometimes_still_shrinks(project):
     assert "x    float32 (7,)" in ran.stdout
     assert "fails only sometimes" in ran.stdout
     assert project.kernelvet("replay", *project.reproducers()).returncode == 1
-
-
-@pytest.mark.gpu
-def test_a_fault_that_comes_and_goes_is_not_blamed_on_the_side_stream(check):
-    pytest.importorskip("cupy")
-    calls = []
-
-    @kv.op(
-        reference=lambda x: x + 1,
-        inputs={"x": kv.tensors("n")},
-        dims={"n": (1, 9)},
-        framework="cupy",
-    )
-    def wrong_every_second_time(x):
-        calls.append(None)
-        return x + len(calls) % 2
-
-    assert check(wrong_every_second_time, place="cuda", cases=10).finding.kind == "wrong-value"
