@@ -59,13 +59,16 @@ def test_a_fault_that_shows_only_sometimes_still_shrinks(project):
     project.write(
         "flaky.py",
         """
-        import random
         import kernelvet as kv
-        dice = random.SystemRandom()
+
+        def is_unlucky():
+            with open("tries", "ab") as tries:  # counted across processes, as chance would be
+                tries.write(b".")
+                return tries.tell() % 3 == 0
 
         @kv.op(reference=lambda x: x, inputs={"x": kv.tensors("n")}, framework="numpy")
         def flaky(x, out):
-            out[...] = x + (x.size >= 7 and dice.random() < 0.3)
+            out[...] = x + (x.size >= 7 and is_unlucky())
         """,
     )
     ran = project.kernelvet("check", "flaky.py", "--seed", "1")
