@@ -127,18 +127,20 @@ def _result_dtypes(
     op: Op, inputs: Mapping[str, Any], values: Mapping[str, Array]
 ) -> tuple[DType, ...]:
     """From a corner of the tensors, and once for all calls with these types and attributes."""
-    kinds = repr(
-        [
-            (x.dtype, len(x.layout.shape)) if isinstance(x, Operand) else type(x) is float or x
-            for x in inputs.values()
-        ]
-    )
+    kinds = repr(list(map(_kind_of, inputs.values())))
     known = _known_dtypes.setdefault(op, {})
     if not known.get(kinds):
         if len(known) == _MOST_KNOWN_DTYPES:
             known.clear()
         known[kinds] = _expect_on(op, inputs, {n: _corner(x) for n, x in values.items()}).dtypes
     return known[kinds]
+
+
+def _kind_of(argument: Any) -> object:
+    """What may decide a result's dtype. A float's value does not."""
+    if isinstance(argument, Operand):
+        return argument.dtype, len(argument.layout.shape)
+    return float if type(argument) is float else argument
 
 
 def _corner(values: Array) -> Array:
