@@ -12,8 +12,8 @@ from typing import Any
 from weakref import WeakSet
 
 from kernelvet.backends import watchdog
-from kernelvet.backends.base import OPTIMISED, Backend
-from kernelvet.backends.devices import open_backend
+from kernelvet.backends.base import OPTIMISED
+from kernelvet.backends.emulated import EmulatorBackend
 from kernelvet.cudart import heap
 from kernelvet.cudart.binary.backtrace import calling_line
 from kernelvet.cudart.host_threads import thread
@@ -41,8 +41,8 @@ class ProcessWorkspace:
         self._strict = strict
 
     @functools.cached_property
-    def backend(self) -> Backend:
-        backend = open_backend(EMULATOR)
+    def backend(self) -> EmulatorBackend:
+        backend = EmulatorBackend(EMULATOR)
         backend.strict = self._strict
         backend.begin(OPTIMISED, Trial())
         return backend

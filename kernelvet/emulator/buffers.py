@@ -152,3 +152,14 @@ class Buffers:
         marks = np.zeros(nbytes, np.uint8)
         self._runtime.touched(self._handle, address, nbytes, ctypes.c_void_p(marks.ctypes.data))
         return marks
+
+    def initialised(self, address: int, nbytes: int) -> NDArray[np.uint64]:
+        """A bit for each byte of a whole heap buffer. All are set if it is not mapped yet."""
+        masks = np.full(-(-nbytes // 64), ~np.uint64(0))
+        self._runtime.initialised(self._handle, address, masks.ctypes.data)
+        return masks
+
+    def initialise(self, address: int, masks: NDArray[np.uint64]) -> None:
+        """Count as written the bytes that another machine's `initialised` gave."""
+        if (event := self._runtime.initialise(self._handle, address, masks.ctypes.data)) in LIMITS:
+            raise LimitReached(f"copying an allocation {LIMITS[event]}")

@@ -40,6 +40,8 @@ class Runtime:
         self.access = bind("access", c_void_p, c_uint64, c_uint64, c_uint64)
         self.host_address = bind("host_address", c_void_p, c_uint64)
         self.touched = bind("touched", c_void_p, c_uint64, c_uint64, c_void_p)
+        self.initialised = bind("initialised", c_void_p, c_uint64, c_void_p)
+        self.initialise = bind("initialise", c_void_p, c_uint64, c_void_p)
         self.work = bind("work", c_void_p)
         self.declare = bind("declare", c_void_p, ctypes.c_char_p)
         self.launch = bind("launch", c_void_p, ctypes.c_char_p, ctypes.c_char_p)

@@ -5,10 +5,9 @@ import os
 import sys
 from collections.abc import Sequence
 from typing import Any
-from weakref import WeakSet
 
 from kernelvet.backends.emulated import LOADED
-from kernelvet.cudart import heap, session
+from kernelvet.cudart import session
 from kernelvet.model.finding import KernelFault
 from kernelvet.model.launch import Launch
 from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, INTERRUPTED
@@ -39,11 +38,10 @@ class JudgingWorkspace(session.ProcessWorkspace):
         self.launches = 0
         self.has_gap = False  # whether some of the program could not be checked
         self.kernels: set[object] = set()
-        self.began_unwritten: WeakSet[heap.Allocation] = WeakSet()
         self._judged: set[object] = set()
 
     def launch(self, launch: Launch, arguments: Sequence[Any]) -> None:
-        before = Snapshot(launch, arguments, self.began_unwritten)
+        before = Snapshot(launch, arguments, self.backend.machine)
         LIBC.fflush(None)  # so that the kernel's printf comes after the host's
         super().launch(launch, arguments)
         sys.stdout.flush()
@@ -70,10 +68,6 @@ class Monitor(session.Session):
         super().__init__(JudgingWorkspace(strict))
         self._noted: set[str] = set()
         session.outside = self
-
-    def map_new(self, allocation: heap.Allocation) -> None:
-        self.workspace.began_unwritten.add(allocation)
-        super().map_new(allocation)
 
     def note(self, remark: str) -> None:
         if remark not in self._noted:

@@ -11,6 +11,10 @@ __global__ void add_one(int* x) { x[threadIdx.x] += 1; }
 __global__ void sum_first(int* x, int n) {
   x[1] = x[0] + (n > 63) * *static_cast<volatile int*>(x + 63);
 }
+__global__ void negate_first(char* x, int n) {
+  const char value = *static_cast<volatile char*>(x + threadIdx.x);
+  if (threadIdx.x < n) x[threadIdx.x] = -value;
+}
 __global__ void greet(const int* x) { printf("device %d\n", answer = *x); }
 
 template <bool HAS_BARRIER, bool USES_NEIGHBOUR>
@@ -38,6 +42,12 @@ int main(int count, char** arguments) {
   if (what == "uninitialised") add_one<<<1, 64>>>(x);
   if (what == "uninitialised-later")
     for (int n : {63, 64}) sum_first<<<1, 1>>>(x, n);
+  if (what == "holds-poison" || what == "lacks-a-byte") {
+    char* bytes;
+    cudaMalloc(&bytes, 64);
+    cudaMemset(bytes, -1, 62);  // as a new allocation's poison is
+    negate_first<<<1, 64>>>(bytes, what == "holds-poison" ? 62 : 63);
+  }
   if (what == "unchecked") add_one<<<0, 1>>>(x);
   if (what == "races") shift<false, true><<<1, 64>>>(x);
   if (what == "races-harmlessly") shift<false, false><<<1, 64>>>(x);

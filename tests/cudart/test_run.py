@@ -40,6 +40,8 @@ def test_arguments_output_and_status_pass_through(run):
         ("overruns", 1, ["out-of-bounds-read", "past the end of cudaMalloc(256)", "<<<1, 65>>>"]),
         ("uninitialised", 1, ["uninitialised-read", "thread 63", "x[threadIdx.x] += 1"]),
         ("uninitialised-later", 1, ["uninitialised-read", "sum_first"]),
+        ("holds-poison", 0, ["no finding"]),
+        ("lacks-a-byte", 1, ["uninitialised-read", "negate_first"]),
         ("unchecked", 1, ["invalid-launch", "nothing checked the error", "<<<0, 1>>>"]),
         ("races", 1, ["race", "tile[threadIdx.x ^ 32]", "shift<false, true><<<"]),
         ("captures", 2, ["calls cudaStreamBeginCapture"]),

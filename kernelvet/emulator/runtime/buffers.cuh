@@ -88,6 +88,15 @@ EXPORT u64 kv_declare(Machine* machine, const Declaration* tensor) {
   return FINISHED;
 }
 
+// The next launch prepares the line again.
+COLD Line* line_for_host(Machine* machine, Region* region, u64 address) {
+  turn_to_page(machine, region, address / PAGE);
+  Line* line = line_in(region->recent_page, address);
+  prepare(machine, region, line, address);
+  line->launch = 0;
+  return line;
+}
+
 // Leaves the first byte that is at fault in the machine's report.
 COLD void check_each_line(void* argument) {
   auto* machine = static_cast<Machine*>(argument);
@@ -95,10 +104,7 @@ COLD void check_each_line(void* argument) {
   Region* region = find_region(machine, copy.address);
   u64 start = copy.address, end = start + copy.size;
   LOOP for (u64 address = start & -LINE; address < end; address += LINE) {
-    turn_to_page(machine, region, address / PAGE);
-    Line* line = line_in(region->recent_page, address);
-    prepare(machine, region, line, address);
-    line->launch = 0;
+    Line* line = line_for_host(machine, region, address);
     u64 bytes = bytes_in_line(address, start, end);
     if (u64 refused = bytes & ~(copy.detail ? line->writable : line->spanned)) {
       copy.address = address + __ffsll(refused) - 1;
@@ -144,4 +150,35 @@ EXPORT void kv_touched(Machine* machine, u64 start, u64 size, u8* marks) {
       marks[at - start] = read + 2 * (line->writes && line->writes[cell].block);
     }
   }
+}
+
+// Gives a bit for each byte of the buffer at `start`, which is set if the byte is initialised.
+EXPORT void kv_initialised(Machine* machine, u64 start, u64* masks) {
+  const Region* region = find_region(machine, start);
+  LOOP for (u64 address = start; region && address < start + region->size; address += LINE) {
+    auto* page = static_cast<Page*>(find(region->pages, address / PAGE));
+    Line line = {};
+    if (page && page->prepared >> (address % PAGE / LINE) & 1) line = *line_in(page, address);
+    apply_footprints(region, &line, address);
+    *masks++ = line.initialised | ~line.element;
+  }
+}
+
+COLD void initialise_each_line(void* argument) {
+  auto* machine = static_cast<Machine*>(argument);
+  u64 start = machine->fault.address;
+  const auto* masks = reinterpret_cast<const u64*>(machine->fault.detail);
+  Region* region = find_region(machine, start);
+  LOOP for (u64 address = start; address < start + region->size; address += LINE, ++masks) {
+    if (*masks) line_for_host(machine, region, address)->initialised |= *masks;
+  }
+  stop(machine, FINISHED);
+}
+
+// The reverse of kv_initialised. Returns FINISHED, or the limit that it met.
+EXPORT u64 kv_initialise(Machine* machine, u64 start, const u64* masks) {
+  machine->fault.address = start;
+  machine->fault.detail = u64(masks);
+  start_on_boot_stack(machine, initialise_each_line);
+  return machine->fault.event;
 }

@@ -104,12 +104,8 @@ COLD void turn_to_page(Machine* machine, Region* region, u64 key) {
   region->recent_page = page;
 }
 
-// Applies the footprints declared since the line was last used, and forgets earlier launches'
-// accesses.
-COLD void prepare(Machine* machine, Region* region, Line* line, u64 address) {
-  u64 bit = 1ull << (address % PAGE / LINE);
-  if (!(region->recent_page->prepared & bit)) *line = {};
-  region->recent_page->prepared |= bit;
+// Applies the footprints declared since the line was last used.
+HOT void apply_footprints(const Region* region, Line* line, u64 address) {
   address &= -LINE;
   LOOP for (Footprint* footprint = region->footprints;
             footprint && footprint->number > line->footprints; footprint = footprint->older) {
@@ -124,6 +120,14 @@ COLD void prepare(Machine* machine, Region* region, Line* line, u64 address) {
     if (footprint->initialised) line->initialised |= elements;
   }
   line->footprints = region->footprints ? region->footprints->number : 0;
+}
+
+// Brings a line up to date, and forgets earlier launches' accesses.
+COLD void prepare(Machine* machine, Region* region, Line* line, u64 address) {
+  u64 bit = 1ull << (address % PAGE / LINE);
+  if (!(region->recent_page->prepared & bit)) *line = {};
+  region->recent_page->prepared |= bit;
+  apply_footprints(region, line, address);
   line->writes = line->reads = line->updates = nullptr;
   line->cached = 0;
   line->launch = machine->launch.number;
