@@ -193,3 +193,11 @@ def test_ctrl_c_stops_a_launch_and_leaves_no_process(project):
     assert "interrupted" in running.communicate(timeout=30)[0]
     assert running.returncode == 130
     assert not project.processes()
+
+
+@pytest.mark.parametrize(("longest", "is_told"), [(8, True), (4000, False)])
+def test_a_pass_says_if_every_launch_had_one_block(project, longest, is_told):
+    project.with_twice().edit(
+        "test_twice.py", "@kv.op(", f"@kv.op(dims={{'n': ({longest},) * 2}}, "
+    )
+    assert ("No launch had more than one block." in project.kernelvet(*CHECK).stdout) == is_told

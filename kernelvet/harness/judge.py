@@ -153,21 +153,26 @@ class Judge:
 
     def _merits(self, build: str, attempt: Attempt) -> bool:
         job, activity = attempt.job, attempt.activity
-        small = job.call.size <= DEBUG_ELEMENTS
         if job.once:
             return False
-        if build == SIDE_STREAM:  # a kv.Kernel is given the right stream; a library must pass it on
-            if (example := self._op.example) and example.is_benchmark:
+        if build == SIDE_STREAM:
+            return self._merits_side_stream(attempt)
+        is_small = job.call.size <= DEBUG_ELEMENTS and activity.threads <= DEBUG_THREADS
+        is_due = job.thorough or (is_small and not job.skips_debug_build)
+        return activity.has_debug_build and is_due
+
+    def _merits_side_stream(self, attempt: Attempt) -> bool:
+        """A kv.Kernel is given the right stream, but a library must pass it on."""
+        op, call, activity = self._op, attempt.job.call, attempt.activity
+        if self._backend.place.is_emulator:  # which sees the order, so that once is enough
+            if op.framework != "torch" or not activity.launches or not runs_extensions():
                 return False
-            if self._backend.place.is_emulator:  # which sees the order, so that once is enough
-                is_due = self._op.framework == "torch" and runs_extensions()
-                is_due = is_due and frozenset(activity.geometries) not in _ordered
-                is_due = is_due and activity.launches > 0
-            else:
-                is_due = (bool(self._op.framework) or activity.passes_stream) and small
-            return is_due and not (job.call.is_empty or job.call.has_huge_strides)
-        small &= activity.threads <= DEBUG_THREADS and not job.skips_debug_build
-        return activity.has_debug_build and (small or job.thorough)
+            if frozenset(activity.geometries) in _ordered:
+                return False
+        elif not (op.framework or activity.passes_stream) or call.size > DEBUG_ELEMENTS:
+            return False
+        is_benchmark = op.example and op.example.is_benchmark
+        return not (is_benchmark or call.is_empty or call.has_huge_strides)
 
     def _run(self, jobs: Sequence[Job], build: str, trial: Trial) -> list[Attempt]:
         backend = self._backend

@@ -50,6 +50,8 @@ def describe_caveats(tally: Tally) -> Iterator[str]:
     yield " ".join(filter(None, [_what_ran(tally), _what_was_judged(tally)]))
     if idle := sorted(name for name, count in tally.kernels.items() if not count):
         yield f"Never launched: {', '.join(idle)}."
+    if tally.launches and not tally.multi_block:
+        yield "No launch had more than one block."
     for name in (name for name, count in tally.architectures.items() if not count):
         yield f"Not checked as {name}, where no case was compared."
     if untried := tally.untried():

@@ -5,6 +5,7 @@ import pytest
 
 import kernelvet as kv
 from kernelvet.model.errors import Skipped
+from kernelvet.oracle.expectation import expect
 from tests.oracle.one_case import floats, op_and_job, uniform
 
 
@@ -40,3 +41,9 @@ def test_a_large_case_is_not_run_in_a_half_type_to_learn_its_dtypes():
 def test_a_reference_that_takes_no_corner_of_a_case_gets_all_of_it():
     job = op_and_job(lambda x: x.reshape(100, 100), x=uniform(10_000, "float16"))[1]
     assert job.expectation.dtypes == (np.float16,)
+
+
+def test_a_float_and_true_may_give_a_large_case_different_dtypes():
+    op, job = op_and_job(lambda x, k=True: x > 0 if k is True else x * k, x=uniform(5000))
+    dtypes = [expect(op, {**job.call.inputs, "k": k}).dtypes for k in (True, 0.5)]
+    assert dtypes == [(np.bool_,), (np.float32,)]
