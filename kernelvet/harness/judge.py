@@ -10,7 +10,6 @@ from kernelvet.backends.base import SIDE_STREAM, Backend
 from kernelvet.harness.attempt import Attempt
 from kernelvet.harness.hazards import blame
 from kernelvet.harness.stand_in import runs_extensions
-from kernelvet.model.architecture import emulated_architecture
 from kernelvet.model.feedback import Hazard, Trial
 from kernelvet.model.finding import Finding, Kind
 from kernelvet.model.job import Job, RunOptions, Status, Verdict
@@ -45,7 +44,6 @@ class Judge:
         self._waived: dict[Waiver, None] = {}
         self._runs: Counter[int] = Counter()  # by the id of the call
         self._work = 0
-        self._emulated = emulated_architecture() if backend.place.is_emulator else None
         backend.substitute(options.mutants)
         backend.strict = options.strict
         backend.tolerates = self._is_waived
@@ -57,7 +55,7 @@ class Judge:
                 if verdict.finding and self._is_waived(verdict.finding):
                     verdict = replace(verdict, status=Status.WAIVED, finding=None)
                 verdict.runs, verdict.work = self._runs.pop(id(job.call), 1), self._work
-                verdict.architecture, verdict.waived = self._emulated, tuple(self._waived)
+                verdict.waived = tuple(self._waived)
                 yield verdict
                 self._work, self._waived = 0, {}
 

@@ -103,7 +103,7 @@ class Activity:
 
 @dataclass
 class Verdict:
-    """The outcome of one job. The judge fills it in as it goes, and no one changes it after."""
+    """The outcome of one job. The judge and the runner fill it in, and no one else."""
 
     status: Status
     finding: Finding | None = None

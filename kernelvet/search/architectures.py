@@ -39,6 +39,8 @@ _CALLS_TO_SEE_IT_WORK = 20
 class Architectures:
     """Runs jobs as a Runner does, and again as each other architecture that matters."""
 
+    may_run_ahead = True  # with the next batch, while the last is being counted
+
     def __init__(self, runner: Runner, tally: Tally) -> None:
         self._main, self._tally = runner, tally
         self._others: list[Runner] = []

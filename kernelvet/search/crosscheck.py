@@ -33,6 +33,8 @@ _MOST_IDLE_CALLS = 20
 class CrossCheck:
     """Runs jobs as a GPU's Runner does, and some on the emulator as well."""
 
+    may_run_ahead = False  # `sample` asks which of the last batch were emulated
+
     def __init__(self, gpu: Runner, tally: Tally) -> None:
         self._gpu, self._tally = gpu, tally
         self._emulator = _emulating(gpu)

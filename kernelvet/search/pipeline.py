@@ -22,7 +22,6 @@ class Pipeline:
     def __init__(self, runner: Architectures | CrossCheck, calls: Iterator[Drawn]) -> None:
         self._runner = runner
         self._calls = calls
-        self._may_run_ahead = isinstance(runner, Architectures)  # while a batch is being counted
         self._waiting: list[Drawn] = []
         self._running: list[Drawn] = []
         self._size = _FIRST_BATCH
@@ -51,7 +50,7 @@ class Pipeline:
         affordable = _BATCH_WORK * len(verdicts) // (work + 1)
         self._size = max(min(2 * self._size, _LARGEST_BATCH, affordable), _FIRST_BATCH)
         is_ready = self._size <= len(self._waiting) <= most - len(batch)
-        if is_ready and self._may_run_ahead and not any(verdict.finding for verdict in verdicts):
+        if is_ready and self._runner.may_run_ahead and not any(v.finding for v in verdicts):
             self._submit(most)
         return list(zip(batch, verdicts, strict=False))
 

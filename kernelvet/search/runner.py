@@ -191,8 +191,9 @@ class Runner:
 
     def _with_architecture(self, verdict: Verdict) -> Verdict:
         """A GPU's failure has it too, so that it can be emulated as that GPU."""
-        is_wanted = verdict.finding and (self.place.is_gpu or self.place.is_emulator)
-        return replace(verdict, architecture=self.architecture) if is_wanted else verdict
+        if self.place.is_emulator or (self.place.is_gpu and verdict.finding):
+            verdict.architecture = self.architecture
+        return verdict
 
     def run(self, job: Job, with_coverage: bool = False) -> Verdict:
         self.submit([job], with_coverage)
