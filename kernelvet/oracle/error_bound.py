@@ -32,7 +32,7 @@ _NARROW_EPSILONS = 4  # of a declared `precision`
 _MARGIN = 2  # a perturbation samples the error; it does not bound it
 _LARGEST_STEP = 2.0**-7
 _VANISHING = 2.0**-12  # of a formula's error: far below the last place of its terms
-_NEARBY, _MORE_TRIES = 2.0**-3, 6
+_CLOSE_BY, _NEARBY, _MORE_TRIES = 2.0**-10, 2.0**-3, 6
 _SAMPLE = 1021
 _FLOAT32, _FLOAT64 = as_dtype("float32"), as_dtype("float64")
 
@@ -168,29 +168,38 @@ def _cancellation(
     elsewhere = perturbations.at_unit_size_and_negated(rerun.op, values)
     at_unit_size, negated = (finite(abs(rerun(changed))) for changed in elsewhere)
     most = perturbations.largest_product(values) * max(1, largest(at_unit_size))
+    is_exponential = negated > 64 * most  # exp(-x) is no difference of terms, as exp(x) shows
+
+    def left_of(terms: Array) -> Array:
+        """A result far below its terms' last place can vanish, but not grow or change sign."""
+        room = np.where(size > step * _VANISHING * terms, step / 2 * terms, size)
+        return np.asarray(room * ~is_exponential)
+
     terms = np.minimum(np.maximum(4 * at_unit_size, negated), 4 * most)
-    # exp(-x) is no difference of terms, as the size of exp(x) shows. And a result far below its
-    # terms' last place can vanish, but not grow or change sign.
-    is_exponential = negated > 64 * most
-    of_terms = np.where(size > step * _VANISHING * terms, step / 2 * terms, size) * ~is_exponential
     is_spread = (size > step * _VANISHING * negated) & ~is_exponential.any()
-    yield np.maximum(of_terms, is_spread * min(spread, most))
-    # Neither holds where the reference's own formula cancels, as float32 or a fine step shows.
+    yield np.maximum(left_of(terms), is_spread * min(spread, most))
+    for changed in perturbations.each_at_unit_size(rerun.op, values):  # as in g * (exp(x) - 1)
+        yield left_of(4 * np.minimum(finite(abs(rerun(changed))), most))
+    # Where the reference's own formula cancels, as float32 or a fine step shows, anything is left.
     own_error = _error_in_float32(rerun, values, rerun.expected)
     is_lost = (own_error > size / 2**12) & (size > float_info(arithmetic.dtype).tiny)
     cancels = (size == 0) | (is_lost & ~is_exponential)
     if not perturbations.works_in_float32(rerun.op, rerun, values):
         cancels |= rerun(map_floats(values, lambda x: x * (1 + 2.0**-46))) == rerun.expected
     yield np.where(cancels, np.maximum(step / 2 * terms, min(spread, most)), 0)
-    yield 4 * own_error * (arithmetic.dtype == _FLOAT32)
-    if arithmetic.dtype == _FLOAT32 and (is_lost & cancels).any():  # one try may have been lucky
-        for nearby in islice(perturbations.perturbed(values, _NEARBY), _MORE_TRIES):
-            yield 4 * _error_in_float32(rerun, nearby, rerun(nearby)) * (is_lost & cancels)
+    scale = 4 * float(float_info(arithmetic.dtype).eps / float_info(_FLOAT32).eps)
+    yield scale * own_error
+    # One try may have been lucky. A term that is lost whole is lost close by too, so look further.
+    for by, where in ((_CLOSE_BY, np.True_), (_NEARBY, is_lost & cancels)):
+        for moved in islice(perturbations.perturbed(values, by), _MORE_TRIES * where.any()):
+            yield scale * _error_in_float32(rerun, moved, rerun(moved)) * where
 
 
 def _error_in_float32(rerun: Rerun, values: Values, exact: Array) -> Array:
+    """0 if the reference will not take the values, or overflows."""
     narrow = map_floats(values, lambda x: x.astype("F" if x.dtype.kind == "c" else "f"))
-    return finite(abs(rerun(narrow, overflow="raise") - exact))
+    result = rerun(narrow, overflow="raise")
+    return finite(abs(result - exact)) * (result is not rerun.expected)
 
 
 def _is_whole(values: Array, limit: float) -> bool:

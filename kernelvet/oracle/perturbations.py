@@ -105,8 +105,19 @@ def sprinkled_with_nans(values: Values) -> Values:
 
 def at_unit_size_and_negated(op: Op, values: Values) -> Iterator[Values]:
     """Where a formula's terms show their size. Each stays inside the declared ranges."""
-    for change in (lambda x: np.where(x.real < 0, -1, 1).astype(x.dtype), np.negative):
+    for change in (_signs, np.negative):
         yield clipped(op, map_floats(values, change))
+
+
+def each_at_unit_size(op: Op, values: Values) -> Iterator[Values]:
+    """One float operand at a time, if there are several."""
+    operands = floats(values)
+    for name, x in operands.items() if len(operands) > 1 else ():
+        yield clipped(op, {**values, name: _signs(x)})
+
+
+def _signs(values: Array) -> Array:
+    return np.where(values.real < 0, -1, 1).astype(values.dtype)
 
 
 def clipped(op: Op, values: Values) -> Values:

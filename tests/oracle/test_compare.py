@@ -82,13 +82,27 @@ def test_what_is_left_of_larger_terms_may_vanish_and_nothing_else(got, is_right)
     assert (wrong is None) == is_right
 
 
-@pytest.mark.parametrize(("got", "is_right"), [(7.45e-9, True), (1e-6, False)])
-def test_a_reference_that_cancels_may_be_lucky_in_float32(got, is_right):
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_reference_that_cancels_may_be_lucky_in_its_roundings(dtype):
     def norm_gradient(x):
         mean_square = x * x + 1e-5
         return (1 - x * x / mean_square) / np.sqrt(mean_square)
 
-    assert (finding(norm_gradient, floats(got), x=floats(13.312315)) is None) == is_right
+    for x in np.geomspace(0.05, 20, 30, dtype=dtype)[:, None]:
+        scale = 1 / np.sqrt(x * x + 1e-5)
+        assert finding(norm_gradient, scale - x * (x * scale / (x * x + 1e-5)), x=x) is None
+        if dtype == "float32" and x < 10:
+            assert finding(norm_gradient, norm_gradient(x) + 1e-5 * scale, x=x)
+
+
+@pytest.mark.parametrize(("error", "is_right"), [(0, True), (1e-3, False)])
+def test_another_operand_may_scale_what_cancels(error, is_right):
+    def tanh_gradient(x, grad):
+        return grad / np.cosh(x) ** 2
+
+    x, grad = floats(5.6056056), floats(76.66216)
+    got = grad * (1 - np.tanh(x) ** 2) + np.float32(error)
+    assert (finding(tanh_gradient, got, x=x, grad=grad) is None) == is_right
 
 
 def test_terms_that_overflow_excuse_their_sum_and_a_large_result_does_not():
