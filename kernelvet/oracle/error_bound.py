@@ -191,7 +191,7 @@ def _cancellation(
     yield scale * own_error
     # One try may have been lucky. A term that is lost whole is lost close by too, so look further.
     for by, where in ((_CLOSE_BY, np.True_), (_NEARBY, is_lost & cancels)):
-        for moved in islice(perturbations.perturbed(values, by), _MORE_TRIES * where.any()):
+        for moved in islice(perturbations.perturbed(values, by), _MORE_TRIES if where.any() else 0):
             yield scale * _error_in_float32(rerun, moved, rerun(moved)) * where
 
 
