@@ -24,7 +24,7 @@ def test_cudnn():
 
 def test_right():
     x = torch.randn(9, device="cuda")
-    twice[(1,)](x, out := torch.empty_like(x), 9)
+    torch.library.wrap_triton(twice)[(1,)](x, out := torch.empty_like(x), 9)
     torch.testing.assert_close(out, 2 * x)
 
 def test_unwritten():

@@ -1,10 +1,11 @@
 """A Triton driver whose GPU is the emulator."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
+from torch._library import triton as torch_triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime import driver
 from triton.runtime.jit import JITFunction
@@ -104,7 +105,16 @@ def _compile(kernel: Any, *args: Any) -> Any:
     return compile_kernel(kernel, *args, emulated=True)
 
 
+def launching_wrapped_kernels() -> AbstractContextManager[None]:
+    """`torch.library.wrap_triton` then gives the kernel itself, since nothing is being traced."""
+    return patched(torch_triton, wrap_triton_enabled_default=False)
+
+
 @contextmanager
 def emulator_as_driver() -> Iterator[None]:
-    with patched(driver, _active=_Driver()), patched(JITFunction, _do_compile=_compile):
+    with (
+        patched(driver, _active=_Driver()),
+        patched(JITFunction, _do_compile=_compile),
+        launching_wrapped_kernels(),
+    ):
         yield

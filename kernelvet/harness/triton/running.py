@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, NoReturn
 
 import torch
-from torch._library import triton as torch_triton
 from triton import knobs
 from triton.compiler import CompiledKernel
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
@@ -23,6 +22,7 @@ from kernelvet.harness.patching import patched
 from kernelvet.harness.refusals import StaticRefusal, raising_module
 from kernelvet.harness.triton.autotuning import autotuner_classes, run_with_chosen_config
 from kernelvet.harness.triton.compiling import compile_kernel
+from kernelvet.harness.triton.driver import launching_wrapped_kernels
 from kernelvet.harness.triton.launcher import as_launch, function_on_gpu
 from kernelvet.harness.triton.variants import Variants
 from kernelvet.harness.workspace import GuardedWorkspace
@@ -46,7 +46,7 @@ def running(op: Op, job: Job, workspace: GuardedWorkspace) -> Iterator[None]:
     with ExitStack() as stack:
         enter = stack.enter_context
         enter(patched(JITFunction, run=_method(call.run), _do_compile=_method(call.compile)))
-        enter(patched(torch_triton, wrap_triton_enabled_default=False))  # nothing is being traced
+        enter(launching_wrapped_kernels())
         for tuner in autotuner_classes():
             tuned = functools.partial(run_with_chosen_config, job.call, workspace, tuner.run)
             enter(patched(tuner, run=_method(tuned)))
