@@ -17,7 +17,11 @@ Variable: TypeAlias = tuple[str, int | None]  # a tensor's axis, or with None an
 Point: TypeAlias = Mapping[Variable, int]
 
 _SMALL, _MOST_ELEMENTS = 2**12, 2**25
+_MOST_WORK = 2**27  # tensors times their elements: each is tried in turn, in calls with them all
 _CAPS = (8, 32, 128, 512)
+_TAKE_A_PART = (
+    "Give kv.from_example a smaller example, or the layer or function that launches the kernel"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,12 +131,25 @@ class Trials:
         is_small = self.elements(self.example) <= _SMALL
         scaled = (each for cap in _CAPS for each in self._scaled(cap) if not is_small)
         point = next(filter(self.works, (*scaled, self.example)), None)
+        if point is None and (largest := self.elements(self.example)) > _MOST_ELEMENTS:
+            raise CannotCheck(
+                f"the reference cannot be scaled down, and a tensor has {largest:,} elements, past "
+                f"the limit of {_MOST_ELEMENTS:,}. {_TAKE_A_PART}"
+            )
         if point is None:
-            why = describe_error(self._error) if self._error else "it is too large to try"
+            assert self._error
+            why = describe_error(self._error)
             raise CannotCheck(f"the reference takes no call like the example: {why}")
         for members in self.classes * (self.elements(point) > _SMALL):
             smaller = (moved(point, members, n) for n in (8, 16, 32, 64) if n < point[members[0]])
             point = next(filter(self.works, smaller), point)
+        total = sum(math.prod(self.shape(name, point)) for name in self.tensors)
+        if len(self.tensors) * total > _MOST_WORK:
+            raise CannotCheck(
+                f"scaled down, the reference still takes {len(self.tensors)} tensors of {total:,} "
+                f"elements in all, and the limit for that many is "
+                f"{_MOST_WORK // len(self.tensors):,}. {_TAKE_A_PART}"
+            )
         return point
 
     def _scaled(self, cap: int) -> tuple[Point, Point]:

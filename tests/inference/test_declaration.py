@@ -160,3 +160,18 @@ def test_bad_examples_are_refused():
         kv.from_example(torch.relu, randn(3))
     with pytest.raises(ValueError, match="parameters do not match"):
         kv.from_example(nn.Linear(2, 3), (randn(2),), reference=nn.Linear(2, 4))
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "told"),
+    [
+        (1, 2**26, "a tensor has 67,108,864 elements"),
+        (200, 2**12, "200 tensors of 819,200 elements"),
+    ],
+)
+def test_a_reference_that_stays_too_large_is_refused(count, size, told):
+    def total(layers):
+        return sum(x.view(size).sum() for x in layers)
+
+    with pytest.raises(kv.CannotCheck, match=f"{told}.* the limit"):
+        inferred(total, [torch.empty(size)] * count)
