@@ -1,5 +1,6 @@
 """Telling an op's refusal of a call from a failure that raises the same type of exception."""
 
+import dis
 import traceback
 
 from kernelvet.model.op import Op
@@ -18,7 +19,9 @@ def is_refusal(op: Op, error: BaseException) -> bool:
         return True
     if isinstance(error, RecursionError) or any(words in str(error) for words in _FAILURES):
         return False
-    return not raising_module(error).startswith((*_LAUNCHERS, _AUTOGRAD_ENGINE))
+    if raising_module(error).startswith((*_LAUNCHERS, _AUTOGRAD_ENGINE)):
+        return False
+    return not raising_instruction(error).startswith("UNPACK_")  # a slip, and not a check
 
 
 class StaticRefusal(AssertionError):
@@ -28,3 +31,11 @@ class StaticRefusal(AssertionError):
 def raising_module(error: BaseException) -> str:
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     return str(frames[-1].f_globals.get("__name__")) if frames else ""
+
+
+def raising_instruction(error: BaseException) -> str:
+    """The name of the bytecode instruction, which tells a `raise` from a call into C++."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    return dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] if last else ""

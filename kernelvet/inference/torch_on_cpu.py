@@ -10,6 +10,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from kernelvet.frameworks.torch_arrays import ADAPTER
+from kernelvet.inference.crashes import explaining_crashes
 from kernelvet.inference.nesting import leaves, results_in
 from kernelvet.model.dtypes import Array, is_from_ml_dtypes, is_inexact
 
@@ -82,12 +83,12 @@ class _OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 
 @contextmanager
-def _on_cpu(widens: bool) -> Iterator[None]:
+def _on_cpu(inputs: Mapping[str, Any], widens: bool) -> Iterator[None]:
     default, threads = torch.get_default_dtype(), torch.get_num_threads()
     torch.set_num_threads(1)  # on a busy machine, each small operator would wait for all the others
     torch.set_default_dtype(torch.float64 if widens else default)
     try:
-        with warnings.catch_warnings(action="ignore"), _OnCpu(widens):
+        with warnings.catch_warnings(action="ignore"), explaining_crashes(inputs), _OnCpu(widens):
             yield
     finally:
         torch.set_default_dtype(default)
@@ -124,7 +125,7 @@ def _is_wide(inputs: Mapping[str, Any]) -> bool:
 
 def _call(function: Function, inputs: Mapping[str, Any], widens: bool) -> list[Array]:
     arguments = {name: _as_torch(value) for name, value in inputs.items()}
-    with torch.no_grad(), _on_cpu(widens):
+    with torch.no_grad(), _on_cpu(inputs, widens):
         results = results_in(function(**arguments))
     return list(map(_as_numpy, results))
 
@@ -151,7 +152,7 @@ def gradients_of(
     """With respect to one input, by autograd. None where autograd cannot follow the function."""
     arguments = {key: _as_torch(value) for key, value in inputs.items()}
     leaf = arguments[name].requires_grad_()
-    with suppress(RuntimeError, AssertionError), torch.enable_grad(), _on_cpu(widens=True):
+    with suppress(RuntimeError, AssertionError), torch.enable_grad(), _on_cpu(inputs, widens=True):
         results = results_in(function(**{**arguments, name: leaf.clone()}))
         total = sum(
             (result * _as_torch(weights)).sum()

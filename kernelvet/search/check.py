@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from kernelvet.inference.crashes import explaining_crashes
 from kernelvet.isolation import targets
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.errors import CannotCheck
@@ -26,6 +27,7 @@ from kernelvet.strategies.engine import interruptible
 
 
 @interruptible()
+@explaining_crashes()
 def check(
     op: Op | Target,
     *,

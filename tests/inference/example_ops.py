@@ -129,6 +129,21 @@ class Doubled(torch.autograd.Function):
         return 2 * grad[:5]
 
 
+class Squared(torch.autograd.Function):
+    """It saves nothing of a view with gaps, since a copy made here requires no gradient."""
+
+    @staticmethod
+    def forward(context, x):
+        if (x := x.contiguous()).requires_grad:
+            context.save_for_backward(x)
+        return x * x
+
+    @staticmethod
+    def backward(context, grad):
+        (x,) = context.saved_tensors
+        return 2 * x * grad
+
+
 other_ties = kv.from_example(
     last_of_the_largest, (LEAF.detach(), 2), reference=first_of_the_largest
 )
@@ -152,4 +167,5 @@ wrong_picks = kv.from_example(
     lambda x, k: last_of_the_largest(x, k, 0), (LEAF.detach(), 2), reference=first_of_the_largest
 )
 short_gradient = kv.from_example(Doubled.apply, (LEAF,), reference=lambda x: 2 * x)
-FAULTY_ELSEWHERE = [lost_flag, lost_axis, wrong_picks, short_gradient]
+unsaved = kv.from_example(Squared.apply, (LEAF,), reference=torch.square)
+FAULTY_ELSEWHERE = [lost_flag, lost_axis, wrong_picks, short_gradient, unsaved]

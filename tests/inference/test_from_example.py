@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import kernelvet as kv
+from kernelvet.isolation.protocol import CHILD_VARIABLE
 from kernelvet.isolation.targets import target_of
 from kernelvet.model.target import Target
 from kernelvet.reports.summary import describe_result
@@ -66,7 +67,7 @@ def test_what_the_reference_leaves_open_is_no_fault(op, check):
 @pytest.mark.long
 @pytest.mark.parametrize("op", ops.FAULTY_ELSEWHERE, ids=name_of)
 def test_a_fault_beside_the_example_is_found(op, check):
-    kind = "exception" if op is ops.short_gradient else "wrong-value"
+    kind = "exception" if op in (ops.short_gradient, ops.unsaved) else "wrong-value"
     assert check(op, cases=60).finding.kind == kind
 
 
@@ -79,3 +80,31 @@ def test_tf32_is_allowed_where_the_kernel_has_it(check):
 def test_a_cupy_function_is_checked(check):
     result = check(Target("op", Path(__file__).with_name("cupy_ops.py")), place="emulator")
     assert result.failures[0].cures == ("x is contiguous",)
+
+
+CRASHING = """
+import ctypes, os, numpy, torch, kernelvet as kv
+
+def reference(x):
+    return 2 * x if {lives} else ctypes.string_at(0)
+
+op = kv.from_example(lambda x: {result}, ({array}.ones(3),), reference=reference)
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("array", "lives", "result", "told"),
+    [
+        ("torch", "len(x) == 3", "2 * x", "its call on x=(6,)"),
+        ("numpy", "len(x) == 3", "2 * x", ""),
+        ("torch", f"not os.getenv({CHILD_VARIABLE!r})", "3 * x", "its call on x="),
+    ],
+    ids=["PyTorch's", "numpy's", "only in the worker"],
+)
+def test_a_crash_of_the_reference_is_no_finding(array, lives, result, told, project):
+    project.write("op.py", CRASHING.format(array=array, lives=lives, result=result))
+    ran = project.kernelvet("check", "op.py", "--seed=0")
+    assert ran.returncode == 2
+    assert "could not check: the process that runs the reference died of SIGSEGV" in ran.stderr
+    assert told in ran.stderr
