@@ -19,7 +19,7 @@ from typing import NoReturn
 
 from kernelvet.emulator.native import runtime
 from kernelvet.harness import triton
-from kernelvet.harness.stand_in import Showing, showing_gpu
+from kernelvet.harness.stand_in import Showing, has_an_earlier_build, showing_gpu
 from kernelvet.isolation import child, heap, targets
 from kernelvet.isolation.channel import Channel
 from kernelvet.isolation.protocol import Fork, Reap
@@ -44,8 +44,8 @@ def _serve(channel: Channel) -> NoReturn:
         except CannotCheck as error:
             channel.send(error)
         else:
-            # Where it cannot fork, it does the work itself, and the parent starts another server.
-            pid = _fork() if _is_alone() else os.getpid()
+            # If it cannot serve again, it does the work itself, and the parent starts another.
+            pid = _fork() if _is_alone() and not has_an_earlier_build() else os.getpid()
             if pid:
                 channel.send(pid)
             if pid in (0, os.getpid()):

@@ -5,12 +5,14 @@ source, and drops one that turns away a call which the latest takes.
 """
 
 import itertools
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from kernelvet.generate.generator import CallGenerator
 from kernelvet.generate.plan import Plan
+from kernelvet.harness.stand_in import BUILT_FOR_VARIABLE
 from kernelvet.model.architecture import (
     LATEST,
     ArchCondition,
@@ -48,6 +50,7 @@ class Architectures:
         self._jobs: Sequence[Job] = ()
         self._conditions: set[ArchCondition] = set()
         self._asked: set[str] = set()  # refusals that the latest architecture made too
+        self._moved_for = ""  # the reason for moving to the latest
         self.coverage = Feedback()
         mentioned = mentioned_values(runner.op.function, runner.op.backward)
         self._has_host_code = bool(runner.op.framework) or any(map(launches_kernels, mentioned))
@@ -114,8 +117,9 @@ class Architectures:
             is_sure = _names_the_gpu(verdict) or _is_guarded(self._main, verdict)
             if is_sure or self._may_have_asked_the_gpu(verdict, verdicts):
                 self._asked.add(reason)
+                run = self._run_as_the_latest if is_sure else self._run_host_code_as_the_latest
                 try:
-                    if _ending(self._run_as_the_latest([job])[0]) != _ending(verdict):
+                    if _ending(run([job])[0]) != _ending(verdict):
                         return reason
                 except CannotCheck:
                     return reason if is_sure else None
@@ -128,7 +132,7 @@ class Architectures:
             return False
         self._asked.add(NO_LAUNCH)
         try:
-            return _any_launched(self._run_as_the_latest(self._jobs))
+            return _any_launched(self._run_host_code_as_the_latest(self._jobs))
         except CannotCheck:
             return False
 
@@ -143,9 +147,18 @@ class Architectures:
             latest.submit(jobs)
             return latest.collect()
 
+    def _run_host_code_as_the_latest(self, jobs: Sequence[Job]) -> list[Verdict]:
+        """With the extensions that are built already, since another build takes long."""
+        os.environ[BUILT_FOR_VARIABLE] = str(self._main.architecture.capability)
+        try:
+            return self._run_as_the_latest(jobs)
+        finally:
+            del os.environ[BUILT_FOR_VARIABLE]
+
     def _collect_as_the_latest(self, reason: str) -> list[Verdict]:
         self.close()
         self._drop(self._main, reason)
+        self._moved_for = reason
         self._main.architecture = LATEST
         self._others = [other for other in self._others if other.architecture != LATEST]
         self.submit(self._jobs, with_coverage=True)
@@ -184,13 +197,18 @@ class Architectures:
             return []
         for verdict in verdicts:
             if verdict.finding and (
-                _is_turned_away(other, verdict) or (is_earlier and _is_guarded(other, verdict))
+                _is_turned_away(other, verdict) or (is_earlier and self._is_not_for(other, verdict))
             ):
                 self._drop(other, verdict.finding.message)
                 return []
         self.coverage.merge(other.coverage)
         self._tally.architectures[str(other.architecture)] += sum(v.judged > 0 for v in verdicts)
         return verdicts
+
+    def _is_not_for(self, earlier: Runner, failed: Verdict) -> bool:
+        """A refusal that made the search leave its first architecture rules this one out too."""
+        raised = failed.finding and failed.finding.kind == Kind.EXCEPTION and failed.finding.message
+        return raised == self._moved_for or _is_guarded(earlier, failed)
 
     def _drop(self, runner: Runner, reason: str) -> None:
         gist = " ".join(line.strip() for line in reason.splitlines()[:2]).rstrip(".")

@@ -1,5 +1,6 @@
 """These need PyTorch's CUDA build, nvcc and ninja, but no GPU."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -70,3 +71,45 @@ def test_a_wheel_runs_forwards_and_backwards(check):
     result = check(Target("roi_align", ROOT / "examples" / "torchvision_ops.py"), cases=20)
     assert result.finding is None
     assert len(result.tally.kernels) == 2
+
+
+RAISES_EARLY = """
+import ctypes, torch, kernelvet as kv
+from torch.utils.cpp_extension import load
+
+library = ctypes.CDLL(load("one", ["one.cu"], is_python_module=False))
+
+@kv.op(reference=lambda x: x * 0 + 1, inputs={{"x": kv.tensors("1")}}, framework="torch",
+       allow=("wrong-stream",))
+def one(x):
+    out = {{9: x.new_empty(1)}}[{key}]
+    library.launch(ctypes.c_void_p(out.data_ptr()))
+    return out
+"""
+
+ONE = """
+__global__ void kernel(float* out) {
+#if __CUDA_ARCH__ >= 900
+  out[0] = 1;
+#elif __CUDA_ARCH__ >= 860  // which the wrapper refuses too
+  out[0] = 2;
+#endif
+}
+extern "C" void launch(float* out) { kernel<<<1, 1>>>(out); }
+"""
+
+
+@builds
+@pytest.mark.long
+def test_an_early_exception_costs_another_build_only_if_the_gpu_is_its_cause(project):
+    project.write("one.cu", ONE)
+    environment = os.environ | {"TORCH_EXTENSIONS_DIR": str(project.folder / "builds")}
+
+    def checked(key):
+        project.write("op.py", RAISES_EARLY.format(key=key))
+        options = "--place=emulator", "--cases=3", "--seed=0"
+        status = project.kernelvet("check", "op.py", *options, env=environment).returncode
+        return status, len(list(project.folder.glob("builds/*")))
+
+    assert checked("'a slip'") == (1, 1)
+    assert checked("torch.cuda.get_device_capability()[0]") == (0, 3)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import kernelvet as kv
 from kernelvet.cudart.binary import tools
 from tests.project import builds_extensions
 
@@ -54,6 +55,15 @@ def twice(x):
     return out
 """
 
+AS_CUDA_12 = """
+import torch
+from kernelvet.cli import main
+
+torch.__version__, torch.version.cuda = "2.11.0+cu128", "12.8"
+torch.backends.cuda.is_built = lambda: True
+main(["check", "op.py"])
+"""
+
 LAUNCHER = """
 __global__ void kernel(float* out) { *out = 0; }
 extern "C" void launch(float* out) { kernel<<<1, 1>>>(out); }
@@ -89,3 +99,13 @@ def test_an_extension_with_a_runtime_of_its_own_is_named(project):
     subprocess.run([*command, "static.cu", "-o", "static.so"], cwd=project.folder, check=True)
     status, told = checked(project, CALLS_A_STATIC_RUNTIME)
     assert (status, "the extension static.so" in told) == (2, True)
+
+
+def test_a_build_for_cuda_12_is_named_before_an_extension_is_built(project):
+    if torch.backends.cuda.is_built() or kv.gpu_count():
+        pytest.skip("a CPU build stands in for that for CUDA 12")
+    project.write("op.py", 'from torch.utils.cpp_extension import load\nload("some", ["some.cu"])')
+    project.write("main.py", AS_CUDA_12)
+    ran = project.run("main", env=project.importing_from("."))
+    assert ran.returncode == 2
+    assert "some needs PyTorch's build for CUDA 13 in place of 2.11.0+cu128" in ran.stderr

@@ -18,6 +18,8 @@ from kernelvet.model.place import Place
 from kernelvet.model.versions import version_problem
 
 FRAMEWORKS = ("torch", "cupy")  # those whose arrays are on a GPU when the place is the emulator
+# A capability. Where only host code is asked about, extensions stay built for that earlier GPU.
+BUILT_FOR_VARIABLE = "KERNELVET_EXTENSIONS_BUILT_FOR"
 _BUILDER = "torch.utils.cpp_extension"
 
 
@@ -81,6 +83,24 @@ def runs_extensions() -> bool:
     return _has_runtime
 
 
+def what_cpp_needs() -> str:
+    """For PyTorch's C++ to see the emulator, where it does not."""
+    if _is_built_for_cuda_13():
+        return "g++, and PyTorch to be imported before any other user of CUDA"
+    return f"PyTorch's build for CUDA 13 in place of {sys.modules['torch'].__version__}"
+
+
+def _is_built_for_cuda_13() -> bool:
+    torch = sys.modules["torch"]
+    return bool(torch.backends.cuda.is_built() and torch.version.cuda.startswith("13."))
+
+
+def has_an_earlier_build() -> bool:
+    """Whether this process has loaded an extension as BUILT_FOR_VARIABLE asks."""
+    extensions = sys.modules.get(f"{__name__}.extensions")
+    return bool(extensions and extensions.has_an_earlier_build)
+
+
 def _install_runtime(when: Showing, torch: ModuleSpec) -> None:
     global _has_runtime
     if when == Showing.ALWAYS or (when == Showing.IF_NO_GPU and not gpu_count()):
@@ -96,8 +116,13 @@ def _show_to_torch(when: Showing) -> Iterator[None]:
     if has_gpu or not _is_supported("torch", when):
         yield
         return
-    # A process that calls no op may load an extension that it could not run.
-    can_run = _has_runtime or (when != Showing.ALWAYS and torch.backends.cuda.is_built())
+    # A process that calls no op may load an extension that only its workers can run. One that is
+    # not ours may load any.
+    can_run = _has_runtime or (
+        torch.backends.cuda.is_built()
+        and when != Showing.ALWAYS
+        and (when == Showing.IN_PYTHON_IF_NO_GPU or _is_built_for_cuda_13())
+    )
     with (
         _noted_as_shown("torch"),
         _build().showing_gpu(),

@@ -1,6 +1,5 @@
 """A GPU for a PyTorch that has none in C++: all that Python can ask says that there is one."""
 
-import dis
 import functools
 import re
 from collections.abc import Callable, Iterator
@@ -14,7 +13,8 @@ from kernelvet.cudart import heap
 from kernelvet.cudart.api.device import MULTIPROCESSORS
 from kernelvet.cudart.runtime import ARCHITECTURE
 from kernelvet.harness.patching import patched, returning
-from kernelvet.harness.stand_in import operators, streams, tensors
+from kernelvet.harness.refusals import raising_instruction, raising_module
+from kernelvet.harness.stand_in import operators, streams, tensors, what_cpp_needs
 from kernelvet.harness.stand_in.launching import refuse
 from kernelvet.harness.stand_in.tensors import CPU, GPU, Mark, Side, side_of
 from kernelvet.model import architecture as limits
@@ -108,13 +108,13 @@ def _numpy(tensor: Any, *, force: bool = False) -> Any:
 
 def _export(tensor: Any, *args: Any, **kwargs: Any) -> Any:
     if side_of(tensor) == Side.DEVICE:
-        refuse(CannotCheck("with no GPU, DLPack needs PyTorch's build for CUDA 13"))
+        refuse(CannotCheck(f"with no GPU, DLPack needs {what_cpp_needs()}"))
     return _to_dlpack(tensor, *args, **kwargs)
 
 
 def _set_autocast(*args: Any) -> None:
     if args in (("cuda", True), (True,)):
-        refuse(CannotCheck("with no GPU, autocast needs PyTorch's build for CUDA 13"))
+        refuse(CannotCheck(f"with no GPU, autocast needs {what_cpp_needs()}"))
     _set_autocast_enabled(*args)
 
 
@@ -198,19 +198,13 @@ def showing_gpu() -> Iterator[None]:
 
 
 def as_gap(error: Exception) -> CannotCheck | None:
-    last: Any = error.__traceback__
-    while last.tb_next:
-        last = last.tb_next
-    code = last.tb_frame.f_code
     if isinstance(error, AttributeError):
         is_gap = error.obj is torch._C
-    elif re.match(
-        r"torch\.(cuda|accelerator|_utils)\b", last.tb_frame.f_globals.get("__name__", "")
-    ):
+    elif re.match(r"torch\.(cuda|accelerator|_utils)\b", raising_module(error)):
         is_gap = True
     else:  # only C++ can see that the tensors are not CUDA's
-        is_from_cpp = code.co_code[last.tb_lasti] != dis.opmap["RAISE_VARARGS"]
+        is_from_cpp = raising_instruction(error) != "RAISE_VARARGS"
         names_a_gpu = re.search("cuda|gpu|accelerator|nvidia", str(error), re.IGNORECASE)
         is_gap = is_from_cpp and isinstance(error, RuntimeError | TypeError) and bool(names_a_gpu)
     reason = str(error).partition("\n")[0]
-    return CannotCheck(f"the op needs PyTorch's build for CUDA 13: {reason}") if is_gap else None
+    return CannotCheck(f"the op needs {what_cpp_needs()}: {reason}") if is_gap else None

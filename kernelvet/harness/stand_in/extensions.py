@@ -15,8 +15,8 @@ import torch.utils.cpp_extension as cpp_extension
 from kernelvet.backends import watchdog
 from kernelvet.cudart.binary import tools
 from kernelvet.cudart.runtime import ARCHITECTURE, real_runtime
-from kernelvet.harness.patching import patched, returning
-from kernelvet.harness.stand_in import pruned_headers, unusable
+from kernelvet.harness.patching import patched
+from kernelvet.harness.stand_in import BUILT_FOR_VARIABLE, pruned_headers, unusable, what_cpp_needs
 from kernelvet.model.architecture import compiler_target
 from kernelvet.model.errors import CannotCheck
 
@@ -25,6 +25,8 @@ _folder = cpp_extension._get_build_directory
 _header_folders = cpp_extension.include_paths
 _link_options = cpp_extension._prepare_ldflags
 _write = cpp_extension._maybe_write
+
+has_an_earlier_build = False
 
 
 class _Lock:
@@ -43,14 +45,12 @@ class _Lock:
 
 def building_ptx(*, can_run: bool) -> AbstractContextManager[None]:
     """With source lines, and in a folder of its own, so that a GPU's build is not overwritten."""
-    number = compiler_target(ARCHITECTURE.capability)
-    targets = [f"-gencode=arch=compute_{number},code={kind}_{number}" for kind in ("compute", "sm")]
     return patched(
         cpp_extension,
         FileBaton=_Lock,
         JIT_EXTENSION_VERSIONER=cpp_extension.ExtensionVersioner(),
-        _get_build_directory=lambda name, verbose: _folder(f"{name}.kernelvet{number}", verbose),
-        _get_cuda_arch_flags=returning([*targets, "-lineinfo"]),
+        _get_build_directory=lambda name, verbose: _folder(f"{name}.kernelvet{_target()}", verbose),
+        _get_cuda_arch_flags=_architecture_options,
         _jit_compile=functools.partial(_build, can_run),
         _maybe_write=_pruning_headers,
         include_paths=_with_the_wheels_headers,
@@ -58,15 +58,25 @@ def building_ptx(*, can_run: bool) -> AbstractContextManager[None]:
     )
 
 
+def _target() -> str:
+    return compiler_target(int(os.environ.get(BUILT_FOR_VARIABLE, ARCHITECTURE.capability)))
+
+
+def _architecture_options(*_: Any) -> list[str]:
+    number = _target()
+    targets = (f"-gencode=arch=compute_{number},code={kind}_{number}" for kind in ("compute", "sm"))
+    return [*targets, "-lineinfo"]
+
+
 def _build(can_run: bool, name: str, sources: Sequence[str], *args: Any, **kwargs: Any) -> Any:
+    global has_an_earlier_build
+    has_an_earlier_build |= BUILT_FOR_VARIABLE in os.environ
     if not any(map(cpp_extension._is_cuda_file, sources)):
         with watchdog.paused():
             return _compile(name, sources, *args, **kwargs)
     try:
         if not can_run:
-            raise CannotCheck(
-                f"with no GPU, the extension {name} needs PyTorch's build for CUDA 13, and g++"
-            )
+            raise CannotCheck(f"with no GPU, the extension {name} needs {what_cpp_needs()}")
         # PyTorch would guess it from nvcc's path, which fails for a wheel, a link or a script.
         with watchdog.paused(), patched(cpp_extension, CUDA_HOME=str(tools.nvcc_home())):
             return _compile(name, sources, *args, **kwargs)

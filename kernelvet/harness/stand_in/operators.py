@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from kernelvet.frameworks.base import AllocateUnbacked
 from kernelvet.harness.patching import patched
-from kernelvet.harness.stand_in import tensors, unbacked
+from kernelvet.harness.stand_in import tensors, unbacked, what_cpp_needs
 from kernelvet.harness.stand_in.launching import refuse
 from kernelvet.harness.stand_in.on_cpu import call_on_twins, tensors_in
 from kernelvet.harness.stand_in.tensors import Side, side_of
@@ -103,7 +103,7 @@ class OnTheEmulator(TorchDispatchMode):  # type: ignore[misc]
             if not torch._C._dispatch_has_computed_kernel_for_dispatch_key(op.name(), "CUDA"):
                 refuse(NeedsHost(f"{op.name()} has no kernel for CUDA. For the CPU's: --place cpu"))
             if not tensors.are_real and _has_kernel(op, key) and not _has_python_kernel(op):
-                refuse(CannotCheck(f"{op.name()} is C++, which needs PyTorch's build for CUDA 13"))
+                refuse(CannotCheck(f"{op.name()} is C++, which needs {what_cpp_needs()}"))
         with self:  # so that its own calls come back here
             return op.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
 

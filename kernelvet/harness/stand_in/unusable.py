@@ -16,7 +16,7 @@ import torch
 from kernelvet.cudart import runtime
 from kernelvet.cudart.binary import elf
 from kernelvet.harness.patching import patched
-from kernelvet.harness.stand_in import runs_extensions
+from kernelvet.harness.stand_in import runs_extensions, what_cpp_needs
 from kernelvet.model.errors import CannotCheck
 
 reasons: list[str] = []  # a sentence for each such extension
@@ -75,7 +75,7 @@ def _problem(path: Path, failure: Exception | None) -> str | None:
     if not any(library.startswith(("libtorch", "libc10")) for library in needed):
         return None
     if not runs_extensions():
-        return "needs PyTorch's build for CUDA 13, and g++, to run with no GPU"
+        return f"needs, with no GPU, {what_cpp_needs()}"
     if runtime.SONAME not in needed:
         return runtime.why_not_replaceable(needed)
     return f"did not load: {failure.__cause__ or failure}" if failure else None
