@@ -19,6 +19,7 @@ Values: TypeAlias = Mapping[str, Any]
 
 _RANDOM_DIRECTIONS = 8
 _SPARE_ELEMENTS = 2**18
+_NOISE_PERIOD = 65521  # a prime, so that no likely stride meets it
 
 
 class Rerun:
@@ -57,8 +58,15 @@ def map_floats(values: Values, change: Callable[[Array], Any]) -> Values:
 
 def noise(seed: int, shape: tuple[int, ...], keys: Array | None = None) -> Array:
     """From 0.5 to 1.5, of either sign. With `keys`, equal ones get equal noise."""
+    size = math.prod(shape)
+    if keys is None and size > 2 * _NOISE_PERIOD:
+        # Repeats are far quicker to make, and with random signs no two elements are correlated.
+        signs = np.sign(noise(seed ^ 1 << 63, (-(-size // _NOISE_PERIOD), 1)))
+        repeated: Array = signs * noise(seed, (_NOISE_PERIOD,))
+        repeated.resize(shape, refcheck=False)  # as no view, it can be a temporary in place
+        return repeated
     if keys is None:
-        bits = splitmix64(seed, math.prod(shape))
+        bits = splitmix64(seed, size)
     else:
         bits = np.array(keys, ndmin=1).view(np.uint64)
         bits = (bits ^ bits >> 32) * (splitmix64(seed, 1) | 1)
