@@ -73,7 +73,8 @@ def _device_arrays(name: str, leaves: list[Any], stack: ExitStack) -> tuple[Any,
     """Their workspace, and a Tensor for each by `id`. Beside others, numpy's are host memory."""
     tensors = {id(leaf): leaf for leaf in leaves if isinstance(leaf, Tensor)}
     arrays = [leaf for leaf in leaves if id(leaf) not in tensors and library_of(leaf)]
-    devices = [array for array in arrays if not isinstance(array, np.ndarray)]
+    # On the emulator, a CuPy array is a numpy one that has `get`.
+    devices = [x for x in arrays if not isinstance(x, np.ndarray) or hasattr(x, "get")]
     owners: list[Any] = [tensor.workspace for tensor in tensors.values() if tensor.workspace]
     if any(owner is not current.case and not isinstance(owner, CallWorkspace) for owner in owners):
         raise CannotCheck(f"{name} was given a tensor from an earlier call, whose memory is gone")
