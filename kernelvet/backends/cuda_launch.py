@@ -26,11 +26,22 @@ _MAX_THREADS, _MAX_DYNAMIC_SHARED_BYTES, _ALLOWS_LARGE_CLUSTERS = 0, 8, 14  # CU
 _CONFIG = struct.Struct("7IQQI4x")  # CUlaunchConfig
 _STREAM_WORD = 4  # in that
 _ATTRIBUTE = struct.Struct("I4x3I52x")  # CUlaunchAttribute
-_COOPERATIVE = _ATTRIBUTE.pack(2, 1, 0, 0)
-_CLUSTER_DIMENSION = 4
+_COOPERATIVE, _CLUSTER_DIMENSION = 2, 4  # CU_LAUNCH_ATTRIBUTE_*
 _NO_L2_PROMOTION = 0
 
 _loaded: dict[tuple[Function, int], LoadedFunction] = {}
+
+
+def launch_config(
+    geometry: Sequence[int], stream: int, cooperative: bool, cluster: Sequence[int] | None
+) -> ctypes.Array[ctypes.c_char]:
+    """A CUlaunchConfig, which is also a cudaLaunchConfig_t, and then its attributes."""
+    attributes = [_ATTRIBUTE.pack(_COOPERATIVE, 1, 0, 0)] * cooperative
+    attributes += [_ATTRIBUTE.pack(_CLUSTER_DIMENSION, *cluster)] if cluster else []
+    config = ctypes.create_string_buffer(bytes(_CONFIG.size) + b"".join(attributes))
+    first = ctypes.addressof(config) + _CONFIG.size
+    _CONFIG.pack_into(config, 0, *geometry, stream, first, len(attributes))
+    return config
 
 
 class _Call:
@@ -51,16 +62,12 @@ class _Call:
         """A function that starts the kernel, and returns the driver's status."""
         self._size.value = length = len(content)
         self.parameters[:length] = content
-        attributes = 0, 0
-        if launch.cooperative or launch.cluster:
-            given = [_COOPERATIVE] * launch.cooperative
-            given += (
-                [_ATTRIBUTE.pack(_CLUSTER_DIMENSION, *launch.cluster)] if launch.cluster else []
-            )
-            self._attributes = ctypes.create_string_buffer(b"".join(given))
-            attributes = ctypes.addressof(self._attributes), len(given)
         geometry = (*launch.grid, *launch.block, launch.shared_bytes)
-        _CONFIG.pack_into(self.config, 0, *geometry, stream, *attributes)
+        if launch.cooperative or launch.cluster:
+            self._attributes = launch_config(geometry, stream, launch.cooperative, launch.cluster)
+            self.config.raw = self._attributes.raw[: _CONFIG.size]
+        else:
+            _CONFIG.pack_into(self.config, 0, *geometry, stream, 0, 0)
         pointers, extra = None, self._extra if length else None
         if loaded.pack.is_over_aligned:  # ptxas pads those in its own way, which the driver knows
             addresses = [self._address + extent.start for extent in loaded.pack.extents]

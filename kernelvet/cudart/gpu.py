@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from kernelvet.backends.cuda_launch import launch_config
 from kernelvet.cudart.api.execution import Dim3, LaunchConfig
 from kernelvet.cudart.binary import elf
 from kernelvet.cudart.runtime import lacking, real_runtime, serve
@@ -16,8 +17,9 @@ from kernelvet.model.launch import Launch, refuse_launch
 from kernelvet.model.module import Function, Module
 
 _MAX_DYNAMIC_SHARED_BYTES = 8  # cudaFuncAttributeMaxDynamicSharedMemorySize
+_ALLOWS_LARGE_CLUSTERS = 14  # cudaFuncAttributeNonPortableClusterSizeAllowed
 # Any other error of a launch is left over from an earlier kernel, and is the back end's to report.
-_REFUSALS = (1, 9, 400, 701, 720)
+_REFUSALS = (1, 9, 400, 701, 720, 912)
 _CANNOT_RUN = (35, 100, 200, 209, 218, 222)  # the driver, or the code, is not for this GPU
 _WORD = ctypes.c_uint64
 _LAUNCH = (_WORD, Dim3, Dim3, _WORD, _WORD, _WORD)
@@ -117,22 +119,18 @@ def begin_call(name: str, *, sees_launches: bool) -> None:
         _count(Launch(Module().function(name, ()), (1, 1, 1), (1, 1, 1), 0))
 
 
-def launch_stub(
-    stub: int, config: LaunchConfig, packed: Sequence[bytes], cooperative: bool
-) -> None:
-    """As kv.Kernel launches: any amount of shared memory is allowed, and a refusal is raised."""
-    if config.shared_bytes > 0:
-        _runtime().cudaFuncSetAttribute(_WORD(stub), _MAX_DYNAMIC_SHARED_BYTES, config.shared_bytes)
-    name = "cudaLaunchCooperativeKernel" if cooperative else "cudaLaunchKernel"
+def launch_stub(stub: int, launch: Launch, packed: Sequence[bytes], stream: int) -> None:
+    """As kv.Kernel launches: any shared memory and cluster are allowed, and a refusal is raised."""
+    allow = functools.partial(_runtime().cudaFuncSetAttribute, _WORD(stub))
+    if launch.shared_bytes > 0:
+        allow(_MAX_DYNAMIC_SHARED_BYTES, launch.shared_bytes)
+    if launch.cluster:
+        allow(_ALLOWS_LARGE_CLUSTERS, 1)
+    geometry = *launch.grid, *launch.block, launch.shared_bytes
+    content = launch_config(geometry, stream, launch.cooperative, launch.cluster)
+    name, config = "cudaLaunchKernelExC", LaunchConfig.from_buffer(content)
     arguments = (ctypes.c_char_p * len(packed))(*packed)
-    shape = (
-        config.grid,
-        config.block,
-        ctypes.addressof(arguments),
-        config.shared_bytes,
-        config.stream,
-    )
-    if (code := _real(name, *_LAUNCH)(stub, *shape)) in _REFUSALS:
+    if (code := getattr(_runtime(), name)(content, _WORD(stub), arguments)) in _REFUSALS:
         _runtime().cudaGetLastError()
         refuse_launch(_function(stub).name, _refusal(config, code))
     _watch(name, stub, config, code)

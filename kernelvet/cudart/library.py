@@ -1,19 +1,20 @@
 """C++ and CUDA code as it ships: host functions that launch their own kernels."""
 
+import ctypes
 import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kernelvet.backends.devices import gpu_capability
 from kernelvet.cudart import gpu
-from kernelvet.cudart.api.execution import Dim3, LaunchConfig
 from kernelvet.cudart.api.registration import kernel_at
 from kernelvet.cudart.api.streams import stream_of
 from kernelvet.cudart.binary import calling, nvcc
-from kernelvet.cudart.binary.exports import Overload
+from kernelvet.cudart.binary.exports import Exports, Overload
 from kernelvet.cudart.binary.overloads import bind
 from kernelvet.cudart.call_site import CallSite, call_site
 from kernelvet.cudart.loading import BinaryCopy, SourceCopy
@@ -21,20 +22,39 @@ from kernelvet.cudart.ordering import Stream
 from kernelvet.cudart.ptx_file import PtxFile
 from kernelvet.cudart.runtime import ARCHITECTURE, CudaError, thread
 from kernelvet.library import current
+from kernelvet.library.kernel import Launchable
 from kernelvet.model.errors import CannotCheck
-from kernelvet.model.launch import Launch, checked_geometry
+from kernelvet.model.launch import Launch
+from kernelvet.model.module import Module
 from kernelvet.model.place import EMULATOR, Place
 
 
-class LibraryFunction(functools.partial[Any]):
-    """One of a library's functions or kernels."""
+class Member:
+    """A function or a kernel that a library has been asked for."""
 
     launches_kernels = True
 
-    @property
-    def options(self) -> tuple[str, ...]:
-        library: Library = self.func.__self__  # type: ignore[attr-defined]
-        return library.options
+    def __init__(self, library: "Library", name: str) -> None:
+        self.library, self.name, self.options = library, name, library.options
+        library._code.wanted.add(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.library, self.name)
+
+
+class LibraryFunction(Member):
+    """A host function."""
+
+    def __call__(self, *arguments: object) -> Any:
+        return self.library._call(self.name, arguments)
+
+
+class LibraryKernel(Member, Launchable):
+    """A __global__ function. Each launch's arguments choose among the name's overloads."""
+
+    def __init__(self, library: "Library", name: str) -> None:
+        super().__init__(library, name)
+        self._function, self._run = Module().function(name, ()), library._launch
 
 
 class Library:
@@ -76,18 +96,21 @@ class Library:
         """A host function. Leave out its cudaStream_t, and it is given the caller's stream."""
         if self.sources[0].suffix == ".ptx":
             raise ValueError(f"{self.sources[0].name} has no host code: use kernel({name!r})")
-        self._code.wanted.add(name)
-        return LibraryFunction(self._call, name)
+        return LibraryFunction(self, name)
 
-    def kernel(self, name: str) -> Callable[..., None]:
+    def kernel(self, name: str) -> LibraryKernel:
         """A __global__ function, which is called as a kv.Kernel is."""
-        self._code.wanted.add(name)
-        return LibraryFunction(self._launch, name)
+        return LibraryKernel(self, name)
 
     def _overloads(self, name: str) -> list[Overload]:
-        return self._code.find(name, EMULATOR)
+        """For their types. A .so file is not loaded, since it may be only for a GPU."""
+        if self._code.is_from_sources or self._code.ptx:
+            return self._code.find(name, EMULATOR)
+        if found := Exports(self.sources[0].read_bytes(), ctypes.CDLL(None)).named(name):
+            return found
+        raise CannotCheck(f"{self.sources[0].name} has no function {name!r}")
 
-    def _call(self, name: str, /, *arguments: object) -> Any:
+    def _call(self, name: str, arguments: Sequence[object]) -> Any:
         if record := getattr(current.case, "call_library", None):  # for `export`
             return record(self, name, arguments)
         with call_site(name, arguments) as site:
@@ -107,34 +130,17 @@ class Library:
         except CudaError:
             raise CannotCheck(f"{name} got a stream that the emulator has not made") from None
 
-    def _launch(
-        self,
-        name: str,
-        grid: Any,
-        block: Any,
-        args: Sequence[object],
-        shared_mem: int = 0,
-        *,
-        cooperative: bool = False,
-        cluster: Any = None,
-    ) -> None:
-        if cluster is not None:
-            raise CannotCheck(
-                f"a kv.Library cannot launch {name} with cluster=: give the kernel "
-                "__cluster_dims__, or call its launcher"
-            )
+    def _launch(self, launch: Launch, *arguments: object) -> None:
+        name = launch.name
         if record := getattr(current.case, "call_library", None):
-            geometry = grid, block, shared_mem, cooperative
-            record(self, name, args, geometry)
+            record(self, name, arguments, launch)
             return
-        grid, block, shared_mem = checked_geometry(name, grid, block, shared_mem)
-        with call_site(name, args) as site:
+        with call_site(name, arguments) as site:
             bound = bind(name, self._code.find(name, site.place), site.arguments, None)
             if self._code.ptx:
                 function = self._code.ptx.function(bound.overload.symbol)
             elif site.place.is_gpu:
-                config = LaunchConfig(Dim3(*grid), Dim3(*block), shared_mem, site.stream)
-                gpu.launch_stub(bound.overload.address, config, bound.packed, cooperative)
+                gpu.launch_stub(bound.overload.address, launch, bound.packed, site.stream)
                 return
             else:
                 try:
@@ -143,8 +149,7 @@ class Library:
                     raise CannotCheck(
                         f"{name} is a host function: use function({name!r})"
                     ) from None
-            launch = Launch(function, grid, block, shared_mem, cooperative)
-            site.session.workspace.launch(launch, bound.packed)
+            site.session.workspace.launch(replace(launch, function=function), bound.packed)
 
 
 class _Code:

@@ -156,12 +156,19 @@ def local_names(tree: ast.AST) -> set[str]:
 
 
 class Renamer(ast.NodeTransformer):
-    """Replaces each dotted name that starts at one of `names` with `rename` of its parts."""
+    """Replaces each dotted name that starts at one of `names` with `rename` of its parts.
 
-    def __init__(self, names: set[str], rename: Callable[..., str]) -> None:
-        self._names, self._rename = names, rename
+    `member` may replace a whole call such as `library.function("name")`.
+    """
+
+    def __init__(self, names: set[str], rename: Callable[..., str], member: Callable[..., Any]):
+        self._names, self._rename, self._member = names, rename, member
 
     def visit(self, node: ast.AST) -> Any:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(name), method), [ast.Constant(wanted)]):
+                if name in self._names and (own := self._member(name, method, wanted)):
+                    return ast.Name(own)
         root, attributes = node, list[str]()
         while isinstance(root, ast.Attribute):
             attributes.insert(0, root.attr)

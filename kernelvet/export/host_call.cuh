@@ -1,4 +1,4 @@
-// Lets Python call a C++ function, or launch a kernel, on the bytes of its arguments.
+// Lets Python call a C++ function on the bytes of its arguments, or find a kernel.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -17,11 +17,11 @@ auto taking(R (*function)(A...)) {
   return function;
 }
 
-// As numpy spells it, or "stream".
+// As numpy spells it. Only a stream is "uintp".
 template <class T>
 std::string dtype() {
   if constexpr (std::is_same_v<T, cudaStream_t>) {
-    return "stream";
+    return "uintp";
   } else if constexpr (std::is_void_v<T> || std::is_pointer_v<T> || std::is_reference_v<T>) {
     return "u8";
   } else {
@@ -48,22 +48,17 @@ R apply(R (*function)(A...), void** arguments, std::index_sequence<I...>) {
   return function(argument<A>(arguments[I])...);
 }
 
-struct Launch {
-  dim3 grid, block;
-  unsigned shared_bytes, is_cooperative;
-  cudaStream_t stream;
-};
+template <class R, class... A>
+cudaFunction_t kernel(R (*stub)(A...)) {
+  cudaFunction_t function = nullptr;
+  cudaGetFuncBySymbol(&function, reinterpret_cast<const void*>(stub));
+  return function;
+}
 
 // Returns what went wrong, or null.
 template <class R, class... A>
-const char* call(R (*function)(A...), void** arguments, void* result, const Launch* launch) try {
-  if (launch) {
-    const void* kernel = reinterpret_cast<const void*>(function);
-    const auto [grid, block, shared, is_cooperative, stream] = *launch;
-    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared);
-    is_cooperative ? cudaLaunchCooperativeKernel(kernel, grid, block, arguments, shared, stream)
-                   : cudaLaunchKernel(kernel, grid, block, arguments, shared, stream);
-  } else if constexpr (std::is_void_v<R>) {
+const char* call(R (*function)(A...), void** arguments, void* result) try {
+  if constexpr (std::is_void_v<R>) {
     apply(function, arguments, std::index_sequence_for<A...>());
   } else {
     *static_cast<R*>(result) = apply(function, arguments, std::index_sequence_for<A...>());
@@ -76,8 +71,9 @@ const char* call(R (*function)(A...), void** arguments, void* result, const Laun
 
 }  // namespace host_call
 
-#define EXPORT(n, ...)                                                                      \
-  extern "C" const char* dtypes_##n() { return host_call::dtypes(__VA_ARGS__); }            \
-  extern "C" const char* call_##n(void** arguments, void* result, host_call::Launch* how) { \
-    return host_call::call(__VA_ARGS__, arguments, result, how);                            \
+#define EXPORT(n, ...)                                                              \
+  extern "C" const char* dtypes_##n() { return host_call::dtypes(__VA_ARGS__); }    \
+  extern "C" cudaFunction_t kernel_##n() { return host_call::kernel(__VA_ARGS__); } \
+  extern "C" const char* call_##n(void** arguments, void* result) {                 \
+    return host_call::call(__VA_ARGS__, arguments, result);                         \
   }

@@ -1,5 +1,6 @@
 """Values and text as Python source. Nothing that a user wrote can become code here."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -78,6 +79,12 @@ def text_block(text: str) -> str:
 
 def comment(text: str) -> str:
     return "\n".join(f"# {''.join(map(_escaped, line))}".rstrip() for line in text.split("\n"))
+
+
+def spaced(statements: list[str]) -> str:
+    """With blank lines around each that has several lines."""
+    groups = itertools.groupby(statements, lambda text: "\n" in text)
+    return "\n\n\n".join(("\n\n\n" if is_long else "\n").join(each) for is_long, each in groups)
 
 
 def _escaped(character: str) -> str:

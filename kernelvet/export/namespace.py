@@ -7,6 +7,8 @@ import copy
 import functools
 import inspect
 import itertools
+import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Mapping
@@ -16,6 +18,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+from kernelvet.cudart.library import Library
 from kernelvet.export import cuda_runtime, definitions, runtime, top_level
 from kernelvet.export.definitions import is_extension, is_installed, is_own_function, is_own_module
 from kernelvet.export.literals import MOST_LISTED, Code, dtype_literal, literal
@@ -28,6 +31,13 @@ _COPYABLE = (
     *("references", "ops", "export.runtime", "export.cuda_runtime", "inference.nesting"),
     *("oracle.ambiguous_results", "oracle.rounding"),
     *("model.dtypes", "model.fill", "model.layout", "model.place", "model.tensor"),
+    *(
+        "backends.cuda_launch",
+        "model.tensor_map",
+        "model.architecture",
+        "model.cuda_driver",
+        "compiler.libnvrtc",
+    ),
 )
 _MOST_PACKED_BYTES = 1 << 23
 
@@ -41,11 +51,14 @@ class Namespace:
         self._set_up: dict[str, list[ast.stmt]] = {}  # by module, the statements yet to be copied
         self.imports: set[str] = set()
         self.definitions: list[str] = []
+        self.helpers: list[str] = []  # copies of kernelvet's own code, which come first
         self.converters: dict[type, Callable[[Any], str]] = {}  # from an instance to an expression
         self._taken = {*reserved, *vars(builtins)}
         self._names: dict[object, str] = {}
 
     def unused_name(self, wanted: str) -> str:
+        wanted = re.sub(r"\W+", "_", wanted, flags=re.ASCII).rstrip("_") or "_"
+        wanted = wanted if _is_name(wanted) else f"_{wanted}"
         candidates = itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2)))
         self._taken.add(name := next(name for name in candidates if name not in self._taken))
         return name
@@ -65,7 +78,7 @@ class Namespace:
             return expression
         if (key := (wanted, expression, owner)) not in self._names:
             self._names[key] = self.unused_name(wanted)
-            self.definitions.append(f"{self._names[key]} = {expression}")
+            self._add(f"{self._names[key]} = {expression}", str(owner))
         return self._names[key]
 
     def expression(self, value: Any) -> str:
@@ -88,10 +101,16 @@ class Namespace:
         text = Code(self.define("DATA", repr(packed)))
         return self.call(runtime.unpacked, text, Code(dtype_literal(values.dtype)), values.shape)
 
-    def files(self, texts: Mapping[str, str]) -> dict[str, Code]:
-        """A name in the place of each text."""
-        wanted = {path: "SOURCE" if path.endswith((".cu", ".cpp")) else "HEADER" for path in texts}
-        return {path: Code(self.define(wanted[path], literal(texts[path]))) for path in texts}
+    def text(self, file: str, text: str) -> Code:
+        """A name for a file's text."""
+        return Code(self.define(Path(file).name.upper(), literal(text)))
+
+    def files(
+        self, texts: Mapping[Path, str], folders: Iterable[Path] = ()
+    ) -> tuple[dict[str, Code], str]:
+        """Their names, by path from the folder that holds them and `folders`; and that folder."""
+        root = os.path.commonpath([*folders, *(path.parent for path in texts)])
+        return {os.path.relpath(p, root): self.text(p.name, texts[p]) for p in texts}, root
 
     def by_statement(self, value: Any) -> str | None:
         """Its name, if a top-level statement of the op's file makes it."""
@@ -104,6 +123,10 @@ class Namespace:
         """Call it last."""
         for name in dict.fromkeys([*self._set_up, self._home["__name__"]]):
             self._copy_set_up(vars(sys.modules[name]), sys.maxsize)
+
+    def _add(self, definition: str, module: str) -> None:
+        is_helper = re.match(r"kernelvet\.(?!ops|references)", module)
+        (self.helpers if is_helper else self.definitions).append(definition)
 
     def _copy_set_up(self, scope: Mapping[str, Any], line: int) -> None:
         """What a module does before that line, such as registering an operator."""
@@ -122,7 +145,7 @@ class Namespace:
         return statement
 
     def _copies_of(self, sources: list[Any]) -> str:
-        files = self.files(top_level.with_local_headers(sources))
+        files, _ = self.files(top_level.with_local_headers(sources))
         folder = self.define("copies", self.call(cuda_runtime.written, files))
         return literal([Code(f"{folder} + {'/' + name!r}") for name in list(files)[: len(sources)]])
 
@@ -170,13 +193,14 @@ class Namespace:
             cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
             self._link(node, function.__globals__, dict(cells))
             definitions.set_defaults(node, function, self.expression)
-            self.definitions.append(ast.unparse(node))
+            self._add(ast.unparse(node), function.__module__)
         return self._names[function]
 
     def _link(self, node: ast.stmt, scope: Mapping[str, Any], cells: Mapping[str, Any]) -> None:
         """Copies what a statement refers to, and points it at the copies."""
         free = {name for name in definitions.free_names(node) if name in cells or name in scope}
-        self._taken |= definitions.local_names(node) - free  # or a local could hide a copy
+        hidden = definitions.local_names(node) - free - self._taken
+        self._taken |= hidden  # or a local could hide a copy
 
         def copy_of(name: str, *attributes: str) -> str:
             value = cells[name].cell_contents if name in cells else scope[name]
@@ -186,7 +210,12 @@ class Namespace:
                 return ".".join([self.define(name, self.expression(value), id(value)), *attributes])
             return ".".join([self._global(name, scope), *attributes])
 
-        definitions.Renamer(free, copy_of).visit(node)
+        def member_of(name: str, method: str, wanted: str) -> str | None:
+            value = cells[name].cell_contents if name in cells else scope[name]
+            return self._object(getattr(value, method)(wanted)) if type(value) is Library else None
+
+        definitions.Renamer(free, copy_of, member_of).visit(node)
+        self._taken -= hidden
 
     def _attribute(self, module: ModuleType, name: str = "", *others: str) -> str:
         if name not in vars(module):
@@ -214,7 +243,7 @@ class Namespace:
             _require_copyable(*key)
             own = self._names[key] = self.unused_name(name)
             self._copy_set_up(scope, last.lineno)
-            self.definitions.append(definitions.under_name(own, self._linked(last, scope)))
+            self._add(definitions.under_name(own, self._linked(last, scope)), key[0])
         return self._names[key]
 
     def _goes_by_value(self, value: Any) -> bool:

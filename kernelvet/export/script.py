@@ -11,11 +11,10 @@ import jinja2
 import numpy as np
 
 from kernelvet.compiler.forking import in_a_fork
-from kernelvet.cudart.library import Library, LibraryFunction
-from kernelvet.export import examples, libraries, runtime
+from kernelvet.cudart.library import Library, Member
+from kernelvet.export import cuda_code, examples, runtime
 from kernelvet.export.expected import Expected
-from kernelvet.export.kernels import Kernels
-from kernelvet.export.literals import MOST_LISTED, Code, comment, dtype_literal, literal
+from kernelvet.export.literals import MOST_LISTED, Code, comment, dtype_literal, literal, spaced
 from kernelvet.export.namespace import Namespace
 from kernelvet.export.recording import LauncherFailed, Recording
 from kernelvet.harness.invoke import arguments_of, bind
@@ -70,10 +69,9 @@ class _Script:
     ) -> None:
         self._stored, self._op, self.is_recorded = stored, op, is_recorded
         self.namespace = namespace = Namespace(_TEMPLATE_NAMES.split(), home)
-        self._kernels = Kernels(namespace)
-        namespace.converters[Kernel] = lambda kernel: self._kernels.name_of(kernel.source)
-        namespace.converters[Library] = partial(libraries.library_in, namespace)
-        namespace.converters[LibraryFunction] = partial(libraries.named_function_in, namespace)
+        namespace.converters[Kernel] = partial(cuda_code.kernel_in, namespace)
+        namespace.converters[Library] = partial(cuda_code.library_in, namespace)
+        namespace.converters[Member] = partial(cuda_code.function_in, namespace)
         if torch := op.framework == "torch" and sys.modules["torch"]:
             namespace.converters[torch.Tensor] = partial(examples.tensor_in, namespace)
             namespace.converters[torch.nn.Module] = partial(examples.module_in, namespace)
@@ -105,7 +103,8 @@ class _Script:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters.update(code=namespace.expression, comment=comment, dtype=dtype_literal)
+        environment.filters.update(code=namespace.expression, dtype=dtype_literal)
+        environment.filters.update(comment=comment, spaced=spaced)
         *earlier, last = jobs
         positions = range(len(last.expectation.results))
         text = environment.get_template("export/script.py.jinja").render(
@@ -152,7 +151,7 @@ class _Script:
             return Code(f"tensors[{name!r}]")
 
         if self.is_recorded:
-            return Recording(job, self._kernels).lines(op, may_raise)
+            return Recording(job, self.namespace).lines(op, may_raise)
         if op.backward == AUTOGRAD and job.call.is_backward:
             arguments = arguments_of(op, job, tensor)
             incoming = call(runtime.listed, arguments.pop(INCOMING))

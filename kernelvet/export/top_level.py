@@ -1,7 +1,6 @@
 """A module's top-level statements that act on an array library, or that read files."""
 
 import ast
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -41,16 +40,15 @@ def _acting_part(statement: ast.stmt) -> ast.expr | None:
     return None
 
 
-def with_local_headers(sources: Sequence[str | Path]) -> dict[str, str]:
-    """By relative path, the text of each source, and then of the headers named in quotes."""
+def with_local_headers(sources: Sequence[str | Path]) -> dict[Path, str]:
+    """The text of each source, and then of the headers named in quotes."""
     paths = [Path(source).resolve() for source in sources]
     for path in paths:
         named = re.findall(r'#\s*include\s*"(.+?)"', read_source(path))
         paths += sorted(
             filter(Path.is_file, {(path.parent / n).resolve() for n in named} - {*paths})
         )
-    root = os.path.commonpath([path.parent for path in paths])
-    return {os.path.relpath(path, root): read_source(path) for path in paths}
+    return {path: read_source(path) for path in paths}
 
 
 class FileInliner(ast.NodeTransformer):

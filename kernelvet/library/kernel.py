@@ -17,13 +17,47 @@ from kernelvet.model.dtypes import as_dtype, is_inexact
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.launch import Launch, checked_cluster, checked_geometry
 from kernelvet.model.layout import Layout
-from kernelvet.model.module import Assignment, Source, Symbol
+from kernelvet.model.module import Assignment, Function, Source, Symbol
 from kernelvet.model.tensor import Tensor
 
 _IN_A_WORKSPACE = (Tensor, TensorMap)
 
 
-class Kernel:
+class Launchable:
+    """How any kernel is called: with a grid, a block and its arguments."""
+
+    _function: Function
+    _run: Callable[..., None]  # takes a Launch, and then the arguments
+
+    def __call__(
+        self,
+        grid: Any,
+        block: Any,
+        args: Sequence[object],
+        shared_mem: int = 0,
+        *,
+        cooperative: bool = False,
+        cluster: Any = None,
+    ) -> None:
+        self.bind(grid, block, shared_mem, cooperative=cooperative, cluster=cluster)(*args)
+
+    def bind(
+        self,
+        grid: Any,
+        block: Any,
+        shared_mem: int = 0,
+        *,
+        cooperative: bool = False,
+        cluster: Any = None,
+    ) -> Callable[..., None]:
+        """Checks the geometry once, and returns a function from the arguments to a launch."""
+        function = self._function
+        geometry = checked_geometry(function.name, grid, block, shared_mem)
+        cluster = checked_cluster(function.name, geometry[0], cluster)
+        return functools.partial(self._run, Launch(function, *geometry, cooperative, cluster))
+
+
+class Kernel(Launchable):
     """Compiled on first use, as C++17, with includes relative to its file.
 
     `source` is CUDA text or a Path. `name` may be a template instance, such as "scale<float>".
@@ -54,32 +88,6 @@ class Kernel:
         for variable, value in values:
             self.set(variable, value)
 
-    def __call__(
-        self,
-        grid: Any,
-        block: Any,
-        args: Sequence[object],
-        shared_mem: int = 0,
-        *,
-        cooperative: bool = False,
-        cluster: Any = None,
-    ) -> None:
-        self.bind(grid, block, shared_mem, cooperative=cooperative, cluster=cluster)(*args)
-
-    def bind(
-        self,
-        grid: Any,
-        block: Any,
-        shared_mem: int = 0,
-        *,
-        cooperative: bool = False,
-        cluster: Any = None,
-    ) -> Callable[..., None]:
-        """Checks the geometry once, and returns a function from the arguments to a launch."""
-        geometry = checked_geometry(self.source.name, grid, block, shared_mem)
-        cluster = checked_cluster(self.source.name, geometry[0], cluster)
-        return functools.partial(_run, Launch(self._function, *geometry, cooperative, cluster))
-
     def set(self, variable: str, values: Any) -> None:
         """Copies values to the start of a __device__ or __constant__ variable of the kernel's file.
 
@@ -94,6 +102,13 @@ class Kernel:
             raise ValueError(f"{variable} has {symbol.nbytes} bytes, and got {assignment.nbytes}")
         if assignment.nbytes:
             module.assign(assignment)
+
+    @staticmethod
+    def _run(launch: Launch, *arguments: object) -> None:
+        for argument in arguments:
+            if isinstance(argument, _IN_A_WORKSPACE) and argument.workspace is not None:
+                return argument.workspace.launch(launch, arguments)
+        return current.launch(launch, arguments)
 
 
 def _from_tensor(symbol: Symbol, tensor: Tensor) -> Assignment:
@@ -121,10 +136,3 @@ def _from_host(symbol: Symbol, values: Any) -> Assignment:
     else:
         raise TypeError(f"{symbol.name} holds structs or pointers: give it bytes or a numpy value")
     return Assignment(symbol, np.frombuffer(content, np.uint8).ctypes.data, len(content), content)
-
-
-def _run(launch: Launch, *arguments: object) -> None:
-    for argument in arguments:
-        if isinstance(argument, _IN_A_WORKSPACE) and argument.workspace is not None:
-            return argument.workspace.launch(launch, arguments)
-    return current.launch(launch, arguments)

@@ -33,3 +33,24 @@ def with_a_wrong_config(x):
 @increments
 def without_restore_value(x):
     by_one[(1,)](x)
+
+
+@triton.jit
+def add_to_some(x, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(x + i, tl.load(x + i, i < n) + 1, i < n)
+
+
+blocks = {}
+
+
+@kv.op(
+    reference=lambda x: x + 1,
+    inputs={"x": kv.tensors("n", layouts="contiguous", align=16)},
+    dims={"n": (2, 4)},
+    in_place="x",
+    framework="torch",
+)
+def keeping_the_first_block(x):
+    block = blocks.setdefault(x.dtype, triton.next_power_of_2(len(x)))
+    add_to_some[(1,)](x, len(x), block)

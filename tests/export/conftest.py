@@ -1,13 +1,16 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import kernelvet as kv
 from kernelvet.export import script_for
-from tests.export.running import WITHOUT_KERNELVET
+from kernelvet.model.architecture import EMULATED_VARIABLE
+from tests.export.running import ON_A_STAND_IN_DRIVER, WITHOUT_KERNELVET
+from tests.project import ROOT
 
 
 @pytest.fixture
@@ -32,3 +35,16 @@ def run(tmp_path):
         )
 
     return run_script
+
+
+@pytest.fixture
+def run_on_a_gpu(place, run):
+    """Or else on the stand-in, which host code finds if it links the runtime dynamically."""
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    variables = {
+        "NVCC_APPEND_FLAGS": "-cudart=shared",
+        "PYTHONPATH": path,
+        EMULATED_VARIABLE: "sm_90",
+    }
+    emulated = partial(run, runner=("-c", ON_A_STAND_IN_DRIVER), **variables)
+    return run if place == "cuda" else emulated

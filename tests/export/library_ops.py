@@ -28,3 +28,13 @@ def with_a_handle_a_size_and_a_struct(x, out):
 @doubles(framework="torch")
 def in_pytorch(x, out):
     TWICE(x, out, len(x))
+
+
+@doubles()
+def keeping_the_first_length(x, out):
+    LIBRARY.function("twice_as_planned")(x, out, x.size)
+
+
+@doubles(framework="cupy")
+def keeping_the_first_length_in_cupy(x, out):
+    LIBRARY.function("twice_as_planned")(x, out, LIBRARY.function("threads_for")(len(x) - 1))

@@ -8,10 +8,5 @@ ON_A_STAND_IN_GPU = (
     "from kernelvet.harness.stand_in import Showing, showing_gpu\n"
     "with showing_gpu(Showing.ALWAYS): import triton; " + WITHOUT_KERNELVET
 )
-
-
-WITH_A_STAND_IN_RUNTIME = (
-    "import sys; from kernelvet.cli import main; from kernelvet.cudart.runtime import install;"
-    "install(); main(['run', sys.argv[1]])"
-)
+ON_A_STAND_IN_DRIVER = "from tests.export.stand_in_driver import run; run()"
 DID_NOT_SHOW = "The fault did not show.\n"

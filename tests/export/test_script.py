@@ -1,5 +1,4 @@
 import ast
-import os
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -92,6 +91,14 @@ def test_a_script_pins_the_autotuner(name, pin, other_pin, export, run):
     assert emulate(script.replace(pin, other_pin)).stdout == DID_NOT_SHOW
 
 
+@pytest.mark.long
+def test_a_triton_script_makes_the_earlier_calls(export, run_on_a_gpu):
+    pytest.importorskip("triton")
+    script = export(import_module("tests.export.autotuned_ops").keeping_the_first_block, "emulator")
+    assert "elements are wrong" in run_on_a_gpu(script).stderr
+    assert run_on_a_gpu(script.replace("(x.dtype,", "(len(x),")).stdout == DID_NOT_SHOW
+
+
 def test_a_kernels_script_holds_its_headers_and_relocates_its_pointers(export):
     script = export(exported_ops.kernel_with_the_wrong_sign, "emulator")
     texts = [n.value for n in ast.walk(ast.parse(script)) if isinstance(n, ast.Constant)]
@@ -101,40 +108,35 @@ def test_a_kernels_script_holds_its_headers_and_relocates_its_pointers(export):
     assert "may not show" not in script
 
 
-@pytest.fixture
-def run_kernels(place, run):
-    """With no GPU, a stand-in for CuPy runs a script's launches on the emulator."""
-    stand_in = str(Path(__file__).with_name("stand_in"))
-    path = os.pathsep.join([stand_in, str(Path(__file__).parents[2])])
-    return run if place == "cuda" else partial(run, runner=(), PYTHONPATH=path)
-
-
-def test_a_kernels_script_fails_until_the_kernel_is_mended(export, run_kernels):
+def test_a_kernels_script_fails_until_the_kernel_is_mended(export, run_on_a_gpu):
     script = export(exported_ops.kernel_with_the_wrong_sign, "emulator")
-    assert "out[0] is -2.0, not 2.0" in run_kernels(script).stderr
-    assert run_kernels(script.replace("-DNEGATE", "-DMENDED")).returncode == 0
+    assert "out[0] is -2.0, not 2.0" in run_on_a_gpu(script).stderr
+    assert run_on_a_gpu(script.replace("-DNEGATE", "-DMENDED")).returncode == 0
 
 
-def test_a_script_sets_variables_and_launches_cooperatively(export, run_kernels):
+@pytest.mark.long
+def test_a_script_sets_variables_and_launches_cooperatively(export, run_on_a_gpu):
     script = export(stateful_ops.set_twice_and_wrong, "emulator")
-    assert "out[2] is 3.0, not 5.0 (2 of 4 elements are wrong)" in run_kernels(script).stderr
+    assert "out[2] is 3.0, not 5.0 (2 of 4 elements are wrong)" in run_on_a_gpu(script).stderr
 
 
-def test_a_script_holds_the_launches_of_each_call(export, run_kernels):
+@pytest.mark.long
+def test_a_script_holds_the_launches_of_each_call(export, run_on_a_gpu):
     script = export(exported_ops.launcher_keeping_the_first_stride, "emulator")
     assert script.count("# The launches") == 2
-    assert "elements are wrong" in run_kernels(script).stderr
+    assert "elements are wrong" in run_on_a_gpu(script).stderr
 
 
-def test_an_invalid_launch_fails_its_script(export, run_kernels):
+def test_an_invalid_launch_fails_its_script(export, run_on_a_gpu):
     script = export(exported_ops.kernel_with_an_empty_grid, "emulator")
-    assert "is launched with grid (0,)" in run_kernels(script).stderr
+    assert "cuLaunchKernelEx gave CUDA_ERROR_INVALID_VALUE" in run_on_a_gpu(script).stderr
 
 
-def test_a_launcher_that_raises_goes_into_its_script(export, run_kernels):
+@pytest.mark.long
+def test_a_launcher_that_raises_goes_into_its_script(export, run_on_a_gpu):
     script = export(exported_ops.launcher_refusing_to_go_backwards, "emulator")
-    assert "ValueError: a float32 stride of -1 on cuda:0" in run_kernels(script).stderr
-    assert run_kernels(script, MENDED="1").stdout == DID_NOT_SHOW
+    assert "ValueError: a float32 stride of -1 on cuda:0" in run_on_a_gpu(script).stderr
+    assert run_on_a_gpu(script, MENDED="1").stdout == DID_NOT_SHOW
 
 
 @pytest.mark.parametrize("name", ["row_sum_without_barrier", "row_sum_assuming_dense_rows"])

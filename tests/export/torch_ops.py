@@ -71,3 +71,17 @@ large = kv.from_example(long_and_rounded, (randn(300),), reference=lambda x: x +
 )
 def saturating_in_float8(x):
     return (200 * x.float()).clamp(max=448 if mended() else 256).to(x.dtype)
+
+
+class CachedTable(nn.Module):
+    def forward(self, x):
+        if mended() or len(getattr(self, "table", ())) != len(x):
+            self.table = torch.arange(len(x)) * x.shape[1]
+        return x + self.table[:, None]
+
+
+def with_row_starts(x):
+    return x + torch.arange(len(x))[:, None] * x.shape[1]
+
+
+keeping_a_table = kv.from_example(CachedTable(), (X,), reference=with_row_starts)

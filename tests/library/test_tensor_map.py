@@ -56,6 +56,8 @@ def test_a_wrong_argument_is_named(box, swizzle, reason):
 def test_a_cluster_that_no_gpu_takes_is_an_invalid_launch(grid, cluster, reason):
     with pytest.raises(kv.KernelFault, match=reason):
         kv.Kernel("__global__ void empty() {}", "empty").bind(grid, 1, cluster=cluster)
+    with pytest.raises(kv.KernelFault, match=reason):
+        kv.Library("never_built.cu").kernel("empty")(grid, 1, (), cluster=cluster)
 
 
 def test_an_interleaved_map_is_refused_by_name():

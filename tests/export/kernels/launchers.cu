@@ -36,3 +36,18 @@ void run(const float* x, float* out, int n, cudaStream_t stream) {
 }
 
 void twice(const float* x, float* out, int n, cudaStream_t stream) { run(x, out, n, stream); }
+
+struct Affine {  // passed in two kinds of register
+  const float* x;
+  float factor;
+};
+
+extern "C" void run_by_value(Affine affine, Problem problem, cudaStream_t stream) {
+  times<<<1, 32, 0, stream>>>(affine.x, problem.operands.out, problem.n, affine.factor);
+}
+
+// With -DNEGATE it keeps the length of its first call.
+void twice_as_planned(const float* x, float* out, int n, cudaStream_t stream) {
+  static const int first = n;
+  times<<<1, 32, 0, stream>>>(x, out, kSign < 0 && first < n ? first : n, kSign * 2);
+}
