@@ -19,7 +19,7 @@ _IS_DEVICE_CODE = re.compile(
     r"(?:defined[\s(]*|#\s*(?:ifn?def|undef)\s+)__CUDA_ARCH__\b|#\s*if\s+!?__CUDA_ARCH__\s*$",
     re.MULTILINE,
 )
-_USE = re.compile(r"\b__CUDA_ARCH__\b[\s)]*(?:([<>]=?|[=!]=)[\s(]*(\w+)(?![\w\s]*[-+*/]))?")
+_USE = re.compile(r"\b__CUDA_ARCH__\b[\s)]*(?:([<>]=?|[=!]=)[\s(]*(\w+)(?![\w \t]*[-+*/]))?")
 _FEATURE = re.compile(r"__CUDA_ARCH_(?:FEAT_SM|HAS_FEATURE__\(SM)(\d+)|__CUDA_ARCH_SPECIFIC__")
 _EFFECT = re.compile(
     r"\b(?:st|atom|red|cp|multimem|wmma\.store)\.(?!param|local)|\bcall\b(?![^;]*(?:assertfail|vprintf))"

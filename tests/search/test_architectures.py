@@ -54,6 +54,7 @@ def doubling(condition, then, otherwise, options=(), shared_mem=0, on_sm_90=None
         ("#if defined(__CUDA_ARCH_FEAT_SM90_ALL)", "sm_90", ""),
         ("constexpr int major = __CUDA_ARCH__ / 100;", "sm_86 sm_89 sm_90", ""),
         ("#if __CUDA_ARCH__ >= 9 * 100", "sm_86 sm_89 sm_90", ""),
+        ("#if __CUDA_ARCH__ >= 900\n  sum += x;", "sm_90", ""),
     ],
 )
 def test_each_outcome_of_a_source_s_conditions_gets_an_architecture(source, added, beyond):
