@@ -73,6 +73,8 @@ def definition_of(function: FunctionType, is_decorated: bool) -> ast.FunctionDef
     if isinstance(node, ast.Lambda):
         source = f"def function({ast.unparse(node.args)}): return {ast.unparse(node.body)}"
         node = cast(ast.FunctionDef, ast.parse(source).body[0])
+    # A closure's variables become the script's globals.
+    node.body = [ast.Global(s.names) if isinstance(s, ast.Nonlocal) else s for s in node.body]
     decorators = node.decorator_list if is_decorated else []
     node.decorator_list = [d for d in decorators if _is_installed_decorator(d, function)]
     node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)

@@ -194,6 +194,10 @@ class Namespace:
             self._link(node, function.__globals__, dict(cells))
             definitions.set_defaults(node, function, self.expression)
             self._add(ast.unparse(node), function.__module__)
+            for name in sorted(vars(function).keys() & function.__code__.co_names):  # as a cache
+                self.definitions.append(
+                    f"{node.name}.{name} = {self.expression(vars(function)[name])}"
+                )
         return self._names[function]
 
     def _link(self, node: ast.stmt, scope: Mapping[str, Any], cells: Mapping[str, Any]) -> None:

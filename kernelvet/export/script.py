@@ -109,6 +109,8 @@ class _Script:
         positions = range(len(last.expectation.results))
         text = environment.get_template("export/script.py.jinja").render(
             {"script": self, "stored": stored, "op": op, "last": last, "runtime": runtime},
+            Tensor=Tensor,
+            gpu_place=gpu_place,
             earlier=earlier,
             ml_dtypes=("bfloat16", *FLOAT8_DTYPES),
             library=library,
@@ -136,12 +138,6 @@ class _Script:
             return f"({ramp}).astype({dtype_literal(dtype)}).reshape({shape})"
         recipe = self.namespace.call(Fill, fill.pattern, fill.seed, fill.low, fill.high)
         return f"{recipe}.values({shape}, {literal(dtype)})"
-
-    def tensor(self) -> str:
-        """A `view` of `memory`, as a launcher takes it."""
-        shape, strides, dtype = map(Code, ("view.shape", "view.strides", "np.dtype(view.dtype)"))
-        ptr, place = Code("memory.data.ptr + view.start()"), Code(self.namespace.call(gpu_place, 0))
-        return self.namespace.call(Tensor, shape, strides, dtype, ptr, place)
 
     def call(self, job: Job, may_raise: tuple[type[Exception], ...] = ()) -> list[str]:
         """The lines that call the op."""

@@ -176,6 +176,27 @@ def remembering_the_first_length(x):
     return x + np.float32(last_length)
 
 
+def first_length(x):
+    return first_length.seen.setdefault(x.ndim, len(x))
+
+
+first_length.seen = {}
+
+
+def with_a_memory():
+    first = None
+
+    def add_length(x):
+        nonlocal first
+        first = len(x) if mended() else first or first_length(x)
+        return x + np.float32(first)
+
+    return add_length
+
+
+remembering_in_a_closure = declare(lambda x: x + len(x))(with_a_memory())
+
+
 @declare(lambda x: (2 * x, x + 1), in_place="x")
 def in_place_and_returning(x):
     late = x + 1 if mended() else 2 * x + 1

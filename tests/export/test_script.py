@@ -31,6 +31,7 @@ from tests.export.running import DID_NOT_SHOW, ON_A_STAND_IN_GPU
         ("from_a_closure", "out[0] is 3.0, not 2.0"),
         ("with_half_a_gradient", "the gradient of x[0] is 1.0, not 2.0"),
         ("remembering_the_first_length", "out[0] is"),
+        ("remembering_in_a_closure", "out[0] is"),
         ("in_place_and_returning", "out[1][0] is 3.0, not 2.0"),
         ("clobbering_both", "of the buffer of x"),
     ],
