@@ -1,11 +1,12 @@
-"""What ptxas wrote about a kernel into a cubin, which is a 64-bit ELF file."""
+"""What ptxas wrote about a kernel into a cubin, which is an ELF file."""
 
+import io
 import struct
 from collections.abc import Iterator
+from typing import Any
 
-_HEADER = struct.Struct("<40xQ12xHH")  # the sections' offset and count, and that of their names
-_SECTION = struct.Struct("<I20xQQ24x")  # name, offset, size
-_SYMBOL = struct.Struct("<I20x")  # name
+from elftools.elf.elffile import ELFFile
+
 _ATTRIBUTE = struct.Struct("<BBH")  # format, attribute, and the value or its size
 _SIZED_FORMAT, _REGISTER_COUNT = 0x04, 0x2F
 
@@ -14,21 +15,18 @@ def register_count(cubin: bytes, entry: str) -> int:
     """The registers of each thread, or 0 if there is no cubin to tell."""
     if not cubin:
         return 0
-    sections = _sections(cubin)
-    symbols = [name for (name,) in _SYMBOL.iter_unpack(sections[".symtab"])]
-    for attribute, value in _attributes(sections[".nv.info"]):
+    symbols = _section(cubin, ".symtab")
+    for attribute, value in _attributes(_section(cubin, ".nv.info").data()):
         if attribute == _REGISTER_COUNT:
             symbol, count = struct.unpack("<II", value)
-            if _string(sections[".strtab"], symbols[symbol]) == entry:
+            if symbols.get_symbol(symbol).name == entry:
                 return int(count)
     return 0
 
 
-def _sections(cubin: bytes) -> dict[str, bytes]:
-    start, count, names = _HEADER.unpack_from(cubin)
-    table = _SECTION.iter_unpack(cubin[start : start + count * _SECTION.size])
-    found = [(name, cubin[offset : offset + size]) for name, offset, size in table]
-    return {_string(found[names][1], name): content for name, content in found}
+def _section(cubin: bytes, name: str) -> Any:
+    """These come first. A look-up by name would parse the thousands that may follow."""
+    return next(each for each in ELFFile(io.BytesIO(cubin)).iter_sections() if each.name == name)
 
 
 def _attributes(info: bytes) -> Iterator[tuple[int, bytes]]:
@@ -39,7 +37,3 @@ def _attributes(info: bytes) -> Iterator[tuple[int, bytes]]:
         if form == _SIZED_FORMAT:
             yield attribute, info[position : position + size]
             position += size
-
-
-def _string(table: bytes, start: int) -> str:
-    return table[start : table.index(0, start)].decode()
