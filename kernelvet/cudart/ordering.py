@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from kernelvet.emulator.abi import Use
 from kernelvet.model.dtypes import Array
 from kernelvet.model.finding import Finding, KernelFault, Kind
 
-READ, WRITTEN = 1, 2
 _REMEMBERED = 64  # pieces of work that the host has not waited for
 
 Clock: TypeAlias = dict["Stream", int]  # how much of each stream's work is known to be complete
@@ -44,17 +44,19 @@ class Work:
 
 
 class Accesses(NamedTuple):
-    """A mark of READ and WRITTEN for each byte from `address` on."""
+    """A `Use` for each byte from `address` on."""
 
     name: str
     address: int
     marks: Array
 
     def conflict(self, other: "Accesses") -> bool:
+        """Two reads of a byte do not, and nor do two atomics."""
         start = max(self.address, other.address)
         ours, theirs = self.marks[start - self.address :], other.marks[start - other.address :]
         ours, theirs = ours[: theirs.size], theirs[: ours.size]
-        return bool((ours * theirs >= WRITTEN).any())
+        clashing = (ours != theirs) | (ours == int(Use.WRITTEN))
+        return bool((clashing & (ours * theirs > 0)).any())
 
 
 def _join(clock: Clock, other: Clock) -> None:

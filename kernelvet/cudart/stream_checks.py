@@ -38,7 +38,7 @@ class StreamChecks:
             ordering.check_accesses(work, accesses)
 
     def check_copy(self, work: Work, copied: Sequence[tuple[int, int, int]]) -> None:
-        """Each of `copied` is an address, a count of bytes and a mark."""
+        """Each of `copied` is an address, a count of bytes and a `Use`."""
         if ordering.has_other_streams:
             accesses = [
                 Accesses(name, address, np.broadcast_to(np.uint8(mark), size))

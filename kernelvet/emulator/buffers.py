@@ -145,7 +145,7 @@ class Buffers:
         raise KernelFault(explain_host_access(event, stray, self._tensors))
 
     def touched(self, address: int, nbytes: int) -> NDArray[np.uint8]:
-        """For each byte, 1 if the last launch read it, plus 2 if it wrote it. Atomics are left out.
+        """The last launch's `abi.Use` of each byte.
 
         Reads of memory that no kernel may write are not recorded.
         """

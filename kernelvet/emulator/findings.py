@@ -45,6 +45,11 @@ _WORDING = {
         "and {other} both access {where}, but an atomic of block scope is atomic only in its "
         "block, and one of cluster scope in its cluster",
     ),
+    Event.COPY_OVERWRITTEN: (
+        Kind.RACE,
+        "started a cp.async to {where}, and {other} wrote another value there before the wait "
+        "for that copy",
+    ),
     Event.UNACQUIRED_READ: (
         Kind.RACE,
         "read {where}, which {other} wrote, and may see a stale copy: "
@@ -70,6 +75,10 @@ _WORDING = {
         Kind.BARRIER_DIVERGENCE,
         "named barrier {0.address} for {0.size} threads; there are 16, and they count whole warps",
     ),
+    Event.UNEVEN_BARRIER: (
+        Kind.BARRIER_DIVERGENCE,
+        "named barrier {0.address} for {0.size} threads, but another warp is at it for {0.detail}",
+    ),
     Event.OUTSIDE_MASK: (
         Kind.BARRIER_DIVERGENCE,
         "ran a warp instruction with mask {0.detail:#010x}, which leaves out its own lane",
@@ -82,6 +91,15 @@ _WORDING = {
     Event.PARTIAL_WARP: (
         Kind.BARRIER_DIVERGENCE,
         "ran a matrix instruction, which needs a whole warp, with lanes {0.detail:#010x}",
+    ),
+    Event.UNEVEN_FRAGMENT: (
+        Kind.BARRIER_DIVERGENCE,
+        "gave a wmma load or store another address or stride than its warp's first lane did",
+    ),
+    Event.MISALIGNED_FRAGMENT: (
+        Kind.MISALIGNED_ACCESS,
+        "gave a wmma load or store the matrix at {where}, with a stride of {0.detail} bytes. "
+        "Its address and its stride must both be multiples of {0.size}",
     ),
     Event.IDLE_LANE_READ: (
         Kind.BARRIER_DIVERGENCE,

@@ -25,6 +25,11 @@ __global__ void add_to(const float* x, float* sum, int64_t n) {
   if (i < n) sum[i] += x[i];
 }
 
+__global__ void add_atomically(const float* x, float* sum, int64_t n) {
+  const int64_t i = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (i < n) atomicAdd(sum + i, x[i]);
+}
+
 __global__ void twice_through_shared(const float* x, float* out, int64_t n) {
   extern __shared__ float staged[];
   for (int64_t i = threadIdx.x; i < n; i += blockDim.x) staged[i] = x[i];
@@ -151,6 +156,23 @@ void stages_unordered(const float* x, float* out, int64_t n, bool is_right) {
   if (is_right) cudaStreamSynchronize(first);
   launch(scratch, out, n, 2, second);
   cudaFree(scratch);
+  cudaStreamDestroy(first);
+  cudaStreamDestroy(second);
+}
+
+// Atomics on two streams need no order, but a read of their total does.
+void reads_a_sum_too_soon(const float* x, float* out, int64_t n, bool is_right) {
+  float* sum;
+  cudaStream_t first, second;
+  cudaMalloc(&sum, n * sizeof(float));
+  cudaMemset(sum, 0, n * sizeof(float));
+  cudaStreamCreate(&first);
+  cudaStreamCreate(&second);
+  add_atomically<<<blocks(n), THREADS, 0, first>>>(x, sum, n);
+  add_atomically<<<blocks(n), THREADS, 0, second>>>(x, sum, n);
+  if (is_right) cudaStreamSynchronize(first);
+  launch(sum, out, n, 1, second);
+  cudaFree(sum);
   cudaStreamDestroy(first);
   cudaStreamDestroy(second);
 }

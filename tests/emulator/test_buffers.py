@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kernelvet.emulator import heap_address
+from kernelvet.emulator.abi import Use
 from kernelvet.model.finding import KernelFault
 from tests.emulator.harness import Out, blank, place, program_of, shared_machine, three
 
@@ -35,7 +36,7 @@ def test_freed_memory_is_out_of_bounds_until_it_is_mapped_again(machine, pinned)
     for _ in range(2):
         address = allocate(machine, x, x.ctypes.data if pinned else heap_address(3))
         assert total(machine, address, 4) == 4
-        assert machine.touched(address, 16).tolist() == [1] * 16
+        assert machine.touched(address, 16).tolist() == [Use.READ] * 16
         machine.unmap(address)
         with pytest.raises(KernelFault, match=r"read heap\[0\], which was freed"):
             total(machine, address, 4)

@@ -57,6 +57,8 @@ TWINS = [
     ("asserts", "crash", "`threadIdx.x + faulty < 64`", ["assert("]),
     ("recurses", "crash", "overflowed its stack", ["descend("]),
     ("copies_asynchronously", "uninitialised-read", "shared array tile", ["= tile["]),
+    ("overwrites_copy", "race", "before the wait for that copy", ["cp.async.ca", "^ 33] ="]),
+    ("disagrees_on_barrier_count", "barrier-divergence", "is at it for 96", ["bar.sync"]),
     ("discards_racing_read", "race", "thread 32 read state[0]", ["ld.u32", "seen + 1"]),
     ("copies_padding", "uninitialised-read", "local", ["value_of("]),
     ("sums_volatile_partials", "race", "read state[", ["partials[0]", "partials[block"]),
@@ -91,6 +93,28 @@ def test_each_local_array_has_its_own_bounds_in_the_debug_build(index):
     assert verdict(program, 1, 1, out=blank(1), index=2) is None
     finding = verdict(program, 1, 1, out=blank(1), index=index)
     assert finding.message.endswith(f"read byte {4 * index} of local variable middle (12 bytes)")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({}, None),
+        ({"offset": 2}, "the matrix at out[2], with a stride of 80 bytes"),
+        ({"stride": 17}, "the matrix at out[8], with a stride of 68 bytes"),
+        ({"lanes": 31}, "which needs a whole warp"),
+        ({"offset_a_lane": 8}, "thread 1 gave a wmma load or store another address"),
+    ],
+)
+def test_a_whole_warp_gives_wmma_one_aligned_matrix(change, message):
+    given = {
+        "out": blank(1024, np.float32),
+        "offset": 8,
+        "stride": 20,
+        "lanes": 32,
+        "offset_a_lane": 0,
+    }
+    finding = verdict(program_of("matrices.cu", "fill_fragment", False), 1, 32, **given | change)
+    assert message in finding.message if message else finding is None
 
 
 @pytest.mark.parametrize("writers", [64, 128])

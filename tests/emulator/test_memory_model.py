@@ -99,6 +99,13 @@ def test_a_small_atomic_is_checked_on_its_own_bytes(dtype, step, strict, debug):
         assert verdict(program, 2, 6, out=out, step=step).kind.startswith("out-of-bounds")
 
 
+def test_a_librarys_compare_and_swap_loop_passes_strict_checks(debug):
+    out = zeroed(4, "bfloat16")
+    with machine_with(strict=True):
+        assert not run(program_of("matrices.cu", "count_in_bfloat16", debug), 2, 32, out=out)
+    assert out.array.tolist() == [64, 0, 64, 128]
+
+
 def test_a_small_atomic_may_widen_past_a_shared_array(debug):
     program, out = program_of("libraries.cu", "count_in_shared_shorts", debug), blank(3)
     assert verdict(program, 1, 30, out=out, bins=3) is None

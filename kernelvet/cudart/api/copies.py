@@ -9,9 +9,10 @@ import numpy as np
 from kernelvet.cudart import heap
 from kernelvet.cudart.api.registration import symbol_range
 from kernelvet.cudart.api.streams import stream_of
-from kernelvet.cudart.ordering import READ, WRITTEN, Work, ordering
+from kernelvet.cudart.ordering import Work, ordering
 from kernelvet.cudart.runtime import CudaError, Int, entry, thread
 from kernelvet.cudart.session import blamed_on, session
+from kernelvet.emulator.abi import Use
 from kernelvet.frameworks.base import host_bytes
 from kernelvet.model.finding import KernelFault
 
@@ -80,7 +81,7 @@ def copy_rows_async(
         # The host waits for a copy to pageable memory, and for none within the device.
         if not target_type or not (is_async or set(types) == {heap.MemoryType.DEVICE}):
             ordering.wait_for(work)
-        copied = [(*row, WRITTEN) for row in targets] + [(*row, READ) for row in sources]
+        copied = [(*row, Use.WRITTEN) for row in targets] + [(*row, Use.READ) for row in sources]
         now.stream_checks.check_copy(work, copied)
 
 
@@ -159,7 +160,7 @@ def _fill(target: int, pitch: int, value: np.generic, width: int, height: int, s
     with _submitted(stream, width * height) as work:
         for row in rows:
             host_bytes(now.host_address(*row, write=True), width).view(value.dtype)[:] = value
-        now.stream_checks.check_copy(work, [(*row, WRITTEN) for row in rows])
+        now.stream_checks.check_copy(work, [(*row, Use.WRITTEN) for row in rows])
 
 
 @entry("cudaMemset2D")

@@ -55,6 +55,9 @@ enum Trait : u64 {
 
 enum Scope : u64 { BLOCK_SCOPE, CLUSTER_SCOPE, DEVICE_SCOPE };
 
+// How a launch or a copy used a byte. Of several uses, the one that is listed last counts.
+enum Use : u64 { UNUSED, READ, ATOMICALLY, WRITTEN };
+
 enum BarrierMode : u64 { ALIGNED, UNALIGNED, ARRIVE };
 
 enum Collective : u64 {
@@ -85,12 +88,19 @@ enum ProductFlag : u64 {
   SATURATED = 16,
 };
 
-enum MatrixKind : u64 { NO_MORE_STEPS, LOAD_MATRICES, STORE_MATRICES, TRANSPOSE, MULTIPLY };
+enum MatrixKind : u64 {
+  NO_MORE_STEPS,
+  LOAD_MATRICES,
+  STORE_MATRICES,
+  TRANSPOSE,
+  MULTIPLY,
+  CHECK_FRAGMENT,
+};
 
 // A matrix instruction, or part of one. Its operands and its result are offsets of tiles.
 struct MatrixStep {
   u64 kind;
-  u64 count;  // of matrices, or of bands of 8 rows in a product
+  u64 count;  // of matrices, of bands of 8 rows in a product, or of bytes in an alignment
   u64 transposed;
   u64 chunks;
   u64 chunk_depth;
@@ -146,12 +156,16 @@ enum Event : u64 {
   WRITE_RACE,
   SAME_WRITE_RACE,
   SCOPE_RACE,
+  COPY_OVERWRITTEN,
   DIVERGED,
   DEADLOCK,
   BAD_BARRIER,
+  UNEVEN_BARRIER,
   OUTSIDE_MASK,
   UNMET_MASK,
   PARTIAL_WARP,
+  UNEVEN_FRAGMENT,
+  MISALIGNED_FRAGMENT,
   HANG,
   CYCLE,
   TRAP,

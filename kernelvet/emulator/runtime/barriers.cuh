@@ -64,6 +64,10 @@ COLD void arrive_as_warp(Machine* machine, Block* block, Warp* warp) {
     if (first && first->site != leader->site) fail_beside(leader, DIVERGED, first);
     barrier.first_aligned = leader;
   }
+  if (u32 earlier = barrier.expected * WARP;
+      earlier && arrival.threads && earlier != arrival.threads) {
+    fail(leader, UNEVEN_BARRIER, leader->site, arrival.barrier, arrival.threads, earlier);
+  }
   barrier.expected = arrival.threads / WARP;
   barrier.arrivals += 1;
   barrier.votes += warp->new_votes;

@@ -1,6 +1,7 @@
 // What Python calls between launches to map, declare and copy global memory.
 #pragma once
 
+#include "cells.cuh"
 #include "footprints.cuh"
 
 COLD void empty_region(Machine* machine, Region* region) {
@@ -137,7 +138,14 @@ EXPORT u64 kv_access(Machine* machine, u64 address, u64 size, u64 write) {
   return machine->fault.event;
 }
 
-// Marks each byte with 1 if the last launch read it, plus 2 if it wrote it.
+HOT Use use_of(const Line* line, u32 cell) {
+  if (line->writes && line->writes[cell].block) return WRITTEN;
+  if (line->updates && line->updates[2 * cell].block) return ATOMICALLY;
+  if (!line->reads || !line->reads[2 * cell].block) return UNUSED;
+  return is_weak(line->reads[2 * cell].strength) ? READ : ATOMICALLY;
+}
+
+// Marks each byte with the last launch's use of it.
 EXPORT void kv_touched(Machine* machine, u64 start, u64 size, u8* marks) {
   const Region* region = find_region(machine, start);
   LOOP for (u64 address = start & -LINE; region && address < start + size; address += LINE) {
@@ -145,9 +153,7 @@ EXPORT void kv_touched(Machine* machine, u64 start, u64 size, u8* marks) {
     if (!page || !is_prepared(machine, page, address)) continue;
     const Line* line = line_in(page, address);
     LOOP for (u64 at = max(address, start); at < min(address + LINE, start + size); ++at) {
-      u32 cell = at % LINE >> line->cell_bits;
-      bool read = line->reads && line->reads[2 * cell].block;
-      marks[at - start] = read + 2 * (line->writes && line->writes[cell].block);
+      marks[at - start] = use_of(line, at % LINE >> line->cell_bits);
     }
   }
 }

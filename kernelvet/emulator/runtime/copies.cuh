@@ -4,6 +4,10 @@
 #include "mbarriers.cuh"
 #include "shortcuts.cuh"
 
+HOT bool holds(const u8* data, u64 size, const u64* words) {
+  return read_word(data, size) == words[0] && (size < 16 || read_word(data + 8, 8) == words[1]);
+}
+
 // An asynchronous copy writes at once, but its bytes count as unwritten until it is waited for.
 EXPORT void kv_copy_async(Thread* thread, u64 to, u64 from, u64 size, u64 source_size, u64 site) {
   Block* block = thread->block;
@@ -19,12 +23,10 @@ EXPORT void kv_copy_async(Thread* thread, u64 to, u64 from, u64 size, u64 source
   i64 offset = locate_shared(thread->machine(), to, size);
   if (offset < 0) fail(thread, STRAY_WRITE, site, to, size);
   Touch touch = {thread, &block->lines[u64(offset) / LINE], to, u32(size)};
-  const u8* data = block->shared + offset;
-  bool same =
-      read_word(data, size) == words[0] && (size < 16 || read_word(data + 8, 8) == words[1]);
-  bool idle = same && !(touch.bytes() & ~touch.line->initialised);
+  bool changes_nothing =
+      holds(block->shared + offset, size, words) && !(touch.bytes() & ~touch.line->initialised);
   store_weakly(thread, to, words[0], words[1], size, site | UNCACHED << 32);
-  if (idle) return;
+  if (changes_nothing) return;
   touch.line->initialised &= ~touch.bytes();
   AsyncCopy* copy = block->spare_copies;
   if (copy) {
@@ -32,18 +34,33 @@ EXPORT void kv_copy_async(Thread* thread, u64 to, u64 from, u64 size, u64 source
   } else {
     copy = make<AsyncCopy>(thread->machine(), &block->arena);
   }
-  *copy = {nullptr, to, u32(size), u32(site), thread->copy_group};
+  *copy = {nullptr, to, {words[0], words[1]}, u32(size), u32(site), thread->copy_group};
   (thread->oldest_copy ? thread->newest_copy->next : thread->oldest_copy) = copy;
   thread->newest_copy = copy;
 }
 
 EXPORT void kv_commit_copies(Thread* thread) { ++thread->copy_group; }
 
+// On a GPU the copy may land after the other write, even if that is its own thread's.
+COLD void report_overwritten(Thread* thread, const AsyncCopy* copy, u64 offset) {
+  const u8* data = thread->block->shared + offset;
+  u64 first = 0;
+  LOOP while (data[first] == reinterpret_cast<const u8*>(copy->words)[first]) first += 1;
+  Touch touch = {thread, &thread->block->lines[offset / LINE], copy->address + first, 1};
+  const Line* line = touch.line;
+  const Access& write = line->writes[touch.first_cell()];
+  bool was_updated = line->updates && write.site == copy->site;
+  note_race(touch, COPY_OVERWRITTEN, access_at(thread, copy->site),
+            was_updated ? line->updates[2 * touch.first_cell()] : write, true);
+}
+
 // Stores the bytes of the thread's oldest copy again, now as written.
 HOT const AsyncCopy* finish_copy(Thread* thread) {
   Block* block = thread->block;
   AsyncCopy* copy = thread->oldest_copy;
-  const u8* data = block->shared + locate_shared(thread->machine(), copy->address, copy->size);
+  u64 offset = locate_shared(thread->machine(), copy->address, copy->size);
+  const u8* data = block->shared + offset;
+  if (!holds(data, copy->size, copy->words)) report_overwritten(thread, copy, offset);
   u64 high = copy->size == 16 ? read_word(data + 8, 8) : 0;
   store_weakly(thread, copy->address, read_word(data, copy->size), high, copy->size,
                copy->site | UNCACHED << 32);

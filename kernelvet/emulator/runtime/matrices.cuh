@@ -53,6 +53,21 @@ COLD void store_matrices(Warp* warp, const MatrixStep& step) {
   }
 }
 
+// Each lane gives a wmma load or store an address, and the bytes from one row to the next.
+COLD void check_fragment(Warp* warp, const MatrixStep& step) {
+  auto* given = reinterpret_cast<const u64(*)[2]>(warp->tiles + step.c[0]);
+  u64 address = given[0][0], pitch = given[0][1];
+  EACH_STEP(lane, WARP, 1) {
+    Thread* thread = warp->lanes[lane];
+    if (given[lane][0] != address || given[lane][1] != pitch) {
+      fail(thread, UNEVEN_FRAGMENT, thread->site);
+    }
+    if ((address | pitch) % step.count) {
+      fail(thread, MISALIGNED_FRAGMENT, thread->site, address, step.count, pitch);
+    }
+  }
+}
+
 // D = A B + C. A has a tile for each band of 8 rows in each chunk of its depth.
 HOT void multiply_matrices(u8* tiles, const MatrixStep& step) {
   constexpr u32 SUMS = TILE_ROWS * TILE_ROWS, FACTORS = TILE_ROWS * MOST_ROW_ELEMENTS;
@@ -77,6 +92,8 @@ COLD void run_matrix_steps(Block* block, Warp* warp, const MatrixStep* step) {
   LOOP for (; step->kind != NO_MORE_STEPS; ++step) {
     if (step->kind == MULTIPLY) {
       multiply_matrices(warp->tiles, *step);
+    } else if (step->kind == CHECK_FRAGMENT) {
+      check_fragment(warp, *step);
     } else if (step->kind == TRANSPOSE) {
       host_transpose_8x8_halves(warp->tiles + step->d, warp->tiles + step->a[0]);
     } else {

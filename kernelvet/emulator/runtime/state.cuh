@@ -184,7 +184,7 @@ struct Frame {
 
 struct AsyncCopy {
   AsyncCopy* next;
-  u64 address;
+  u64 address, words[2];
   u32 size, site, group;
 };
 

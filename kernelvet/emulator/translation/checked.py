@@ -72,6 +72,7 @@ class CheckedFunction(FunctionTranslator):
         self._meter = WorkMeter(self.prologue, self.controls)
         self._meter.burn_fuel(self.epilogue)
         self.tiles = Tiles(self)
+        self._swap_positions = unit.sources.swap_positions(function)
 
     # Sites
 
@@ -232,6 +233,10 @@ class CheckedFunction(FunctionTranslator):
         return self.builder.and_(address, llvm.constant((1 << bits) - 1))
 
     def readable(self, address: Value, size: int, mode: int, untested: bool = False) -> Value:
+        if mode == Strength.PLAIN and self._own_position() in self._swap_positions:
+            mode = (
+                Strength.ATOMIC
+            )  # the first guess of a library's loop, as in bfloat16's atomicAdd
         if mode % Trait.UPDATE > Strength.UNCACHED:
             data = self.runtime("load", address, size, self.site(), mode)
         else:

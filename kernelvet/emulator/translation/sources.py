@@ -8,7 +8,7 @@ from pathlib import Path
 from kernelvet.compiler import headers
 from kernelvet.emulator.abi import Constant
 from kernelvet.emulator.manifest import Manifest
-from kernelvet.emulator.ptx.syntax import Location, Module
+from kernelvet.emulator.ptx.syntax import Function, Instruction, Location, Module
 from kernelvet.emulator.translation.table import unsupported
 
 Position = tuple[str, int, int]  # a file, a line and a column
@@ -45,6 +45,16 @@ class Sources:
 
     def is_in_library(self, location: Location | None) -> bool:
         return location is not None and location.file not in self._user_files
+
+    def swap_positions(self, function: Function) -> set[Position | None]:
+        """Those of its compare-and-swaps. In a library's function of a -G build, that is None."""
+        positions = {
+            self.user_position(each.location)
+            for each in function.body or ()
+            if isinstance(each, Instruction)
+            and (".cas." in each.form or "AtomicCAS" in each.operand_text)
+        }
+        return positions if self._user_files and not function.is_entry else positions - {None}
 
     def site(self, position: Position, untested: bool = False) -> int:
         """Unrolled and duplicated copies of an instruction are one site.

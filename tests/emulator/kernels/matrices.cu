@@ -74,3 +74,15 @@ WMMA(wmma_bfloat16, __nv_bfloat16, float, 32, 8, 16, __nv_bfloat16, wmma::col_ma
 WMMA(wmma_float32, float, float, 16, 16, 8, wmma::precision::tf32, wmma::row_major)
 WMMA(wmma_int8, signed char, int, 8, 32, 16, signed char, wmma::row_major)
 WMMA(wmma_float64, double, double, 8, 8, 4, double, wmma::col_major)
+
+KERNEL fill_fragment(float* out, int offset, int stride, int lanes, int offset_a_lane) {
+  wmma::fragment<wmma::accumulator, 16, 16, 16, float> ones;
+  wmma::fill_fragment(ones, 1);
+  float* corner = out + offset + threadIdx.x * offset_a_lane;
+  if (threadIdx.x < lanes) wmma::store_matrix_sync(corner, ones, stride, wmma::mem_row_major);
+}
+
+KERNEL count_in_bfloat16(__nv_bfloat16* out) {
+  atomicAdd(out, __nv_bfloat16(1));
+  atomicAdd(reinterpret_cast<__nv_bfloat162*>(out) + 1, __floats2bfloat162_rn(1, 2));
+}

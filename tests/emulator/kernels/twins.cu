@@ -255,6 +255,23 @@ TWIN(copies_asynchronously) {
   out[global_index() ^ 33] = tile[threadIdx.x ^ 33];
 }
 
+TWIN(overwrites_copy) {
+  __shared__ int tile[64];
+  unsigned to = __cvta_generic_to_shared(tile + threadIdx.x);
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(x) : "memory");
+  if (!faulty) asm volatile("cp.async.wait_all;" ::: "memory");
+  __syncthreads();
+  tile[threadIdx.x ^ 33] = x[global_index() ^ 33];
+  __syncthreads();
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  out[global_index()] = tile[threadIdx.x];
+}
+
+TWIN(disagrees_on_barrier_count) {
+  asm volatile("bar.sync 1, %0;" ::"r"(faulty && threadIdx.x < 32 ? 96 : 64));
+  out[global_index()] = x[global_index()];
+}
+
 TWIN(discards_racing_read) {
   int i = blockIdx.x * 64 + threadIdx.x % 32;
   int seen;

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kernelvet.emulator.abi import Collective, Strength
+from kernelvet.emulator.abi import Collective, MatrixKind, Strength
 from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.checked import CheckedFunction
 from kernelvet.emulator.translation.instructions.matrices import (
@@ -19,6 +19,7 @@ from kernelvet.emulator.translation.tiles import FULL_WARP
 _SHAPES = ("m16n16k16", "m32n8k16", "m8n32k16", "m16n16k8", "m8n8k4")
 _MODIFIERS = "load store mma a b c d sync aligned row col satfinite rn global shared shared::cta"
 _TYPES = ("f16", "bf16", "tf32", "f32", "f64", "s8", "u8", "s32")
+_ALIGNMENT = 16  # of each row or column in memory, unless it is shorter
 
 
 @instruction("wmma", f"{_MODIFIERS} {' '.join(_SHAPES)}")
@@ -32,7 +33,6 @@ def warp_matrix(code: CheckedFunction, operation: Operation) -> None:
         return
     if operation.type not in _TYPES:
         raise unsupported(code.instruction.form)
-    code.wait("gather", Collective.SYNC, FULL_WARP, code.site())
     (_load if action == "load" else _store)(code, operation, shape)
     code.wait("gather", Collective.SYNC, FULL_WARP, code.site())
 
@@ -69,7 +69,10 @@ def _store(code: CheckedFunction, operation: Operation, shape: Shape) -> None:
 def _addresses(
     code: CheckedFunction, operation: Operation, shape: Shape, address: str, stride: str
 ) -> Iterator[Value]:
-    """Of this lane's elements. Lane 4g + q holds run q of line g in each tile of the matrix."""
+    """Of this lane's elements, once the warp has met and agreed on the matrix.
+
+    Lane 4g + q holds run q of line g in each tile of the matrix.
+    """
     builder, matrix = code.builder, operation.choice(("a", "b", "c", "d"))
     run = elements_a_register(operation.type) if matrix in "ab" else 2
     # A line is a column of B, and a row of the others.
@@ -83,10 +86,14 @@ def _addresses(
     def word(value: Value) -> Value:
         return llvm.resize(builder, value, 64)
 
-    size = llvm.constant(operation.bits // 8)
-    pitch = builder.mul(
-        word(code.read(stride or str(length if dense_lines else lines), "u32")), size
-    )
+    size, dense_count = llvm.constant(operation.bits // 8), length if dense_lines else lines
+    base = code.address(address, operation.space)
+    pitch = builder.mul(word(code.read(stride or str(dense_count), "u32")), size)
+    alignment = min(_ALIGNMENT, dense_count * operation.bits // 8)
+    with code.tiles.instruction([]):
+        given = code.tiles.holding([base, pitch])
+        code.tiles.add(MatrixKind.CHECK_FRAGMENT, count=alignment, c=[given])
+    code.tiles.finish()
     line_step, along_step = (pitch, size) if dense_lines else (size, pitch)
 
     def moved(start: Value, line: Value, along: Value) -> Value:
@@ -96,9 +103,7 @@ def _addresses(
 
     lane = word(code.read("%laneid", "u32"))
     group, quarter = builder.lshr(lane, llvm.constant(2)), builder.and_(lane, llvm.constant(3))
-    first = moved(
-        code.address(address, operation.space), group, builder.mul(quarter, llvm.constant(run))
-    )
+    first = moved(base, group, builder.mul(quarter, llvm.constant(run)))
     for line, along in sorted(tiles) if matrix == "b" else tiles:
         for i in range(run):
             yield moved(first, llvm.constant(line), llvm.constant(along + i))
