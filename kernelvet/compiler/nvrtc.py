@@ -104,6 +104,7 @@ def _compile(sources: Sequence[Source], probe: str, flags: Sequence[str]) -> Out
     options = (
         "-std=c++17",
         "-default-device",
+        "--device-int128",
         f"--pre-include={headers.PRELUDE}",
         *flags,
         *headers.normalised(_without_architectures(sources[0].options)),

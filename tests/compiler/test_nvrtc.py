@@ -65,6 +65,17 @@ def test_what_nvcc_provides_with_no_include(headers):
     assert compile_ptx(Source(text, "k")).entry == "_Z1kPlPmPf"
 
 
+def test_wide_integers_and_dependent_launches_need_no_option_or_include():
+    text = """__global__ void k(uint64_t* p) {
+      cudaGridDependencySynchronize();
+      p[0] = __uint128_t(p[1]) * p[2] >> 64;
+      cudaTriggerProgrammaticLaunchCompletion();
+    }"""
+    ptx = compile_ptx(Source(text, "k"), capability=90).ptx
+    assert "mul.hi.u64" in ptx
+    assert ptx.count("griddepcontrol.") == 2
+
+
 def test_standard_templates_need_no_include_and_only_their_users_pay(compilations):
     plain = "__global__ void k(int* p) { *p = std::abs(*p); }"
     templated = """__global__ void k(int* p, std::bool_constant<true>) {

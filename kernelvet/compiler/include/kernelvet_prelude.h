@@ -55,6 +55,16 @@ typedef unsigned long ulong;
 #define M_SQRT2 1.4142135623730951
 #define M_SQRT1_2 0.7071067811865476
 
+// Templates, so that the runtime's own are preferred wherever a header declares them.
+template <class = void>
+__device__ __forceinline__ void cudaGridDependencySynchronize() {
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+template <class = void>
+__device__ __forceinline__ void cudaTriggerProgrammaticLaunchCompletion() {
+  asm volatile("griddepcontrol.launch_dependents;");
+}
+
 // Variadic, so that the overloads of <cmath> are preferred once that is included.
 namespace kernelvet_cmath {
 #define KERNELVET_1(f)                                                         \
