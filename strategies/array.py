@@ -25,6 +25,8 @@ def strided_arrays(
     may_overlap: bool = True,
 ) -> Array:
     """Views in every layout that keeps `promise`. Shrinks to small, contiguous and 1, 2, 3."""
+    if not (isinstance(values, tuple) or values in ("finite", "any")):
+        raise ValueError(f'values={values!r} is not "finite", "any" or (low, high)')
     shape = shapes() if shape is None else shape
     drawn = draw(shape) if isinstance(shape, st.SearchStrategy) else tuple(shape)
     dtype = as_dtype(dtype)

@@ -145,3 +145,9 @@ def test_strategies_shrink_in_a_plain_given():
         )
 
     assert simplest(strided_arrays(shapes(max_rank=3)), is_reversed).size == 2
+
+
+@given(st.data())
+def test_an_unknown_kind_of_values_is_refused(data):
+    with pytest.raises(ValueError, match="values='positive'"):
+        data.draw(strided_arrays(values="positive"))
