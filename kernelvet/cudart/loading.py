@@ -104,8 +104,9 @@ class BinaryCopy:
     def __init__(self, path: Path, is_emulated: bool) -> None:
         if not path.is_file() or not (content := path.read_bytes()).startswith(b"\x7fELF"):
             raise CannotCheck(f"there is no shared library at {path}")
+        needed = elf.needed_libraries(path)  # which also refuses a damaged file
         if is_emulated:
-            _refuse_other_runtimes(path, content)
+            _refuse_other_runtimes(path, content, needed)
             runtime.install()
         elif runtime.install.cache_info().currsize:
             raise CannotCheck(
@@ -123,8 +124,7 @@ class BinaryCopy:
         raise CannotCheck(f"{self._path.name} has no function {name!r}")
 
 
-def _refuse_other_runtimes(path: Path, content: bytes) -> None:
-    needed = elf.needed_libraries(path)
+def _refuse_other_runtimes(path: Path, content: bytes, needed: Sequence[str]) -> None:
     has_runtime = any(name.startswith("libcudart") for name in needed) or (
         elf.has_device_code(path) and b"libcuda.so" in content
     )

@@ -179,6 +179,6 @@ def _code_for(name: str, error: BaseException) -> int:
         host_line = calling_line(in_kernel_stub=name.startswith("__cudaLaunch"))
         error = KernelFault(replace(error.finding, lines=error.finding.lines + host_line))
     session().fail(error)
-    # A launch or a copy seems to succeed, so that the host code returns, and does not abort.
-    is_work = any(word in name for word in ("Launch", "Memcpy", "Memset"))
+    # Work in a stream seems to succeed, so that the host code returns, and does not abort.
+    is_work = any(word in name for word in ("Launch", "Memcpy", "Memset", "Async"))
     return 0 if is_work else _NOT_SUPPORTED

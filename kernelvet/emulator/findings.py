@@ -258,10 +258,11 @@ def explain(report: Any, launch: LaunchRecord, tensors: Tensors, text: str = "")
         return f"the {_ACTORS[actor]} of {name}" if actor else name
 
     kind, wording = _WORDING[report.event]
-    if report.event == Event.MISALIGNED and (
-        report.address % report.size == shared_start(report.address, launch) % report.size
-    ):
+    start = shared_start(report.address, launch)
+    if report.event == Event.MISALIGNED and (report.address - start) % report.size == 0:
         wording = _UNDECLARED_ALIGNMENT
+    elif report.event == Event.MISALIGNED_FRAGMENT and start % report.size:
+        wording += ", and that array is not declared `__align__({0.size})`"
     elif report.event == Event.RACING_READ and (report.actor or report.other_actor):
         wording = _RACE_IN_FLIGHT
     manifest = launch.manifest

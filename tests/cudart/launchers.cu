@@ -177,6 +177,15 @@ void reads_a_sum_too_soon(const float* x, float* out, int64_t n, bool is_right) 
   cudaStreamDestroy(second);
 }
 
+void frees_on_another_stream(const float* x, float* out, int64_t n, bool is_right,
+                             cudaStream_t stream) {
+  float* scratch;
+  cudaMallocAsync(&scratch, n * sizeof(float), stream);
+  launch(x, scratch, n, 1, stream);
+  launch(scratch, out, n, 2, stream);
+  cudaFreeAsync(scratch, is_right ? stream : 0);
+}
+
 void reads_a_copy_too_soon(const float* x, float* out, int64_t n, bool is_right) {
   float *pinned, two = 2;
   cudaMallocHost(&pinned, sizeof(float));

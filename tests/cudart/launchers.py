@@ -25,6 +25,7 @@ FAULTS = {
     "fork_without_join": ("wrong-stream", 1, False),
     "stages_unordered": ("wrong-stream", 1, False),
     "reads_a_sum_too_soon": ("wrong-stream", 1, False),
+    "frees_on_another_stream": ("wrong-stream", 1, False),
     "reads_a_copy_too_soon": ("wrong-value", 1, False),
 }
 _DENSE = kv.tensors("n", layouts="contiguous")

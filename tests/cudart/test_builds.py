@@ -96,6 +96,13 @@ def test_a_shared_library_needs_ptx(project, options, told):
     assert calls(project, "'fill.so', 'fill', 2, 3")[0].startswith(told)
 
 
+def test_a_damaged_shared_library_is_refused(tmp_path):
+    with open(np._core._multiarray_umath.__file__, "rb") as whole:
+        (tmp_path / "cut.so").write_bytes(whole.read(300))
+    with pytest.raises(kv.CannotCheck, match=r"cut\.so is damaged"):
+        kv.Library(tmp_path / "cut.so").function("fill")()
+
+
 def test_a_build_follows_its_headers(project):
     """Of host code alone, which builds quickly."""
     project.write("one.cpp", '#include "value.h"\nint two();\nint sum() { return VALUE + two(); }')

@@ -3,9 +3,10 @@
 from kernelvet.cudart import heap
 from kernelvet.cudart.api.streams import stream_of
 from kernelvet.cudart.heap import DEVICE_BYTES, MemoryType
-from kernelvet.cudart.ordering import ordering
+from kernelvet.cudart.ordering import Stream, ordering
 from kernelvet.cudart.runtime import CudaError, WordOut, bindings, entry, put, thread
 from kernelvet.cudart.session import session
+from kernelvet.emulator.abi import Use
 from kernelvet.frameworks.base import host_bytes
 
 _PITCH_ALIGNMENT = 512
@@ -30,6 +31,13 @@ def _free(address: int, *types: MemoryType) -> None:
         session().free(allocation)
 
 
+def _claim_in_order(address: int, stream: Stream) -> None:
+    """Allocating or freeing in a stream is ordered with other work as a write of it all is."""
+    if allocation := heap.find(address):
+        work = ordering.submit(thread().call.removesuffix("_ptsz"), stream)
+        session().stream_checks.check_copy(work, [(address, allocation.data.size, Use.WRITTEN)])
+
+
 @entry("cudaMalloc")
 def malloc(out: WordOut, size: int) -> None:
     _allocate(out, size, MemoryType.DEVICE)
@@ -37,8 +45,9 @@ def malloc(out: WordOut, size: int) -> None:
 
 @entry("cudaMallocAsync")
 def malloc_async(out: WordOut, size: int, stream: int) -> None:
-    stream_of(stream)
+    queue = stream_of(stream)
     malloc(out, size)
+    _claim_in_order(out[0], queue)
 
 
 @entry("cudaMallocFromPoolAsync")
@@ -93,7 +102,7 @@ def free(address: int) -> None:
 
 @entry("cudaFreeAsync")
 def free_async(address: int, stream: int) -> None:
-    stream_of(stream)
+    _claim_in_order(address, stream_of(stream))
     _free(address, MemoryType.DEVICE)
 
 

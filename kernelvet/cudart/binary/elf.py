@@ -52,9 +52,11 @@ def symbols(content: bytes) -> Iterator[Symbol]:
 
 
 def needed_libraries(path: Path) -> list[str]:
-    with ELFFile.load_from_path(str(path)) as file:
+    with suppress(ELFError), ELFFile.load_from_path(str(path)) as file:
         dynamic: Any = file.get_section_by_name(".dynamic")
-        return [tag.needed for tag in dynamic.iter_tags("DT_NEEDED")]
+        if dynamic:
+            return [tag.needed for tag in dynamic.iter_tags("DT_NEEDED")]
+    raise CannotCheck(f"{path} is damaged, or is not a shared library")
 
 
 def has_device_code(path: Path) -> bool:
