@@ -68,6 +68,8 @@ Propose: TypeAlias = Callable[[Bias], Group]
 
 
 class Choices(Protocol):
+    """Where a generator gets each named group: from a record, or from its own proposal."""
+
     def group(self, name: str, propose: Propose) -> Counter[str]: ...
 
 

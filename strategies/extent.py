@@ -28,6 +28,8 @@ _WORK_PER_ELEMENT = 32
 
 @dataclass(frozen=True)
 class Extents:
+    """The extents that were drawn for one call."""
+
     named: dict[str, int]
     ellipsis: dict[str, int]  # the axes that ... stands for, by slot
 

@@ -42,6 +42,8 @@ def driven_by(choices: Choices) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class _RedrawnChoices:
+    """Proposes each group, and passes it through Hypothesis so that it shrinks."""
+
     bias: Bias
     redraw: Redraw[Counter[str]]
 

@@ -13,7 +13,7 @@ MAX_BYTES = 4 << 30
 MUTANTS, TRITON = "mutants", "triton"  # folders that hold a folder for each entry
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
-_TRIMS_A_TURNOVER = 64
+_TRIMS_PER_TURNOVER = 64
 # Narrow, because the user may have chosen a folder that holds other things too.
 _ENTRIES = ("[0-9a-f]" * 64, f"{MUTANTS}/{'[0-9a-f]' * 24}", f"{TRITON}/{'[A-Z2-7]' * 52}")
 
@@ -47,7 +47,7 @@ def store(key_parts: Iterable[object], content: bytes) -> None:
     with contextlib.suppress(OSError):  # a full or read-only disk only costs time
         write_atomically(cache_folder() / key, hashlib.sha256(content).digest() + content)
     # The key is as good as a die, so processes share the work of trimming with no tally or lock.
-    if int(key, 16) % (MAX_BYTES // _TRIMS_A_TURNOVER) < len(content):
+    if int(key, 16) % (MAX_BYTES // _TRIMS_PER_TURNOVER) < len(content):
         _trim()
 
 

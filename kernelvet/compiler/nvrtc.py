@@ -37,6 +37,8 @@ _in_nvrtc = threading.Lock()  # a fork would inherit another thread's locks ther
 
 @dataclass(frozen=True)
 class _Request:
+    """One run of NVRTC, and the key under which its output is cached."""
+
     file: str
     folder: Path
     text: str

@@ -8,7 +8,7 @@ from typing import Any
 
 from kernelvet.backends.cuda_launch import launch_config
 from kernelvet.cudart.api.execution import Dim3, LaunchConfig
-from kernelvet.cudart.binary import elf
+from kernelvet.cudart.binary import elf, mangling
 from kernelvet.cudart.runtime import lacking, real_runtime, serve
 from kernelvet.cudart.session import session
 from kernelvet.library import current
@@ -78,7 +78,7 @@ def _function(kernel: int) -> Function:
     symbol = ctypes.c_char_p()
     _real("cudaFuncGetName", ctypes.c_void_p, _WORD)(ctypes.byref(symbol), kernel)
     entry = (symbol.value or b"a kernel").decode()
-    return Module().function(entry, (), name=elf.split_signature(entry)[0])
+    return Module().function(entry, (), name=mangling.split_signature(entry)[0])
 
 
 def _error_name(code: int) -> str:

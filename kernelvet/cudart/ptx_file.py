@@ -4,7 +4,7 @@ import functools
 import re
 from pathlib import Path
 
-from kernelvet.cudart.binary import elf
+from kernelvet.cudart.binary import mangling
 from kernelvet.cudart.binary.exports import Overload, is_named
 from kernelvet.cudart.binary.types import VOID, CppType, Field, Signature, spelled_type
 from kernelvet.model.errors import CannotCheck
@@ -32,19 +32,19 @@ class PtxFile:
         return Module(self._text)
 
     def function(self, entry: str) -> Function:
-        return self._module.function(entry, name=elf.split_signature(entry)[0])
+        return self._module.function(entry, name=mangling.split_signature(entry)[0])
 
     def find(self, name: str) -> list[Overload]:
         entries = dict(_ENTRY.findall(self._text))
         found = [entry for entry in entries if entry == name or is_named(entry, name)]
         if not found:
-            known = ", ".join(elf.split_signature(entry)[0] for entry in entries) or "none"
+            known = ", ".join(mangling.split_signature(entry)[0] for entry in entries) or "none"
             raise CannotCheck(f"{self._path.name} has no kernel {name!r}. Its kernels: {known}")
         return [Overload(entry, 0, self._signature(entry, entries[entry])) for entry in found]
 
     def _signature(self, entry: str, declarations: str) -> Signature:
         declared = self._module.build(self.function(entry)).parameters
-        names = elf.split_signature(entry)[1] or [""] * len(declared)
+        names = mangling.split_signature(entry)[1] or [""] * len(declared)
         fields = []
         for parameter, text, name in zip(declared, declarations.split(","), names, strict=False):
             type_ = spelled_type(name)

@@ -16,7 +16,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
 
-from kernelvet.cudart.binary import elf, tools
+from kernelvet.cudart.binary import elf, mangling, tools
 from kernelvet.cudart.binary.backtrace import calling_line
 from kernelvet.cudart.binary.jump_table import JumpTable
 from kernelvet.cudart.host_threads import thread as thread
@@ -122,7 +122,7 @@ def address_of(name: str) -> int:
 @functools.cache
 def lacking(name: str) -> Callable[[], None]:
     def refuse() -> None:
-        spelled = elf.demangle(name)
+        spelled = mangling.demangle(name)
         if re.match(r"(__)?cuda[A-Z]", name):
             reason = "which the emulator's CUDA runtime lacks. It can be checked only on a GPU"
         elif re.match(r"(cu(blas|dnn|fft|rand|solver|sparse)?|nccl|nvml)[A-Z]", name):

@@ -13,6 +13,8 @@ _SEARCH_STEPS = 20_000  # interleaved axes make the search exponential; names ne
 
 
 class DeclaredTensor(NamedTuple):
+    """A tensor in global memory, as a report names it."""
+
     name: str
     address: int
     shape: Sequence[int]
@@ -26,6 +28,8 @@ Tensors = Mapping[int, Sequence[tuple[Any, ...]]]  # by region, the fields of ea
 
 
 class _Element(NamedTuple):
+    """A tensor's nearest element to an address."""
+
     distance: int  # in bytes; 0 if it holds the address
     name: str
     writable: bool

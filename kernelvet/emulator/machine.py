@@ -23,7 +23,7 @@ from kernelvet.model.finding import Finding, KernelFault, Kind
 MAX_GRID_THREADS = 1 << 33
 MAX_BLOCKS = (1 << 32) - 1
 
-_WORK_A_LAUNCH = 5000
+_WORK_PER_LAUNCH = 5000
 _LAUNCH = struct.Struct(f"{ctypes.sizeof(abi.Launch) // 8}q")
 _NO_TRIAL = Trial()
 _NO_CLUSTER = (1, 1, 1)
@@ -62,7 +62,7 @@ class Machine(Buffers):
     @property
     def work(self) -> int:
         """Since the last reset, in deterministic units of very roughly a nanosecond."""
-        return int(self._runtime.work(self._handle)) + _WORK_A_LAUNCH * len(self._launches)
+        return int(self._runtime.work(self._handle)) + _WORK_PER_LAUNCH * len(self._launches)
 
     def launch(
         self,
@@ -88,8 +88,10 @@ class Machine(Buffers):
         if refusal := refusal or program.cluster_refusal(grid, cluster):
             raise KernelFault(Finding(Kind.INVALID_LAUNCH, f"{program.entry} {refusal}"))
         threads = math.prod(block) * (math.prod(grid) if only_block is None else 1)
-        work_before = self.work + _WORK_A_LAUNCH
-        self._check_work(program, threads * (program.least_work_a_thread or Constant.WORK_A_THREAD))
+        work_before = self.work + _WORK_PER_LAUNCH
+        self._check_work(
+            program, threads * (program.least_work_per_thread or Constant.WORK_PER_THREAD)
+        )
         symbols = 0
         if program.manifest.variables:
             variables = variables or self._fresh_variables.setdefault(program, Variables())
@@ -135,7 +137,7 @@ class Machine(Buffers):
             event = self._runtime.resume(self._handle)
             program.note_time(time.perf_counter() - started)
         each = (self.work - work_before) // threads
-        program.least_work_a_thread = min(program.least_work_a_thread or each, each)
+        program.least_work_per_thread = min(program.least_work_per_thread or each, each)
         self._cut_short = was_cut_short or only_block is not None
 
     def _prepare_cooperative(self, program: Program, launch: LaunchRecord) -> int:

@@ -23,6 +23,8 @@ class Array(NamedTuple):
 
 @dataclass
 class Manifest:
+    """A kernel's launch bounds, arrays, sites and coverage counters."""
+
     parameter_sizes: list[int] = field(default_factory=list)
     max_block: list[int] = field(default_factory=list)
     required_block: list[int] = field(default_factory=list)

@@ -22,6 +22,8 @@ def _build() -> bytes:
 
 
 class Runtime:
+    """The loaded runtime, and those of its functions that Python calls."""
+
     def __init__(self) -> None:
         code = cached(("emulator runtime", jit.fingerprint()), _build)
         self._library = library = jit.Library(code)

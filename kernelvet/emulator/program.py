@@ -20,7 +20,7 @@ from kernelvet.model import architecture as limits
 # Optimising is done once it would have paid for itself. It saves about a third of the time, since
 # most kernels spend the rest in the runtime's checks, so these are three times what it costs.
 _SECONDS_TO_OPTIMISE = 0.05
-_SECONDS_AN_INSTRUCTION = 3e-4
+_SECONDS_PER_INSTRUCTION = 3e-4
 _SECONDS_TO_LOAD = 0.005  # if another process has optimised it
 
 _serials = itertools.count(1)
@@ -44,7 +44,9 @@ class Program:
     ) -> None:
         runtime()
         self.entry = entry
-        self.least_work_a_thread = 0  # in its launches so far, by which a huge one is refused early
+        self.least_work_per_thread = (
+            0  # in its launches so far, by which a huge one is refused early
+        )
         self._ptx, self._exact = ptx, exact
         self.name = hashlib.sha256(f"{entry}\n{ptx}".encode(errors="replace")).hexdigest()[:24]
         self._libraries: list[jit.Library] = []  # threads may still be running in an older one
@@ -53,7 +55,7 @@ class Program:
         self._seconds_left = (
             _SECONDS_TO_LOAD
             if load(self._cache_key(optimise=True))
-            else _SECONDS_TO_OPTIMISE + _SECONDS_AN_INSTRUCTION * manifest.instruction_count
+            else _SECONDS_TO_OPTIMISE + _SECONDS_PER_INSTRUCTION * manifest.instruction_count
         )
         required = manifest.required_cluster
         self.required_cluster = (*required, 1, 1)[:3] if required else None

@@ -10,7 +10,7 @@ import numpy as np
 from kernelvet.backends.cuda_launch import encode_on_gpu
 from kernelvet.compiler.parameters import ArgumentPacker
 from kernelvet.cudart import call_site
-from kernelvet.cudart.binary import elf, overloads
+from kernelvet.cudart.binary import mangling, overloads
 from kernelvet.cudart.binary.types import CppType
 from kernelvet.cudart.library import Library, LibraryFunction
 from kernelvet.export.cuda_code import dtype_of, function_in, source_kernel_in
@@ -101,7 +101,7 @@ class Recording:
         types = (field.type for field in bound.signature.parameters)
         values = [v for v in map(self._argument, types, bound.packed) if v != _CURRENT_STREAM]
         if len(found) > 1 and not name.endswith(")"):
-            name += f"({', '.join(elf.split_signature(bound.overload.symbol)[1] or ())})"
+            name += f"({', '.join(mangling.split_signature(bound.overload.symbol)[1] or ())})"
         member = library.kernel(name) if launch else LibraryFunction(library, name)
         function = Code(function_in(namespace, member, bound.signature))
         signal.alarm(left)

@@ -102,7 +102,7 @@ def test_each_local_array_has_its_own_bounds_in_the_debug_build(index):
         ({"offset": 2}, "the matrix at out[2], with a stride of 80 bytes"),
         ({"stride": 17}, "the matrix at out[8], with a stride of 68 bytes"),
         ({"lanes": 31}, "which needs a whole warp"),
-        ({"offset_a_lane": 8}, "thread 1 gave a wmma load or store another address"),
+        ({"offset_per_lane": 8}, "thread 1 gave a wmma load or store another address"),
     ],
 )
 def test_a_whole_warp_gives_wmma_one_aligned_matrix(change, message):
@@ -111,7 +111,7 @@ def test_a_whole_warp_gives_wmma_one_aligned_matrix(change, message):
         "offset": 8,
         "stride": 20,
         "lanes": 32,
-        "offset_a_lane": 0,
+        "offset_per_lane": 0,
     }
     finding = verdict(program_of("matrices.cu", "fill_fragment", False), 1, 32, **given | change)
     assert message in finding.message if message else finding is None

@@ -1,4 +1,7 @@
-"""Copying and setting memory, which is checked as a kernel's accesses are."""
+"""Copying and setting memory, which is checked as a kernel's accesses are.
+
+A call and its Async form share a function. The first passes no stream, so `stream` is then ignored.
+"""
 
 import ctypes
 from collections.abc import Iterator
@@ -34,10 +37,14 @@ def _rows(address: int, pitch: int, width: int, height: int) -> list[tuple[int, 
     return [(address + row * pitch, width) for row in range(height)]
 
 
+def _is_async() -> bool:
+    return "Async" in thread().call
+
+
 @contextmanager
 def _submitted(stream: int, size: int) -> Iterator[Work]:
     name = f"{thread().call.partition('_')[0]} of {size} bytes"
-    work = ordering.submit(name, stream_of(stream))
+    work = ordering.submit(name, stream_of(stream if _is_async() else 0))
     session().work_accepted()
     try:
         yield work
@@ -45,8 +52,8 @@ def _submitted(stream: int, size: int) -> Iterator[Work]:
         raise blamed_on(name, fault) from None
 
 
-@entry("cudaMemcpy2DAsync")
-def copy_rows_async(
+@entry("cudaMemcpy2D", "cudaMemcpy2DAsync")
+def copy_rows(
     target: int,
     target_pitch: int,
     source: int,
@@ -67,8 +74,7 @@ def copy_rows_async(
         raise CudaError("InvalidValue", "a pointer that should be to the device is to the host")
     targets = _rows(target, target_pitch, width, height)
     sources = _rows(source, source_pitch, width, height)
-    is_async = "Async" in thread().call
-    now = session()
+    is_async, now = _is_async(), session()
     with _submitted(stream, width * height) as work:
         is_late = is_async and types == (heap.MemoryType.PINNED, heap.MemoryType.DEVICE)
         for written, read in zip(targets, sources, strict=True):
@@ -85,55 +91,27 @@ def copy_rows_async(
         now.stream_checks.check_copy(work, copied)
 
 
-@entry("cudaMemcpy2D")
-def copy_rows(
-    target: int,
-    target_pitch: int,
-    source: int,
-    source_pitch: int,
-    width: int,
-    height: int,
-    kind: Int,
-) -> None:
-    copy_rows_async(target, target_pitch, source, source_pitch, width, height, kind, 0)
+@entry("cudaMemcpy", "cudaMemcpyAsync")
+def copy(target: int, source: int, size: int, kind: Int, stream: int) -> None:
+    copy_rows(target, size, source, size, size, 1, kind, stream)
 
 
-@entry("cudaMemcpyAsync")
-def copy_async(target: int, source: int, size: int, kind: Int, stream: int) -> None:
-    copy_rows_async(target, size, source, size, size, 1, kind, stream)
-
-
-@entry("cudaMemcpy")
-def copy(target: int, source: int, size: int, kind: Int) -> None:
-    copy_async(target, source, size, kind, 0)
-
-
-@entry("cudaMemcpyToSymbolAsync")
-def copy_to_symbol_async(
+@entry("cudaMemcpyToSymbol", "cudaMemcpyToSymbolAsync")
+def copy_to_symbol(
     symbol: int, source: int, size: int, offset: int, kind: Int, stream: int
 ) -> None:
     if kind in (_HOST_TO_HOST, _DEVICE_TO_HOST):
         raise CudaError("InvalidMemcpyDirection", "a symbol is on the device")
-    copy_async(_in_symbol(symbol, size, offset), source, size, kind, stream)
+    copy(_in_symbol(symbol, size, offset), source, size, kind, stream)
 
 
-@entry("cudaMemcpyToSymbol")
-def copy_to_symbol(symbol: int, source: int, size: int, offset: int, kind: Int) -> None:
-    copy_to_symbol_async(symbol, source, size, offset, kind, 0)
-
-
-@entry("cudaMemcpyFromSymbolAsync")
-def copy_from_symbol_async(
+@entry("cudaMemcpyFromSymbol", "cudaMemcpyFromSymbolAsync")
+def copy_from_symbol(
     target: int, symbol: int, size: int, offset: int, kind: Int, stream: int
 ) -> None:
     if kind in (_HOST_TO_HOST, _HOST_TO_DEVICE):
         raise CudaError("InvalidMemcpyDirection", "a symbol is on the device")
-    copy_async(target, _in_symbol(symbol, size, offset), size, kind, stream)
-
-
-@entry("cudaMemcpyFromSymbol")
-def copy_from_symbol(target: int, symbol: int, size: int, offset: int, kind: Int) -> None:
-    copy_from_symbol_async(target, symbol, size, offset, kind, 0)
+    copy(target, _in_symbol(symbol, size, offset), size, kind, stream)
 
 
 def _in_symbol(symbol: int, size: int, offset: int) -> int:
@@ -144,10 +122,8 @@ def _in_symbol(symbol: int, size: int, offset: int) -> int:
     return address + offset
 
 
-@entry("cudaMemset2DAsync")
-def set_rows_async(
-    target: int, pitch: int, value: Int, width: int, height: int, stream: int
-) -> None:
+@entry("cudaMemset2D", "cudaMemset2DAsync")
+def set_rows(target: int, pitch: int, value: Int, width: int, height: int, stream: int) -> None:
     _fill(target, pitch, np.uint8(value & 0xFF), width, height, stream)
 
 
@@ -163,23 +139,13 @@ def _fill(target: int, pitch: int, value: np.generic, width: int, height: int, s
         now.stream_checks.check_copy(work, [(*row, Use.WRITTEN) for row in rows])
 
 
-@entry("cudaMemset2D")
-def set_rows(target: int, pitch: int, value: Int, width: int, height: int) -> None:
-    set_rows_async(target, pitch, value, width, height, 0)
-
-
-@entry("cudaMemsetAsync")
-def set_async(target: int, value: Int, size: int, stream: int) -> None:
-    set_rows_async(target, size, value, size, 1, stream)
-
-
-@entry("cudaMemset")
-def set_bytes(target: int, value: Int, size: int) -> None:
-    set_async(target, value, size, 0)
+@entry("cudaMemset", "cudaMemsetAsync")
+def set_bytes(target: int, value: Int, size: int, stream: int) -> None:
+    set_rows(target, size, value, size, 1, stream)
 
 
 @entry("cuMemsetD8Async", "cuMemsetD16Async", "cuMemsetD32Async")
-def set_elements_async(target: int, value: int, count: int, stream: int) -> None:
+def set_elements(target: int, value: int, count: int, stream: int) -> None:
     """The driver's, with which CUTLASS clears a workspace."""
     size = int(thread().call.removeprefix("cuMemsetD").partition("A")[0]) // 8
     if target % size:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from kernelvet.backends.emulated import LOADED, EmulatedFunction
 from kernelvet.cudart import heap
-from kernelvet.cudart.binary import elf, fatbin
+from kernelvet.cudart.binary import fatbin, mangling
 from kernelvet.cudart.runtime import ARCHITECTURE, CudaError, WordOut, entry, put
 from kernelvet.cudart.sliced_module import SlicedModule
 from kernelvet.emulator import Variable
@@ -52,9 +52,9 @@ def _module_with(wrapper: int, symbol: str) -> Module:
     if module := _module(wrapper):
         return module
     raise CannotCheck(
-        f"{elf.split_signature(symbol)[0]} was built with no PTX, which is what the emulator runs. "
-        "Build it with -gencode arch=compute_80,code=compute_80 and without -rdc, or for PyTorch "
-        "with TORCH_CUDA_ARCH_LIST=8.0+PTX"
+        f"{mangling.split_signature(symbol)[0]} was built with no PTX, which is what the emulator "
+        "runs. Build it with -gencode arch=compute_80,code=compute_80 and without -rdc, or for "
+        "PyTorch with TORCH_CUDA_ARCH_LIST=8.0+PTX"
     )
 
 
@@ -65,7 +65,7 @@ def kernel_at(stub: int) -> Kernel:
     wrapper, name = _functions[stub]
     symbol = ctypes.string_at(name).decode()
     module = _module_with(wrapper, symbol)
-    function = module.function(symbol, name=elf.split_signature(symbol)[0])
+    function = module.function(symbol, name=mangling.split_signature(symbol)[0])
     loaded = LOADED.function(function)
     return Kernel(function, loaded, MAX_STATIC_SHARED_BYTES - loaded.static_shared_bytes)
 

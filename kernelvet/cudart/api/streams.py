@@ -17,6 +17,8 @@ _LEAST_PRIORITY, _GREATEST_PRIORITY = 0, -5
 
 @dataclass
 class _Event:
+    """A cudaEvent_t."""
+
     is_timed: bool
     work: Work | None = None  # its latest record
     seconds: float = 0

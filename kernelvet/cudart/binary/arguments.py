@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelvet.compiler.parameters import encode
-from kernelvet.cudart.binary.types import CppType, Field
+from kernelvet.cudart.binary.types import CppType, Field, kind_and_size
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import Finding, KernelFault, Kind
 from kernelvet.model.module import Parameter
@@ -78,8 +78,8 @@ class Arguments:
         return encode(self._function, what, Parameter("P", 8, 8, pointee), value)
 
     def _host_array(self, what: str, target: CppType, array: Any) -> bytes:
-        kind = "E" if array.dtype.name == "bfloat16" else array.dtype.kind
-        is_alike = (kind in "fE", array.itemsize) == (target.kind in "fE", target.size)
+        kind, size = kind_and_size(array.dtype)
+        is_alike = (kind in "fE", size) == (target.kind in "fE", target.size)
         if target.kind in _NUMBERS and target.size > 1 and not is_alike:
             raise CannotCheck(
                 f"{self._function} takes a pointer to {target.name} as {what}, and got a host "

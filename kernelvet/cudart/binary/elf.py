@@ -1,7 +1,6 @@
 """Reading and loading ELF files."""
 
 import ctypes
-import functools
 import io
 import os
 import struct
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
+from kernelvet.cudart.binary.mangling import demangle
 from kernelvet.model.errors import CannotCheck
 
 IN_MEMORY = "/proc/self/fd/"  # where the loader sees the libraries that `load` gives it
@@ -101,46 +101,3 @@ def load_file(path: str, mode: int = os.RTLD_LOCAL) -> ctypes.CDLL:
 def load_address(library: ctypes.CDLL) -> int:
     """What the loader added to the addresses in the file: the first field of its link_map."""
     return ctypes.c_uint64.from_address(library._handle).value
-
-
-@functools.cache
-def _demangler() -> Any:
-    runtime = ctypes.CDLL("libstdc++.so.6")
-    prototype = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, *[ctypes.c_void_p] * 3)
-    return prototype(("__cxa_demangle", runtime))
-
-
-def demangle(symbol: str) -> str:
-    """As C++ spells it, but for anonymous namespaces, which a caller leaves out too."""
-    text = symbol.startswith("_Z") and _demangler()(symbol.encode(), None, None, None)
-    if not text:
-        return symbol
-    spelled = ctypes.string_at(text).decode()
-    ctypes.CDLL(None).free(ctypes.c_void_p(text))
-    return spelled.replace("(anonymous namespace)::", "")
-
-
-def split_signature(symbol: str) -> tuple[str, list[str] | None]:
-    """A function's qualified name, and its parameters' types unless it is `extern "C"`."""
-    text = demangle(symbol)
-    if not text.endswith(")"):
-        return text, None
-    depth = 0
-    for start in reversed(range(len(text))):
-        depth += (text[start] == ")") - (text[start] == "(")
-        if not depth:
-            break
-    name = _split(text[:start], " ")[-1]  # a template's return type comes first
-    return name, [part.strip() for part in _split(text[start + 1 : -1], ",") if part]
-
-
-def _split(text: str, separator: str) -> list[str]:
-    """Splits only outside brackets."""
-    parts, depth = [""], 0
-    for character in text:
-        depth += (character in "<({") - (character in ">)}")
-        if character == separator and not depth:
-            parts.append("")
-        else:
-            parts[-1] += character
-    return parts

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 
 from kernelvet.compiler.cache import cached
-from kernelvet.cudart.binary import elf
+from kernelvet.cudart.binary import elf, mangling
 from kernelvet.cudart.binary.dwarf import DebugInfo
 from kernelvet.cudart.binary.types import Signature, spelled
 
@@ -27,7 +27,7 @@ class Overload:
 
 def is_named(symbol: str, name: str) -> bool:
     """`name` may list the parameters' types too, to choose among overloads."""
-    own, parameters = elf.split_signature(symbol)
+    own, parameters = mangling.split_signature(symbol)
     if not name.endswith(")"):
         return _plain(name) == _plain(own)
     listed = f"{own}({','.join(parameters or ())})"
@@ -58,7 +58,7 @@ class Exports:
 
     def variables(self) -> list[str]:
         """Those of the user's own code, on the host or on the device."""
-        names = (elf.demangle(s.name) for s in elf.symbols(self._content) if s.is_variable)
+        names = (mangling.demangle(s.name) for s in elf.symbols(self._content) if s.is_variable)
         return [name for name in names if name and not _NOT_THE_USERS.search(name)]
 
     def named(self, name: str) -> list[Overload]:
@@ -75,7 +75,7 @@ class Exports:
         if described_at is not None:
             signature: Signature | None = self._debug_info.signature(described_at)
         else:
-            _, parameters = elf.split_signature(symbol)
+            _, parameters = mangling.split_signature(symbol)
             signature = None if parameters is None else spelled(parameters)
         return Overload(symbol, elf.load_address(self.library) + offset, signature)
 

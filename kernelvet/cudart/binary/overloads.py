@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kernelvet.cudart.binary import elf
+from kernelvet.cudart.binary import mangling
 from kernelvet.cudart.binary.arguments import Arguments
 from kernelvet.cudart.binary.exports import Overload
-from kernelvet.cudart.binary.types import NAMED_SCALARS, CppType, Field, Signature
+from kernelvet.cudart.binary.types import NAMED_SCALARS, CppType, Field, Signature, kind_and_size
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.finding import KernelFault
 from kernelvet.model.tensor import Tensor
@@ -50,7 +50,7 @@ def bind(
     exact = [bound for bound in fitting if _is_exact(bound.signature, values)]
     if len(exact or fitting) == 1:
         return (exact or fitting)[0]
-    listed = "".join(f"\n  {elf.demangle(overload.symbol)}" for overload in overloads)
+    listed = "".join(f"\n  {mangling.demangle(overload.symbol)}" for overload in overloads)
     count = "several overloads" if fitting else "no overload"
     raise CannotCheck(f"the arguments fit {count} of {name}. Name one with its parameters:{listed}")
 
@@ -76,15 +76,11 @@ def _is_exact(signature: Signature, values: Sequence[object]) -> bool:
     for parameter, value in zip(signature.parameters, values, strict=False):
         type_ = parameter.type.target() if isinstance(value, Tensor) else parameter.type
         if isinstance(value, Tensor | np.generic):
-            if (type_.kind, type_.size) != _code_of(value.dtype):
+            if (type_.kind, type_.size) != kind_and_size(value.dtype):
                 return False
         elif isinstance(value, int) and type_.kind not in "iub":
             return False
     return True
-
-
-def _code_of(dtype: np.dtype[np.generic]) -> tuple[str, int]:
-    return "E" if dtype.name == "bfloat16" else dtype.kind, dtype.itemsize
 
 
 def _guessed(name: str, overload: Overload, values: Sequence[object]) -> Signature:
@@ -97,7 +93,7 @@ def _guessed(name: str, overload: Overload, values: Sequence[object]) -> Signatu
     parameters = []
     for position, value in enumerate(values):
         if isinstance(value, np.generic):
-            kind, size = _code_of(value.dtype)
+            kind, size = kind_and_size(value.dtype)
             type_ = next(t for t in NAMED_SCALARS.values() if (t.kind, t.size) == (kind, size))
         elif isinstance(value, numbers.Integral):
             type_ = NAMED_SCALARS["long"]  # a narrower parameter takes the low bytes

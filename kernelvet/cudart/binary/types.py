@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from kernelvet.model.dtypes import DType
+
 
 @dataclass(frozen=True, eq=False)
 class CppType:
@@ -65,6 +67,11 @@ _BUILT_IN = {
 NAMED_SCALARS = {
     name: CppType(name, code[0], int(code[1]), int(code[1])) for name, code in _BUILT_IN.items()
 }
+
+
+def kind_and_size(dtype: DType) -> tuple[str, int]:
+    """Those of the C++ type that holds one element."""
+    return "E" if dtype.name == "bfloat16" else dtype.kind, dtype.itemsize
 
 
 def spelled(parameters: Sequence[str]) -> Signature | None:

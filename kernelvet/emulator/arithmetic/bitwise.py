@@ -93,7 +93,7 @@ def count_ones(form: Form, a: Int) -> Int:
 
 @instruction("clz.b32|b64", "T -> u32")
 def count_leading_zeros(form: Form, a: Int) -> Int:
-    return a.count("ctlz").to(32)
+    return a.leading_zeros().to(32)
 
 
 @instruction("brev.b32|b64", "T -> T", outlined=True)
@@ -105,7 +105,7 @@ def reverse(form: Form, a: Int) -> Int:
 def find_highest(form: Form, a: Int) -> Int:
     if a.signed:
         a = a.unless(a < 0, ~a)
-    leading = a.count("ctlz").to(32)
+    leading = a.leading_zeros().to(32)
     found = leading if "shiftamt" in form else leading ^ (a.width - 1)
     return found.unless(a.eq(0), -1)
 

@@ -22,6 +22,8 @@ _HOST_ROUNDINGS = {"rz": 0, "rn": 1, "rp": 2, "rm": 3}
 
 @dataclass(frozen=True)
 class Format:
+    """A binary floating-point format. Its properties are bit patterns, but for the bias."""
+
     width: int
     fraction_bits: int
 

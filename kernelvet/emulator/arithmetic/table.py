@@ -81,6 +81,8 @@ class Semantics:
 
 @dataclass(frozen=True)
 class _Entry:
+    """One use of `instruction`."""
+
     pattern: str
     signature: str
     definition: Definition

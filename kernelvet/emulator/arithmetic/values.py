@@ -11,8 +11,14 @@ from kernelvet.emulator import ir
 
 @dataclass(frozen=True, eq=False)
 class Value:
+    """An LLVM value, and the builder to which its operators add instructions."""
+
     builder: ir.Builder
     ir: ir.Value
+
+    @property
+    def width(self) -> int:
+        return self.ir.type.width
 
     def like(self, value: Any) -> Self:
         """A value of this type, from a Python number, an LLVM value or another `Value`."""
@@ -63,10 +69,6 @@ class Int(Value):
 
     signed: bool = False
 
-    @property
-    def width(self) -> int:
-        return int(self.ir.type.width)
-
     def to(self, width: int) -> Int:
         """Truncated, or extended by its own signedness."""
         extend = self.builder.sext if self.signed else self.builder.zext
@@ -98,10 +100,10 @@ class Int(Value):
             value = value.min((1 << width - signed) - 1)
         return value.to(width).with_sign(signed)
 
-    def count(self, intrinsic: str) -> Int:
-        """`ctlz` or `cttz`; the width for zero."""
+    def leading_zeros(self) -> Int:
+        """The width, for zero."""
         zero_is_poison = ir.constant(ir.integer(1), 0)
-        name, kind = f"llvm.{intrinsic}.i{self.width}", self.ir.type
+        name, kind = f"llvm.ctlz.i{self.width}", self.ir.type
         return self.like(call_external(self.builder, name, kind, self.ir, zero_is_poison))
 
     def as_real(self) -> Real:
@@ -151,10 +153,6 @@ class Int(Value):
 @dataclass(frozen=True, eq=False)
 class Real(Value):
     """A host float or double. Comparisons are false on NaN."""
-
-    @property
-    def width(self) -> int:
-        return 64 if self.ir.type == _REAL_TYPES[64] else 32
 
     def to(self, width: int) -> Real:
         cast = self.builder.fptrunc if width < self.width else self.builder.fpext

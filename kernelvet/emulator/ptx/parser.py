@@ -73,6 +73,8 @@ def parse_variables(text: str) -> dict[str, Declaration]:
 
 
 class _Parser:
+    """A position in the text, and the number of its line."""
+
     def __init__(self, text: str) -> None:
         self.text = _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
         self.is_from_llvm = _LLVM_BANNER in text[:200]

@@ -14,6 +14,8 @@ TYPE_BITS = {
 
 
 class Location(NamedTuple):
+    """A .loc directive: a place in the source, and the call that it was inlined into."""
+
     file: int
     line: int
     column: int
@@ -40,12 +42,16 @@ class Declaration:
 
 @dataclass(frozen=True, eq=False)
 class Label:
+    """A place to branch to, or a list of them."""
+
     name: str
     targets: tuple[str, ...] = ()  # of a .branchtargets list
 
 
 @dataclass(frozen=True, eq=False)
 class Scope:
+    """The names that one pair of braces declares."""
+
     outer: "Scope | None"
     names: dict[str, Declaration | Label] = field(default_factory=dict)
 
@@ -66,6 +72,8 @@ class Scope:
 
 
 class Instruction(NamedTuple):
+    """One instruction, whose operands are still text."""
+
     guard: str  # a predicate, perhaps after "!"; empty if there is none
     form: str  # the opcode with its modifiers
     operand_text: str
@@ -77,6 +85,8 @@ class Instruction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Function:
+    """A kernel or a device function."""
+
     name: str
     is_entry: bool
     results: tuple[Declaration, ...]
@@ -87,6 +97,8 @@ class Function:
 
 @dataclass
 class Module:
+    """The variables and functions of one PTX file."""
+
     target: str = ""  # such as "sm_90a"
     debug: bool = False
     optimised: bool = True

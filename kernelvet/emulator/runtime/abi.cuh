@@ -26,8 +26,8 @@ enum Constant : u64 {
   CLUSTER_SLOTS = 32,  // another block's shared arrays lie this many slots on, times its rank + 1
   MAX_CLUSTER_BLOCKS = 16,
   SITE_BITS = 19,
-  WORK_A_THREAD = 16,
-  WORK_A_SLICE = 2097152,         // between visits to Python, which is where Ctrl-C is seen
+  WORK_PER_THREAD = 16,
+  WORK_PER_SLICE = 2097152,       // between visits to Python, which is where Ctrl-C is seen
   MAX_RESIDENT_THREADS = 270336,  // what the largest GPUs hold at once
   MAX_BUFFERS = 65536,
   MAX_HAZARDS = 4096,

@@ -69,6 +69,25 @@ COLD void watch(Thread* thread, u64 address, u64 value) {
   if (thread->machine()->releases.count) observe(thread, address);
 }
 
+// Sets the touch's line and returns its bytes, or null outside every shared array. A widened atomic
+// need only overlap one: `outside` then has a bit for each of its other bytes.
+HOT u8* find_shared(Touch& touch, u64* outside) {
+  Thread* thread = touch.thread;
+  Machine* machine = thread->machine();
+  Block* owner = owner_of(thread, touch.address);
+  u64 local = local_address(machine, touch.address);
+  i64 offset = locate_shared(machine, local, touch.size);
+  if (offset < 0 && touch.mode & MAY_BE_WIDENED) {
+    u64 inside;
+    offset = locate_overlap(machine, local, touch.size, &inside);
+    *outside = touch.bytes() & ~inside;
+  }
+  if (offset < 0) return nullptr;
+  if (owner != thread->block) visit(thread, owner, touch.address, access_at(thread, touch.site));
+  touch.line = &owner->lines[u64(offset) / LINE];
+  return owner->shared + offset;
+}
+
 COLD const u8* tracked_load(Thread* thread, u64 address, u64 size, u64 site, u64 mode) {
   Machine* machine = thread->machine();
   if (mode & CARRIES_DATA && machine->launch.strict) mode = UNCACHED;
@@ -79,18 +98,8 @@ COLD const u8* tracked_load(Thread* thread, u64 address, u64 size, u64 site, u64
   const u8* data;
   bool writable = true;
   if (is_shared(address)) {
-    Block* owner = owner_of(thread, address);
-    u64 local = local_address(machine, address);
-    i64 offset = locate_shared(machine, local, size);
-    if (offset < 0 && mode & MAY_BE_WIDENED) {
-      u64 inside;
-      offset = locate_overlap(machine, local, size, &inside);
-      gaps = bytes & ~inside;
-    }
-    if (offset < 0) return stray_read(thread, address, size, site, mode);
-    if (owner != thread->block) visit(thread, owner, address, access_at(thread, site));
-    data = owner->shared + offset;
-    touch.line = &owner->lines[u64(offset) / LINE];
+    data = find_shared(touch, &gaps);
+    if (!data) return stray_read(thread, address, size, site, mode);
   } else {
     Region* region = locate_global(thread, address);
     if (!region) return stray_read(thread, address, size, site, mode);
@@ -170,18 +179,10 @@ EXPORT void kv_store(Thread* thread, u64 address, u64 low, u64 high, u64 size, u
   Touch touch = {thread, nullptr, address, u32(size), site, mode};
   u8* data;
   if (is_shared(address)) {
-    Block* owner = owner_of(thread, address);
-    u64 local = local_address(machine, address);
-    i64 offset = locate_shared(machine, local, size);
-    if (offset < 0 && mode & MAY_BE_WIDENED) {
-      u64 inside;
-      offset = locate_overlap(machine, local, size, &inside);
-      if (nonzero_bytes(low ^ high) << address % LINE & ~inside) offset = -1;
-    }
-    if (offset < 0) fail(thread, STRAY_WRITE, site, address, size);
-    if (owner != thread->block) visit(thread, owner, address, access_at(thread, site));
-    data = owner->shared + offset;
-    touch.line = &owner->lines[u64(offset) / LINE];
+    u64 outside = 0;
+    data = find_shared(touch, &outside);
+    if (!data || nonzero_bytes(low ^ high) << address % LINE & outside)
+      fail(thread, STRAY_WRITE, site, address, size);
   } else {
     Region* region = locate_global(thread, address);
     if (!region) fail(thread, STRAY_WRITE, site, address, size);

@@ -32,6 +32,10 @@ COLD void* allocate(Machine* machine, Arena* arena, u64 size) {
   return memory;
 }
 
+HOT void* allocate_aligned(Machine* machine, Arena* arena, u64 size) {
+  return reinterpret_cast<void*>((u64(allocate(machine, arena, size + LINE)) + LINE - 1) & -LINE);
+}
+
 // One small object, which is not cleared.
 template <class T>
 HOT T* take(Machine* machine, Arena* arena) {

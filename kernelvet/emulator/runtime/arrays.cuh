@@ -31,6 +31,11 @@ HOT void write_words(u8* data, u64 size, u64 low, u64 high) {
   }
 }
 
+HOT void copy_bytes(u8* to, const u8* from, u64 size) {
+  if (size != 16) return void(host_memcpy(to, from, size));
+  write_words(to, 16, read_word(from, 8), read_word(from + 8, 8));
+}
+
 // A bit for each byte that is not zero.
 HOT u64 nonzero_bytes(u64 word) {
   constexpr u64 LOW = 0x7f7f7f7f7f7f7f7f;

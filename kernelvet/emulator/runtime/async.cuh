@@ -54,17 +54,6 @@ COLD void finish_async(Thread* thread, u32 subject, u32 groups) {
   hear(thread, memoised(machine, key, groups, [&] { return make_fact(machine, key, groups); }));
 }
 
-// These two go a word at a time: NVRTC would take the bit-fields apart.
-HOT bool same_record(const Access& a, const Access& b) {
-  auto *x = reinterpret_cast<const u32*>(&a), *y = reinterpret_cast<const u32*>(&b);
-  return !((x[0] ^ y[0]) | (x[1] ^ y[1]) | (x[2] ^ y[2]));
-}
-
-HOT void copy_record(Access& to, const Access& from) {
-  for (u32 i = 0; i < 3; ++i)
-    reinterpret_cast<u32*>(&to)[i] = reinterpret_cast<const u32*>(&from)[i];
-}
-
 // Until the end of its scope, reports name the work and not its thread.
 struct Naming {
   Machine* machine;
@@ -181,11 +170,6 @@ COLD u64 first_stray(const Async& work, const Piece& piece) {
   u64 local = local_address(machine, piece.address), inside = 0;
   LOOP while (is_shared(local) && locate_shared(machine, local + inside, 1) >= 0) inside += 1;
   return inside;
-}
-
-HOT void copy_bytes(u8* to, const u8* from, u64 size) {
-  if (size != 16) return void(host_memcpy(to, from, size));
-  write_words(to, 16, read_word(from, 8), read_word(from + 8, 8));
 }
 
 // For a piece with bytes that are unwritten, or in no tensor.

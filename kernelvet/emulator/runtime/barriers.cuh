@@ -3,11 +3,6 @@
 
 #include "cluster_barrier.cuh"
 
-COLD void fail_beside(Thread* thread, Event event, const Thread* other, u64 detail = 0) {
-  Access place = access_at(other, other->site);
-  fail(thread, event, thread->site, 0, 0, detail, &place);
-}
-
 // A barrier instruction's operands, as packed in Thread::operation.
 struct Arrival {
   u32 threads;  // 0 for the whole block

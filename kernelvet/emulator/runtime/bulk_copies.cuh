@@ -6,7 +6,7 @@
 
 constexpr u64 BULK_ALIGNMENT = 16;
 constexpr u64 STAGED_BYTES = 2048;  // the longest row of a box, and one step of a bulk copy
-constexpr u64 BYTES_A_UNIT_OF_WORK = 4;
+constexpr u64 BYTES_PER_UNIT_OF_WORK = 4;
 constexpr u64 NO_MULTICAST = ~0ull;
 
 // A copy into the shared memory of one or more blocks, each of which counts it at its own mbarrier.
@@ -29,7 +29,7 @@ struct Delivery {
 
   void finish(u64 bytes) {
     LOOP for (u32 i = 0; i < count; ++i) send_bytes(targets[i].work, targets[i].barrier, bytes);
-    reading().thread->controls->fuel -= count * bytes / BYTES_A_UNIT_OF_WORK;
+    reading().thread->controls->fuel -= count * bytes / BYTES_PER_UNIT_OF_WORK;
   }
 };
 
@@ -123,7 +123,7 @@ EXPORT void kv_store_bulk(Thread* thread, u64 to, u64 from, u64 size, u64 reduct
     read_async(store.reading, from + done, min(STAGED_BYTES, size - done), row);
     reduce_async(store.writing, to + done, min(STAGED_BYTES, size - done), row, reduction, type);
   }
-  thread->controls->fuel -= size / BYTES_A_UNIT_OF_WORK;
+  thread->controls->fuel -= size / BYTES_PER_UNIT_OF_WORK;
 }
 
 // st.async and red.async.

@@ -62,8 +62,5 @@ COLD void report_cluster_deadlock(Machine* machine, const Cluster* cluster) {
       if (u32 lanes = warp.live & ~warp.cluster_arrived) missing = warp.lanes[__ffs(lanes) - 1];
     }
   }
-  if (!waiter) return;
-  missing = missing ? missing : waiter;
-  Access place = access_at(missing, missing->site);
-  fail(waiter, CLUSTER_DEADLOCK, waiter->site, 0, 0, 0, &place);
+  if (waiter) fail_beside(waiter, CLUSTER_DEADLOCK, missing ? missing : waiter);
 }

@@ -93,10 +93,9 @@ COLD void turn_to_page(Machine* machine, Region* region, u64 key) {
     if ((page = machine->spare_pages)) {
       machine->spare_pages = page->next_spare;
     } else {
-      u64 memory = u64(allocate(machine, &machine->case_arena, sizeof(Page) + LINE));
-      page = reinterpret_cast<Page*>((memory + LINE - 1) & -LINE);
+      page = static_cast<Page*>(allocate_aligned(machine, &machine->case_arena, sizeof(Page)));
     }
-    if (machine->launch.only_block >= 0) machine->fuel -= WORK_A_SCATTERED_PAGE;
+    if (machine->launch.only_block >= 0) machine->fuel -= WORK_PER_SCATTERED_PAGE;
     page->prepared = 0;
     insert(machine, &machine->case_arena, &region->pages, key, page);
   }

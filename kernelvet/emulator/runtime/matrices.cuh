@@ -15,12 +15,10 @@ struct RowAddress {
 };
 
 EXPORT u8* kv_tiles(Thread* thread) {
-  Warp* warp = thread->warp;
-  if (!warp->tiles) {
-    u64 memory = u64(allocate(thread->machine(), &thread->block->arena, TILE_BYTES + LINE));
-    warp->tiles = reinterpret_cast<u8*>((memory + LINE - 1) & -LINE);
-  }
-  return warp->tiles;
+  u8*& tiles = thread->warp->tiles;
+  Arena* arena = &thread->block->arena;
+  if (!tiles) tiles = static_cast<u8*>(allocate_aligned(thread->machine(), arena, TILE_BYTES));
+  return tiles;
 }
 
 // Lane 8m + r reads or writes row r of matrix m.

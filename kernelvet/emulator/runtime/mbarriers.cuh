@@ -159,7 +159,7 @@ EXPORT u64 kv_arrive(Thread* thread, u64 address, u64 count, u64 bytes, u64 drop
   barrier->awaited_bytes += bytes;
   barrier->pending -= count;
   barrier->expected -= drops ? count : 0;
-  thread->machine()->fuel -= WORK_A_RELEASE;
+  thread->machine()->fuel -= WORK_PER_RELEASE;
   barrier->arriving = publish_arrival(thread, barrier->arriving, releases, ++thread->block->now);
   bool had_sleepers = barrier->sleeping_warps;
   end_phase_if_complete(thread->machine(), barrier);

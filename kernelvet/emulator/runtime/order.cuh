@@ -182,6 +182,12 @@ HOT Access access_at(const Thread* thread, u32 site) {
   return {block->number, PLAIN, block->now, u32(thread->index), NEWS, false, site};
 }
 
+// Names the sites at which the two threads wait.
+COLD void fail_beside(Thread* thread, Event event, const Thread* other, u64 detail = 0) {
+  Access place = access_at(other, other->site);
+  fail(thread, event, thread->site, 0, 0, detail, &place);
+}
+
 HOT Waits& waits_of(const Thread* thread) {
   Machine* machine = thread->machine();
   Block* block = thread->block;

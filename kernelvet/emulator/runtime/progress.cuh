@@ -10,10 +10,10 @@
 
 constexpr u64 QUIET_SLICES_BEFORE_WATCHING = 4;
 constexpr u64 SHORTEST_WATCH = 8;
-constexpr u64 SLICES_A_WATCHED_ONE = 16;  // because watching is slow
+constexpr u64 SLICES_PER_WATCHED_SLICE = 16;  // because watching is slow
 
 HOT u64 work_done(const Machine* machine) {
-  return machine->work + WORK_A_SLICE - machine->fuel - machine->held_fuel;
+  return machine->work + WORK_PER_SLICE - machine->fuel - machine->held_fuel;
 }
 
 // Something has happened that may not have happened before.
@@ -30,11 +30,11 @@ COLD u64 start_slice(Machine* machine) {
   u64 quiet = machine->progressed || machine->changed ? 0 : machine->quiet_slices + 1;
   u64 start = 1ull << (63 - __clzll(quiet | 1));  // of the latest watch
   machine->quiet_slices = quiet;
-  u64 length = SHORTEST_WATCH + start / SLICES_A_WATCHED_ONE;
+  u64 length = SHORTEST_WATCH + start / SLICES_PER_WATCHED_SLICE;
   machine->watching = quiet >= QUIET_SLICES_BEFORE_WATCHING && quiet - start < length;
   machine->progressed = machine->changed = machine->repeated = machine->parked = false;
-  machine->held_fuel = machine->watching ? WORK_A_SLICE : 0;  // so that every jump calls
-  machine->fuel = WORK_A_SLICE - machine->held_fuel;
+  machine->held_fuel = machine->watching ? WORK_PER_SLICE : 0;  // so that every jump calls
+  machine->fuel = WORK_PER_SLICE - machine->held_fuel;
   if (quiet == start) {
     ++machine->watch;
     note_novelty(machine);
@@ -105,4 +105,18 @@ EXPORT void kv_refuel(Thread* thread, u64 site) {
     if (machine->held_fuel >= 0) return;
   }
   end_slice(thread, site);
+}
+
+EXPORT u64 kv_clock(Thread* thread) {
+  constexpr u64 CYCLES_PER_UNIT = 256;  // so that a timed wait is soon over
+  --thread->controls->fuel;
+  thread->machine()->changed = true;
+  return work_done(thread->machine()) * CYCLES_PER_UNIT;
+}
+
+// Called on entering a function that may recurse; `needed` bounds all that it can call in turn.
+EXPORT void kv_check_stack(Thread* thread, u64 position, u64 needed, u64 site) {
+  if (position < u64(thread->frames + thread->frame_count) + needed)
+    fail(thread, STACK_OVERFLOW, site);
+  if (--thread->controls->fuel < 0) kv_refuel(thread, site);
 }

@@ -31,7 +31,7 @@ EXPORT void kv_fence_proxy(Thread* thread, u64 kind, u64 address) {
   Block* block = thread->block;
   auto proxy = Proxy(kind);
   Arena* arena = proxy == ASYNC_SHARED ? &block->arena : &machine->launch_arena;
-  machine->fuel -= WORK_A_RELEASE;
+  machine->fuel -= WORK_PER_RELEASE;
   u32 time = ++block->now;
   Fence* fence = make<Fence>(machine, arena);
   *fence = {access_at(thread, 0), block->synced, thread->warp->synced,

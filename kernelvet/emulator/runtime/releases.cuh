@@ -48,7 +48,7 @@ HOT const Facts* released(const Thread* thread, u64 address, Scope scope) {
 
 COLD void set_released(Thread* thread, u64 address, Scope scope, const Facts* facts) {
   Machine* machine = thread->machine();
-  machine->fuel -= WORK_A_RELEASE;
+  machine->fuel -= WORK_PER_RELEASE;
   u64 key = release_key(thread, address, scope);
   auto* value = const_cast<Facts*>(facts);
   if (find(machine->releases, key)) {

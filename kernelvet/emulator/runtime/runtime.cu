@@ -21,7 +21,7 @@ EXPORT void kv_reset(Machine* machine) {
   }
   machine->spare_pages = nullptr;
   machine->buffer_count = machine->host_region_count = machine->hazard_count = machine->work = 0;
-  machine->fuel = WORK_A_SLICE;
+  machine->fuel = WORK_PER_SLICE;
   machine->held_fuel = 0;
   recycle(machine, &machine->case_arena);
   recycle(machine, &machine->launch_arena);
@@ -102,7 +102,7 @@ EXPORT const Report* kv_hazard(Machine* machine, u64 index) {
 
 // Stops for Python to print, or to report a trap or a failed assertion.
 EXPORT void kv_signal(Thread* thread, u64 event, u64 first, u64 second, u64 site) {
-  thread->controls->fuel -= WORK_A_PRINT;
+  thread->controls->fuel -= WORK_PER_PRINT;
   fail(thread, Event(event), site, first, 0, second);
 }
 

@@ -4,11 +4,11 @@
 #pragma once
 
 #include "clusters.cuh"
+#include "pools.cuh"
 #include "progress.cuh"
 
 constexpr u64 REVERSED_RESIDENT_THREADS = 16384;
-constexpr u32 IDLE_STALLS_A_VISIT = 4, STALLS_A_VISIT = 256;
-constexpr u64 STACK_COLOURS = 61;  // tops at different offsets, lest all share one cache set
+constexpr u32 IDLE_STALLS_PER_VISIT = 4, STALLS_PER_VISIT = 256;
 
 COLD void after_exit(Thread* thread);
 COLD void converge(Warp* warp);
@@ -24,21 +24,6 @@ HOT u32 warp_bit(const Block* block, const Warp* warp) { return 1u << (warp - bl
 HOT void wake(Block* block, Warp* warp, u32 lanes) {
   warp->ready |= lanes;
   block->active |= warp_bit(block, warp);
-}
-
-COLD Thread* make_thread(Machine* machine) {
-  constexpr int READ_WRITE = 3, PRIVATE_ANONYMOUS_UNRESERVED = 0x4022, NO_HUGE_PAGES = 15;
-  u64 size = machine->stack_bytes;
-  auto* foot =
-      static_cast<u8*>(host_mmap(nullptr, size, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0));
-  if (i64(foot) == -1) stop(machine, OUT_OF_MEMORY);
-  host_madvise(foot, size, NO_HUGE_PAGES);
-  u64 colour = machine->thread_count++ * 11 % STACK_COLOURS * LINE;
-  auto* thread = reinterpret_cast<Thread*>(u64(foot + size - sizeof(Thread) - colour) & -LINE);
-  thread->controls = machine;
-  thread->frames = reinterpret_cast<Frame*>(foot);
-  thread->next_made = machine->made_threads;
-  return machine->made_threads = thread;
 }
 
 HOT Thread* start_thread(Machine* machine, Block* block, Warp* warp, u32 index) {
@@ -63,13 +48,6 @@ HOT Thread* start_thread(Machine* machine, Block* block, Warp* warp, u32 index) 
   u32 words = &thread->polled_value - cleared;
   for (u32 i = 0; i < words; ++i) cleared[i] = 0;
   return warp->lanes[index % WARP] = thread;
-}
-
-COLD Block* make_block(Machine* machine) {
-  auto* block = static_cast<Block*>(host_calloc(1, sizeof(Block)));
-  if (!block) stop(machine, OUT_OF_MEMORY);
-  block->next_made = machine->made_blocks;
-  return machine->made_blocks = block;
 }
 
 COLD Block* start_block(Machine* machine, u64 x, u64 y, u64 z) {
@@ -106,7 +84,7 @@ COLD Block* start_block(Machine* machine, u64 x, u64 y, u64 z) {
     block->shared = static_cast<u8*>(allocate(machine, &block->arena, bytes));
     block->lines = make<Line>(machine, &block->arena, (bytes + LINE - 1) / LINE);
   }
-  machine->fuel -= machine->block_threads * WORK_A_THREAD;
+  machine->fuel -= machine->block_threads * WORK_PER_THREAD;
   return block;
 }
 
@@ -206,7 +184,8 @@ COLD void stall(Machine* machine) {
     report_cluster_deadlock(machine, cluster);
     report_deadlock(cluster->blocks[__ffs(cluster->live) - 1]);
   }
-  if (++cluster->stalls < STALLS_A_VISIT && ++cluster->idle_stalls < IDLE_STALLS_A_VISIT) return;
+  if (++cluster->stalls < STALLS_PER_VISIT && ++cluster->idle_stalls < IDLE_STALLS_PER_VISIT)
+    return;
   cluster->stalls = cluster->idle_stalls = 0;
   change_block(machine);
 }
@@ -304,41 +283,4 @@ COLD void park(Thread* thread) {
 EXPORT u64 kv_shared_bytes(Thread* thread) {
   const Launch& launch = thread->controls->launch;
   return launch.shared[0].offset + launch.dynamic_smem_size;
-}
-
-EXPORT u64 kv_clock(Thread* thread) {
-  constexpr u64 CYCLES_A_UNIT = 256;  // so that a timed wait is soon over
-  --thread->controls->fuel;
-  thread->machine()->changed = true;
-  return work_done(thread->machine()) * CYCLES_A_UNIT;
-}
-
-// Called on entering a function that may recurse; `needed` bounds all that it can call in turn.
-EXPORT void kv_check_stack(Thread* thread, u64 position, u64 needed, u64 site) {
-  if (position < u64(thread->frames + thread->frame_count) + needed)
-    fail(thread, STACK_OVERFLOW, site);
-  if (--thread->controls->fuel < 0) kv_refuel(thread, site);
-}
-
-COLD void free_pools(Machine* machine) {
-  LOOP while (Thread* thread = machine->made_threads) {
-    machine->made_threads = thread->next_made;
-    host_munmap(thread->frames, machine->stack_bytes);
-  }
-  LOOP while (Block* block = machine->made_blocks) {
-    machine->made_blocks = block->next_made;
-    free_chunks(machine, block->arena.newest);
-    host_free(block);
-  }
-  machine->free_threads = nullptr;
-  machine->free_blocks = nullptr;
-  machine->thread_count = 0;
-}
-
-// Takes back the threads and blocks of a launch that ended early.
-COLD void reclaim_pools(Machine* machine) {
-  machine->free_threads = machine->made_threads;
-  LOOP for (Thread* t = machine->made_threads; t; t = t->next_made) t->next_free = t->next_made;
-  machine->free_blocks = machine->made_blocks;
-  LOOP for (Block* b = machine->made_blocks; b; b = b->next_made) b->next = b->next_made;
 }

@@ -164,7 +164,7 @@ EXPORT void kv_store_box(Thread* thread, u64 map, u64 rank, u64 from, u64 reduct
     }
     reduce_async(store.writing, to, size, row, reduction, box.map.elemtype);
   }
-  thread->controls->fuel -= u64(box.rows) * box.row_bytes / BYTES_A_UNIT_OF_WORK;
+  thread->controls->fuel -= u64(box.rows) * box.row_bytes / BYTES_PER_UNIT_OF_WORK;
 }
 
 // tensormap.cp_fenceproxy, which a whole warp runs.

@@ -1,7 +1,7 @@
 // Arithmetic on dense, row-major matrices, for the tensor cores. It is all done in doubles.
 #pragma once
 
-#include "state.cuh"
+#include "base.cuh"
 
 // In vectors.ll. The conversions take eight elements.
 extern "C" {
@@ -18,8 +18,6 @@ void host_transpose_8x8_halves(void* to, const void* from);
 void host_copy_16_bytes(void* to, const void* from);
 void host_multiply_4x8(double* d, const double* a, const double* b, u64 columns, u64 depth);
 }
-
-#define EACH_STEP(i, count, step) LOOP for (u64 i = 0; i < (count); i += (step))
 
 // `count` is a multiple of 8.
 COLD void widen(double* to, const void* from, u32 count, u32 element) {

@@ -7,7 +7,7 @@
 
 constexpr u32 WARPGROUP_WARPS = WARPGROUP / WARP;
 constexpr u32 REMEMBERED_PRODUCTS = 128;
-constexpr i64 WORK_A_FACTOR_ELEMENT = 8;  // of B
+constexpr i64 WORK_PER_FACTOR_ELEMENT = 8;  // of B
 
 // A wgmma that has been started.
 struct Product {
@@ -156,7 +156,7 @@ COLD void run_product(Thread* thread, Warpgroup* group, u32 identity) {
     reader->knowledge = own;
     wake(block, &warps[i], warps[i].live);
   }
-  machine->fuel -= form.columns() * form.depth * WORK_A_FACTOR_ELEMENT;
+  machine->fuel -= form.columns() * form.depth * WORK_PER_FACTOR_ELEMENT;
   Product& product = group->products[group->started++ % REMEMBERED_PRODUCTS];
   product = {identity, member.committed, thread->site, arrivals, digest};
 }

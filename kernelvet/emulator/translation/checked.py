@@ -49,6 +49,8 @@ class Unit:
 
 
 class CheckedFunction(FunctionTranslator):
+    """Translates device code: it adds checks, sites, coverage counters and a count of work."""
+
     def __init__(self, unit: Unit, function: Function, called_from: Position | None) -> None:
         first = next((s.location for s in function.body or () if isinstance(s, Instruction)), None)
         self._position = unit.sources.user_position(first)

@@ -40,6 +40,8 @@ def signature(results: Sequence[Declaration], parameters: Sequence[Declaration])
 
 
 class FunctionTranslator:
+    """Writes the IR of `function` into `target`. The instructions' handlers call it `code`."""
+
     def __init__(self, module: Module, function: Function, target: Any) -> None:
         self.module, self.function, self.target = module, function, target
         self.prologue = ir.Builder(target.append_basic_block())

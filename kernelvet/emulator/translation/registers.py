@@ -36,6 +36,8 @@ def _names_in_several_runs(body: Iterable[Instruction | Label]) -> set[str]:
 
 
 class RegisterFile:
+    """The current IR value of each register, and its stack slot if it needs one."""
+
     def __init__(
         self, body: Iterable[Instruction | Label], prologue: Builder, builder: Builder, debug: bool
     ) -> None:

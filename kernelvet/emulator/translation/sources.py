@@ -27,6 +27,8 @@ def is_library_file(path: str) -> bool:
 
 
 class Sources:
+    """The sites and counters of one kernel, numbered as its functions are translated."""
+
     def __init__(self, module: Module) -> None:
         self._user_files = {
             number: path for number, path in module.files.items() if not is_library_file(path)

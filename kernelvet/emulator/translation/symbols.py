@@ -20,6 +20,8 @@ _MAX_BYTES = 1 << 20
 
 
 class Symbols:
+    """The arrays and variables that one kernel uses."""
+
     def __init__(self, module: Module, entry: Function) -> None:
         self.arrays: dict[str, list[Array]] = {
             "shared": [Array("dynamic shared memory", 0, 0)],

@@ -29,7 +29,7 @@ _LANES = 32
 _STEPS = ("mma.", "wmma.mma.", "ldmatrix.", "stmatrix.", "movmatrix.")
 # Operands and results lie apart, since one lane starts its next run while others still read theirs.
 _FIRST_RESULT = Constant.TILE_BYTES // 2
-_MOST_BYTES_AN_INSTRUCTION = 4096
+_MOST_BYTES_PER_INSTRUCTION = 4096
 
 Group = Sequence[str]  # the registers that share a tile
 
@@ -77,7 +77,7 @@ class Tiles:
         """Within this, take all the instruction's operands and then add its steps."""
         used = max(self._operand_end, self._result_end - _FIRST_RESULT)
         if (
-            used + _MOST_BYTES_AN_INSTRUCTION > _FIRST_RESULT
+            used + _MOST_BYTES_PER_INSTRUCTION > _FIRST_RESULT
             or not all(map(self._is_whole, groups))
             or not self._results.keys().isdisjoint(names_in(address))
         ):

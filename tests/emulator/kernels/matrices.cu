@@ -75,10 +75,10 @@ WMMA(wmma_float32, float, float, 16, 16, 8, wmma::precision::tf32, wmma::row_maj
 WMMA(wmma_int8, signed char, int, 8, 32, 16, signed char, wmma::row_major)
 WMMA(wmma_float64, double, double, 8, 8, 4, double, wmma::col_major)
 
-KERNEL fill_fragment(float* out, int offset, int stride, int lanes, int offset_a_lane) {
+KERNEL fill_fragment(float* out, int offset, int stride, int lanes, int offset_per_lane) {
   wmma::fragment<wmma::accumulator, 16, 16, 16, float> ones;
   wmma::fill_fragment(ones, 1);
-  float* corner = out + offset + threadIdx.x * offset_a_lane;
+  float* corner = out + offset + threadIdx.x * offset_per_lane;
   if (threadIdx.x < lanes) wmma::store_matrix_sync(corner, ones, stride, wmma::mem_row_major);
 }
 

@@ -29,6 +29,8 @@ _ACCUMULATORS = {
 
 @dataclass(frozen=True)
 class Shape:
+    """The M, N and K of a product, as in m16n8k16."""
+
     rows: int
     columns: int
     depth: int
@@ -42,7 +44,7 @@ def register_type(type_name: str) -> str:
     return "b64" if type_name == "f64" else "b32"
 
 
-def elements_a_register(type_name: str) -> int:
+def elements_per_register(type_name: str) -> int:
     return max(1, 32 // TYPE_BITS[type_name])
 
 
@@ -113,7 +115,7 @@ def multiply(
     if len(types) != 4:
         raise MalformedPtx("expected four types")
     d_type, a_type, b_type, c_type = types
-    chunk_depth = 4 * elements_a_register(a_type)
+    chunk_depth = 4 * elements_per_register(a_type)
     chunks, partial = divmod(shape.depth, chunk_depth)
     if (
         not (a_type == b_type or {a_type, b_type} in _MIXED)
@@ -130,8 +132,8 @@ def multiply(
     d_text, a_text, b_text, c_text = operation.take(4)
     bands, columns = shape.rows // 8, shape.columns // 8
     a, b = factors(a_text, chunks * bands), factors(b_text, chunks * columns)
-    c = _groups(c_text, bands * columns, 2 // elements_a_register(c_type))
-    d = _groups(d_text, bands * columns, 2 // elements_a_register(d_type))
+    c = _groups(c_text, bands * columns, 2 // elements_per_register(c_type))
+    d = _groups(d_text, bands * columns, 2 // elements_per_register(d_type))
     count, bits = min(bands, 2), TYPE_BITS[register_type(a_type)]
     with code.tiles.instruction([*a, *b, *c]):
         a_tiles, b_tiles, c_tiles = ([code.tiles.operand(g, bits) for g in x] for x in (a, b, c))

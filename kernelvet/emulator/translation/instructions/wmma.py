@@ -7,7 +7,7 @@ from kernelvet.emulator.translation import llvm
 from kernelvet.emulator.translation.checked import CheckedFunction
 from kernelvet.emulator.translation.instructions.matrices import (
     Shape,
-    elements_a_register,
+    elements_per_register,
     fragment,
     multiply,
     register_type,
@@ -39,7 +39,7 @@ def warp_matrix(code: CheckedFunction, operation: Operation) -> None:
 
 def _load(code: CheckedFunction, operation: Operation, shape: Shape) -> None:
     registers, address, stride = operation.take(2, 3)
-    builder, packed = code.builder, elements_a_register(operation.type)
+    builder, packed = code.builder, elements_per_register(operation.type)
     elements = [
         llvm.load(
             builder, code.readable(at, operation.bits // 8, Strength.PLAIN), bits=operation.bits
@@ -59,7 +59,7 @@ def _load(code: CheckedFunction, operation: Operation, shape: Shape) -> None:
 def _store(code: CheckedFunction, operation: Operation, shape: Shape) -> None:
     address, registers, stride = operation.take(2, 3)
     addresses = list(_addresses(code, operation, shape, address, stride))
-    packed = elements_a_register(operation.type)
+    packed = elements_per_register(operation.type)
     for i, name in enumerate(fragment(registers, len(addresses) // packed)):
         elements = llvm.unpack(code.builder, code.read(name, register_type(operation.type)), packed)
         for at, element in zip(addresses[i * packed :], elements, strict=False):
@@ -74,7 +74,7 @@ def _addresses(
     Lane 4g + q holds run q of line g in each tile of the matrix.
     """
     builder, matrix = code.builder, operation.choice(("a", "b", "c", "d"))
-    run = elements_a_register(operation.type) if matrix in "ab" else 2
+    run = elements_per_register(operation.type) if matrix in "ab" else 2
     # A line is a column of B, and a row of the others.
     lines = shape.columns if matrix == "b" else shape.rows
     length = shape.depth if matrix in "ab" else shape.columns
