@@ -9,7 +9,7 @@ from kernelvet.model.mentions import is_users_file
 from kernelvet.oracle.expectation import describe_error
 
 _ENGINE = Path(__file__).parents[1]
-_IN_TRITON = re.compile(r"/triton/(compiler|runtime)/")
+_IN_A_DISPATCHER = re.compile(r"/triton/(compiler|runtime)/|/torch/_ops\.py")
 _MOST_FRAMES = 12
 
 
@@ -26,7 +26,7 @@ def exception_finding(error: BaseException, remark: str = "") -> Finding:
 def rejection_reason(error: BaseException) -> str:
     """The same for all calls that one check rejects, though its message may hold their sizes."""
     message = re.sub(r"\b\d+\b", "N", describe_error(error).partition("\n")[0])[:200]
-    frames = [f for f in _frames_of_the_op(error) if not _IN_TRITON.search(f.filename)]
+    frames = [f for f in _frames_of_the_op(error) if not _IN_A_DISPATCHER.search(f.filename)]
     where = "".join(f" ({Path(f.filename).name}:{f.lineno})" for f in frames[-1:])
     return _printable(message + where)
 

@@ -126,8 +126,7 @@ class Declaration:
 
     @cached_property
     def _trials(self) -> Trials:
-        self.in_place  # noqa: B018  # so that no trial takes its error for a refusal
-        trials = Trials(self.example_inputs, self.reference and self._expected)
+        trials = Trials(self.example_inputs, self.reference and self._expected, self.in_place)
         once, again = trials.results(trials.base), trials.results(trials.base)
         if once and not self.may_be_random and not are_equal(once, again):
             raise CannotCheck(
@@ -230,6 +229,8 @@ class Declaration:
         if self._bounds:
             own = ", ".join(f"{name}={n}" for name, n in self._shapes.example.items())
             yield f"  dims={self._bounds}, and in the example {own}"
+        for extent, name in self._shapes.pinned.items():
+            yield f"Not tried: other extents than {extent}, to which the op may tie {name}."
         if unjudged := [name for name in self.updated if name not in self.in_place]:
             yield f"Not judged: the updates of {', '.join(unjudged)}."
         if (

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from string import ascii_lowercase
 from typing import TypeAlias
 
-from kernelvet.inference.trials import Point, Trials, Variable, moved
+from kernelvet.inference.trials import Point, Trials, Variable, are_equal, moved
 from kernelvet.model.dtypes import is_inexact
 
 Group: TypeAlias = tuple[Variable, ...]  # variables that are always equal
@@ -23,6 +23,9 @@ class Shapes:
     words: dict[Variable, int | str]
     least: dict[str, int] = field(default_factory=dict)
     example: dict[str, int] = field(default_factory=dict)
+    pinned: dict[int, str] = field(
+        default_factory=dict
+    )  # an extent, and the argument that fixes it
 
     def new_dim(self, example: int, least: int = 1) -> str:
         rounds, letter = divmod(len(self.least), len(ascii_lowercase))
@@ -39,7 +42,12 @@ class Shapes:
 
 def infer_shapes(trials: Trials) -> Shapes:
     shapes = Shapes(dict(trials.example))
-    classes = [members for members in trials.classes if not _is_pinned(trials, members)]
+    classes = []
+    for members in trials.classes:
+        if name := _pinning_argument(trials, members):
+            shapes.pinned[trials.example[members[0]]] = name
+        else:
+            classes.append(members)
     if trials.run is None:
         for members in classes:
             is_related = any(_may_be_related(trials, members, other) for other in trials.classes)
@@ -65,8 +73,8 @@ def infer_shapes(trials: Trials) -> Shapes:
     return shapes
 
 
-def _is_pinned(trials: Trials, members: list[Variable]) -> bool:
-    """An argument that only the kernel reads, such as a count or a workspace, may be tied to it."""
+def _pinning_argument(trials: Trials, members: list[Variable]) -> str | None:
+    """One that only the kernel reads, such as a count or a workspace, may be tied to it."""
     counts = [n for n, x in trials.inputs.items() if type(x) is int and x > 1]
     for name, axis in members:
         if axis is None:
@@ -74,10 +82,11 @@ def _is_pinned(trials: Trials, members: list[Variable]) -> bool:
         else:
             tensor = trials.tensors[name]
             suspects = [n for n in counts if trials.inputs[n] == math.prod(tensor.shape)]
-            suspects += [name] * (is_inexact(tensor.dtype) and trials.run is not None)
-        if any(map(trials.is_ignored, suspects)):
-            return True
-    return False
+            if is_inexact(tensor.dtype) and trials.run and name not in trials.outputs:
+                suspects.append(name)
+        if ignored := next(filter(trials.is_ignored, suspects), None):
+            return ignored
+    return None
 
 
 def _may_be_related(trials: Trials, ones: list[Variable], others: list[Variable]) -> bool:
@@ -115,9 +124,21 @@ def _split(trials: Trials, members: list[Variable]) -> Iterator[Group]:
                 break
         else:
             group, rest = tuple(members), []
+        group += tuple(variable for variable in rest if _is_sliced_to(trials, group, variable))
         if _may_vary(trials, group):
             yield group
-        members = rest
+        members = [variable for variable in rest if variable not in group]
+
+
+def _is_sliced_to(trials: Trials, group: Group, count: Variable) -> bool:
+    """Whether the reference takes `x[:count]`, which hides a count that is too large."""
+
+    def matters(point: Point) -> bool:
+        larger = moved(point, [count], 2 * point[count])
+        return not are_equal(trials.results(point), trials.results(larger))
+
+    longer = moved(trials.base, group, 2 * trials.base[count])
+    return count[1] is None and not matters(trials.base) and matters(longer)
 
 
 def _correspond(trials: Trials, one: Variable, other: Variable) -> bool:

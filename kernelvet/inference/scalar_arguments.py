@@ -36,8 +36,11 @@ def other_values(trials: Trials, name: str) -> list[int]:
     ]
     lengths = (_FEW, _FEW - 1, _LONGEST_RESULT)
     if all(any(n in x.shape for x in _results(trials, name, n) or ()) for n in lengths):
-        return [n for n in range(min(others, default=given), _LONGEST_RESULT + 1) if n != given]
-    return others
+        others = [n for n in range(min(others, default=given), _LONGEST_RESULT + 1) if n != given]
+    # It may bound an index tensor's values, as a histogram's number of bins does.
+    indices = (x.values.max() for x in trials.tensors.values() if x.is_index and x.values.size)
+    highest = max((n for n in indices if rank <= n < given), default=None)
+    return [n for n in others if highest is None or n > highest]
 
 
 def _rank(trials: Trials) -> int:

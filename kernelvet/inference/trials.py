@@ -1,7 +1,7 @@
 """Calls of a reference on inputs like the example's, but of other extents or values."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -48,9 +48,12 @@ class Trials:
     """`run` takes numpy inputs by name, and gives a list of results. None is for no reference."""
 
     def __init__(
-        self, inputs: Mapping[str, Any], run: Callable[[Mapping[str, Any]], list[Array]] | None
+        self,
+        inputs: Mapping[str, Any],
+        run: Callable[[Mapping[str, Any]], list[Array]] | None,
+        outputs: Collection[str] = (),  # the inputs that are among its results
     ) -> None:
-        self.inputs, self.run = inputs, run
+        self.inputs, self.run, self.outputs = inputs, run, outputs
         self.tensors = {name: x for name, x in inputs.items() if isinstance(x, ExampleTensor)}
         self.example: dict[Variable, int] = {
             (name, axis): n for name, x in self.tensors.items() for axis, n in enumerate(x.shape)
@@ -168,12 +171,14 @@ class Trials:
         return {n: np.asarray(16 * x - 8, x.dtype) for n, x in floats(tensors).items()}
 
     def is_ignored(self, name: str) -> bool:
-        """Whether the reference's results stay the same when this float tensor or integer moves."""
+        """Whether the reference's results stay the same when this tensor or integer moves."""
         if self.run is None:
             return True
         given = self.inputs_at(self.base)[name]
-        is_tensor = name in self.tensors
-        others = [np.full_like(given, x) for x in (np.nan, 0)] if is_tensor else [given - 1]
+        if name in self.tensors:
+            others = [np.full_like(given, x) for x in (np.nan if is_inexact(given.dtype) else 1, 0)]
+        else:
+            others = [given - 1]
         return all(  # the slope of a leaky ReLU counts only beside negative inputs
             are_equal(usual, self.results(self.base, {**beside, name: other}))
             for beside in ({}, self.signed)

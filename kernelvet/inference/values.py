@@ -52,6 +52,8 @@ class Values:
         self._options: dict[str, Any] = {"layouts": "contiguous", "align": 256} if is_dense else {}
 
     def declared(self) -> Declared:
+        if self._is_a_buffer():  # a kernel may add to zeros, and other values may be garbage
+            return self._within((0, _NARROW[1] if self._tensor.values.any() else 0))
         if self._name in self._trials.offsets:
             return self._offsets()
         if self._tensor.is_index and self._tensor.values.size:
@@ -77,6 +79,14 @@ class Values:
         return self._structured(values.astype(float)) or self._within(
             self._domain((_NARROW,) if self._dtype == np.float16 else (_WIDE, _NARROW))
         )
+
+    def _is_a_buffer(self) -> bool:
+        """Whether it is an output or a workspace, whose values the reference does not read."""
+        trials, name = self._trials, self._name
+        if trials.run is None or self._tensor.is_parameter or self._dtype.kind == "b":
+            return False
+        is_zeroed = is_inexact(self._dtype) and not self._tensor.values.any()
+        return (name in trials.outputs or is_zeroed) and trials.is_ignored(name)
 
     def _within(self, bounds: tuple[float, float]) -> Declared:
         spec = tensors(self._pattern, self._dtype, values=bounds, **self._options)

@@ -82,6 +82,9 @@ def remarks(runner: Runner, failure: Failure) -> Iterator[str]:
             yield f"On the emulator, {emulated.finding.message} ({Path(at.file).name}:{at.line})."
     if not failure.case.fits_index(32):
         yield NEEDS_64_BITS
+    is_benchmark = runner.op.example and runner.op.example.is_benchmark
+    if finding.kind == Kind.INPUT_MODIFIED and not is_benchmark:
+        yield "If the op is meant to destroy that input, name it in clobbers=."
     if finding.kind in (Kind.WRONG_VALUE, Kind.UNWRITTEN_OUTPUT) and not runner.op.out[0].dtypes:
         for name, view in call.named_outputs().items():
             if _is_wider_than_the_inputs(view.dtype, call):

@@ -20,6 +20,10 @@ def sums_of_whole_fours(x):
     return x[: len(x) // 4 * 4].sum(0)
 
 
+def copy_of_whole_fours(out, x):
+    out[: len(x) // 4 * 4] = x[: len(x) // 4 * 4]
+
+
 def sums_that_need_fours(x):
     assert len(x) % 4 == 0
     return sums_of_whole_fours(x)
@@ -159,7 +163,11 @@ first_wins = kv.from_example(
     reference=torch.scatter,
 )
 with_buffers = kv.from_example(nn.BatchNorm1d(3).eval(), (X,), reference=nn.BatchNorm1d(3).eval())
+adds_to_zeros = kv.from_example(
+    lambda out, x: out.add_(x), (torch.zeros(8, 3), X), reference=lambda out, x: out.copy_(x)
+)
 RIGHT_IN_ANOTHER_WAY = [with_buffers, other_ties, zero_for_nothing, no_overflow, first_wins]
+RIGHT_IN_ANOTHER_WAY += [adds_to_zeros]
 
 lost_flag = kv.from_example(lambda x, relu: x + 1, (X, False), reference=shifted)
 lost_axis = kv.from_example(lambda x, dim: x.cumsum(1), (X, 1), reference=torch.cumsum)
@@ -168,4 +176,9 @@ wrong_picks = kv.from_example(
 )
 short_gradient = kv.from_example(Doubled.apply, (LEAF,), reference=lambda x: 2 * x)
 unsaved = kv.from_example(Squared.apply, (LEAF,), reference=torch.square)
-FAULTY_ELSEWHERE = [lost_flag, lost_axis, wrong_picks, short_gradient, unsaved]
+short_output = kv.from_example(
+    copy_of_whole_fours,
+    (torch.ones(8, 3), X),
+    reference=lambda out, x: out.copy_(x),
+)
+FAULTY_ELSEWHERE = [lost_flag, lost_axis, wrong_picks, short_gradient, unsaved, short_output]

@@ -51,6 +51,9 @@ def store(cache, slots, rows):
         (weighted_segments, (randn(9), torch.tensor([0, 2, 2, 9]), randn(3)), ["a", "b+1", "b"]),
         (lambda x, n: 2 * x, (randn(12), 12), ["12", "12"]),
         (lambda x, scratch: 2 * x, (randn(3, 12), randn(12)), ["a 12", "12"]),
+        (lambda x, out: out.copy_(x.sum(0)), (randn(3, 12), randn(12)), ["a b", "b"]),
+        (lambda x, y, n: x[:n] + y[:n], (randn(12), randn(12), 12), ["a", "b*a", "a"]),
+        (lambda x, n: x[:, :n].sum(1), (randn(12, 12), 12), ["a b", "b"]),
         (functional.prelu, (randn(3, 5), randn(5)), ["a b", "b"]),
         (lambda self: self.count_nonzero(0), (randn(3, 5),), ["a b"]),
         (nn.Linear(4, 6, bias=False), (randn(3, 4),), ["a 4", "6 4"]),
@@ -96,6 +99,11 @@ def test_an_extent_starts_where_the_reference_allows():
         (lambda x: x.exp(), (randn(9),), "from -8 to 8"),
         (lambda x: x + 1, (randn(5, 5).triu(),), "upper triangular"),
         (lambda x: x + 1, (torch.arange(9.0) % 2,), "a mask"),
+        (lambda t, x: x.copy_(t), (randn(9), torch.zeros(9)), "from 0 to 0, updated in place"),
+        (lambda t, x: x.add_(t), (randn(9), torch.zeros(9)), "-100 to 100, updated in place"),
+        (lambda t, x: x.copy_(t), (randn(9), torch.arange(9.0) % 2), "0 to 8, updated in place"),
+        (lambda t, x: x.copy_(t), (randn(2), torch.tensor([2**62, -5])), "8, updated in place"),
+        (lambda t, x: 2 * t, (randn(9), torch.zeros(3)), "from 0 to 0"),
     ],
 )
 def test_values(function, args, expected):
@@ -122,6 +130,16 @@ def test_flags_and_integers(function, given, expected):
 def test_an_axis_is_fixed_beside_a_tensor_that_broadcasts():
     notes = inferred(lambda x, scale, n: scale * x.softmax(n), randn(7, 9), randn(7, 1), 1)
     assert notes["n"] == "1"
+
+
+def test_a_number_of_bins_stays_above_the_indices():
+    notes = inferred(lambda x, n: x.bincount(minlength=n), torch.tensor([3, 15, 3]), 16)
+    assert notes["n"] == "16, or 17 to 64"
+
+
+def test_a_pass_names_the_argument_that_fixes_an_extent():
+    op = kv.from_example(lambda x, n: 2 * x, (randn(12), 12), reference=lambda x, n: 2 * x)
+    assert "Not tried: other extents than 12, to which the op may tie n." in op.example.notes
 
 
 def test_nothing_runs_until_the_declaration_is_read():

@@ -90,7 +90,9 @@ def test_only_a_declared_input_may_be_destroyed(check):
     def doubles_in_its_input(x):
         return np.multiply(x, 2, out=x).copy()
 
-    assert check(on_numpy(doubles_in_its_input)).finding.kind == "input-modified"
+    result = check(on_numpy(doubles_in_its_input))
+    assert result.finding.kind == "input-modified"
+    assert "name it in clobbers=" in describe_result(result)
     assert check(on_numpy(doubles_in_its_input, clobbers="x"), cases=60).finding is None
     with pytest.raises(ValueError, match="clobbers names 'y'"):
         on_numpy(doubles_in_its_input, clobbers="y")
