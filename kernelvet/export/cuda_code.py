@@ -29,11 +29,8 @@ def kernel_in(namespace: Namespace, kernel: Kernel) -> str:
     """With the values that its file's variables have been given."""
     launch, module = source_kernel_in(namespace, kernel.source)
     for each in function_of(kernel.source).module.assignments:
-        copy = (
-            each.symbol.mangled,
-            Code(namespace.call(cuda_runtime.on_host, each.owner)),
-            each.nbytes,
-        )
+        content = Code(namespace.call(cuda_runtime.on_host, each.owner))
+        copy = each.symbol.mangled, content, each.nbytes
         if (line := f"{module}.copy_to_symbol{literal(copy)}") not in namespace.definitions:
             namespace.definitions.append(line)
     return launch
@@ -78,9 +75,8 @@ def _launcher(namespace: Namespace, kernel: str) -> str:
 
 
 def _built_in(namespace: Namespace, library: Library) -> str:
-    recipe = nvcc.Recipe(
-        library.sources, library.options, emulated_architecture().capability, False
-    )
+    capability = emulated_architecture().capability
+    recipe = nvcc.Recipe(library.sources, library.options, capability, is_emulated=False)
     texts = {path: headers.read_source(path) for path in (*library.sources, *_headers(recipe))}
     files, options = _copies(namespace, texts, recipe.flags()[1:])  # the GPU decides the first
     sources = list(files)[: len(library.sources)]
@@ -111,7 +107,7 @@ def function_in(namespace: Namespace, member: Member, types: Signature | None = 
             made = namespace.call(cuda_runtime.shared_library, str(file))
         library = namespace.define(file.stem, made)
     made = f"{library}.{'kernel' if is_kernel else 'function'}({', '.join(what)})"
-    wanted = member.name.partition("(")[0]
+    wanted = f"{library}_{member.name.partition('(')[0]}"  # which no local variable will hide
     return namespace.define(wanted, _launcher(namespace, made) if is_kernel else made)
 
 

@@ -109,7 +109,7 @@ def _compiles_to(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
 
 
 def statements_binding(name: str, scope: Mapping[str, Any]) -> list[ast.stmt]:
-    """Copies of the module's top-level statements that bind `name`, each import on its own."""
+    """The module's top-level statements that bind `name`, each import on its own."""
     found: list[ast.stmt] = []
     for statement in parse(scope.get("__file__", "")).body:
         match statement:
@@ -121,12 +121,9 @@ def statements_binding(name: str, scope: Mapping[str, Any]) -> list[ast.stmt]:
             case ast.FunctionDef() | ast.ClassDef() if statement.name == name:
                 found.append(statement)
             case ast.Assign([ast.Name(bound)], value) | ast.AnnAssign(ast.Name(bound), _, value):
-                found += (
-                    [ast.copy_location(ast.Expr(value), statement)]
-                    if bound == name and value
-                    else []
-                )
-    return copy.deepcopy(found)
+                if bound == name and value:
+                    found.append(ast.copy_location(ast.Expr(value), statement))
+    return found
 
 
 def under_name(name: str, statement: ast.stmt) -> str:

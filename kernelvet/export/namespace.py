@@ -137,10 +137,10 @@ class Namespace:
             if isinstance(statement := pending.pop(0), ast.FunctionDef):
                 self._global(statement.name, scope, by_value=False)
             else:
-                self.definitions.append(ast.unparse(self._linked(copy.deepcopy(statement), scope)))
+                self.definitions.append(ast.unparse(self._linked(statement, scope)))
 
     def _linked(self, statement: ast.stmt, scope: Mapping[str, Any]) -> ast.stmt:
-        top_level.FileInliner(scope, self._copies_of).visit(statement)
+        top_level.FileInliner(scope, self._copies_of).visit(statement := copy.deepcopy(statement))
         self._link(statement, scope, {})
         return statement
 
@@ -169,11 +169,8 @@ class Namespace:
         module, name = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
         if getattr(sys.modules.get(module), name, None) is value:
             if is_installed(module):
-                return (
-                    name
-                    if module == "builtins"
-                    else self.imported(f"from {module} import {name}", name)
-                )
+                is_built_in = module == "builtins"
+                return name if is_built_in else self.imported(f"from {module} import {name}", name)
             return self._global(name, vars(sys.modules[module]))
         if type(value).__module__ == "torch._ops":
             return f"torch.ops.{value}" if callable(value) else value.__name__
@@ -205,18 +202,20 @@ class Namespace:
         free = {name for name in definitions.free_names(node) if name in cells or name in scope}
         hidden = definitions.local_names(node) - free - self._taken
         self._taken |= hidden  # or a local could hide a copy
+        values = {
+            name: cells[name].cell_contents if name in cells else scope[name] for name in free
+        }
 
         def copy_of(name: str, *attributes: str) -> str:
-            value = cells[name].cell_contents if name in cells else scope[name]
-            if is_own_module(value):
+            if is_own_module(value := values[name]):
                 return self._attribute(value, *attributes)
             if name in cells:
                 return ".".join([self.define(name, self.expression(value), id(value)), *attributes])
             return ".".join([self._global(name, scope), *attributes])
 
         def member_of(name: str, method: str, wanted: str) -> str | None:
-            value = cells[name].cell_contents if name in cells else scope[name]
-            return self._object(getattr(value, method)(wanted)) if type(value) is Library else None
+            is_library = type(values[name]) is Library
+            return self._object(getattr(values[name], method)(wanted)) if is_library else None
 
         definitions.Renamer(free, copy_of, member_of).visit(node)
         self._taken -= hidden
