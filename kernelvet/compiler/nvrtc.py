@@ -15,10 +15,12 @@ from kernelvet.compiler.forking import in_a_fork
 from kernelvet.compiler.libnvrtc import Output
 from kernelvet.compiler.parameters import parse_signature
 from kernelvet.compiler.toolkit import toolkit
-from kernelvet.model.architecture import SM_80, compiler_target, emulated_architecture
+from kernelvet.model.architecture import SM_80, compiler_target, emulated_architecture, named_in
 from kernelvet.model.errors import CompileError
 from kernelvet.model.inline_source import register_inline
 from kernelvet.model.module import Compiled, Source, Symbol
+
+LANGUAGE_FLAGS = "-std=c++17", "-default-device", "--device-int128"  # to accept what nvcc does
 
 _LOG_LINES = 12
 _SIGNS_OF_HOST_CODE = re.compile(
@@ -60,7 +62,9 @@ def compile_cubins(sources: Sequence[Source], capability: int) -> list[Compiled]
 
 
 def describe_variable(variable: Source) -> Symbol:
-    flags = _ptx_flags(False, emulated_architecture().capability)
+    # A variable may be set at import, before the search has moved to the file's architecture.
+    wanted = emulated_architecture(), *named_in(variable.options)
+    flags = _ptx_flags(False, max(architecture.capability for architecture in wanted))
     output = _compile([variable], "describe_variable", flags)
     mangled, signature = output.lowered
     nbytes = int(re.findall(r"Ly(\d+)E", signature)[0])
@@ -86,7 +90,7 @@ def _ptx_flags(debug: bool, capability: int) -> tuple[str, ...]:
     return f"-arch=compute_{compiler_target(capability)}", "-G" if debug else "-lineinfo"
 
 
-def _without_architectures(options: Sequence[str]) -> list[str]:
+def without_architectures(options: Sequence[str]) -> list[str]:
     """The place decides the architecture. A search takes these as its cue."""
     return [option for option in options if not _ARCH_OPTION.fullmatch(option)]
 
@@ -104,12 +108,10 @@ def _kernels(sources: Sequence[Source], flags: Sequence[str]) -> list[Compiled]:
 def _compile(sources: Sequence[Source], probe: str, flags: Sequence[str]) -> Output:
     file, folder, text = read(sources[0])
     options = (
-        "-std=c++17",
-        "-default-device",
-        "--device-int128",
+        *LANGUAGE_FLAGS,
         f"--pre-include={headers.PRELUDE}",
         *flags,
-        *headers.normalised(_without_architectures(sources[0].options)),
+        *headers.normalised(without_architectures(sources[0].options)),
         f"-I{folder}",
         "--pre-include=kernelvet_probe.cuh",
     )

@@ -21,7 +21,6 @@ from kernelvet.model.architecture import emulated_architecture
 from kernelvet.model.errors import CannotCheck
 from kernelvet.model.module import Parameter, Source
 
-_NVRTC_FLAGS = "-std=c++17", "-default-device", "--device-int128"
 _CALLER = Path(__file__).with_name("host_call.cuh")
 
 
@@ -43,8 +42,8 @@ def source_kernel_in(namespace: Namespace, source: Source) -> tuple[str, str]:
     main = source.code if isinstance(source.code, Path) else folder / "kernel.cu"
     texts = {main: text} | {path: headers.read_source(path) for path in compiled.headers}
     first = [headers.PRELUDE, *{headers.TEMPLATES}.intersection(compiled.stand_ins)]
-    flags = [*_NVRTC_FLAGS, *(f"--pre-include={name}" for name in first)]
-    flags += [*nvrtc._without_architectures(source.options), f"-I{folder}"]
+    flags = [*nvrtc.LANGUAGE_FLAGS, *(f"--pre-include={name}" for name in first)]
+    flags += [*nvrtc.without_architectures(source.options), f"-I{folder}"]
     files, options = _copies(namespace, texts, flags)
     ours = {name: headers.STAND_INS[name] for name in compiled.stand_ins}
     for path in sorted(headers.OWN_FOLDER.glob("*.h")):

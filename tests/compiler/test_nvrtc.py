@@ -76,6 +76,12 @@ def test_wide_integers_and_dependent_launches_need_no_option_or_include():
     assert ptx.count("griddepcontrol.") == 2
 
 
+def test_a_variable_can_be_set_in_a_file_that_needs_a_later_architecture():
+    text = "__constant__ int gain; __global__ void __cluster_dims__(2) k(int* p) { *p = gain; }"
+    with pytest.raises(ValueError, match="gain has 4 bytes, and got 8"):
+        kv.Kernel(text, "k", ("-arch=sm_90a",)).set("gain", [1, 2])
+
+
 def test_standard_templates_need_no_include_and_only_their_users_pay(compilations):
     plain = "__global__ void k(int* p) { *p = std::abs(*p); }"
     templated = """__global__ void k(int* p, std::bool_constant<true>) {
