@@ -7,7 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from kernelvet.backends.cuda_launch import launch_config
-from kernelvet.cudart.api.execution import Dim3, LaunchConfig
+from kernelvet.cudart.api.execution import (
+    MAX_DYNAMIC_SHARED_BYTES,
+    NON_PORTABLE_CLUSTER_SIZE,
+    Dim3,
+    LaunchConfig,
+)
 from kernelvet.cudart.binary import elf, mangling
 from kernelvet.cudart.runtime import lacking, real_runtime, serve
 from kernelvet.cudart.session import session
@@ -16,8 +21,6 @@ from kernelvet.model.errors import CannotCheck
 from kernelvet.model.launch import Launch, refuse_launch
 from kernelvet.model.module import Function, Module
 
-_MAX_DYNAMIC_SHARED_BYTES = 8  # cudaFuncAttributeMaxDynamicSharedMemorySize
-_ALLOWS_LARGE_CLUSTERS = 14  # cudaFuncAttributeNonPortableClusterSizeAllowed
 # Any other error of a launch is left over from an earlier kernel, and is the back end's to report.
 _REFUSALS = (1, 9, 400, 701, 720, 912)
 _CANNOT_RUN = (35, 100, 200, 209, 218, 222)  # the driver, or the code, is not for this GPU
@@ -123,9 +126,9 @@ def launch_stub(stub: int, launch: Launch, packed: Sequence[bytes], stream: int)
     """As kv.Kernel launches: any shared memory and cluster are allowed, and a refusal is raised."""
     allow = functools.partial(_runtime().cudaFuncSetAttribute, _WORD(stub))
     if launch.shared_bytes > 0:
-        allow(_MAX_DYNAMIC_SHARED_BYTES, launch.shared_bytes)
+        allow(MAX_DYNAMIC_SHARED_BYTES, launch.shared_bytes)
     if launch.cluster:
-        allow(_ALLOWS_LARGE_CLUSTERS, 1)
+        allow(NON_PORTABLE_CLUSTER_SIZE, 1)
     geometry = *launch.grid, *launch.block, launch.shared_bytes
     content = launch_config(geometry, stream, launch.cooperative, launch.cluster)
     name, config = "cudaLaunchKernelExC", LaunchConfig.from_buffer(content)

@@ -30,8 +30,8 @@ from kernelvet.model.launch import (
     refuse_launch,
 )
 
-_MAX_DYNAMIC_SHARED_BYTES = 8  # cudaFuncAttributeMaxDynamicSharedMemorySize
-_REQUIRED_CLUSTER_SIZE, _NON_PORTABLE_CLUSTER_SIZE = (11, 12, 13), 14  # likewise
+MAX_DYNAMIC_SHARED_BYTES = 8  # cudaFuncAttributeMaxDynamicSharedMemorySize
+_REQUIRED_CLUSTER_SIZE, NON_PORTABLE_CLUSTER_SIZE = (11, 12, 13), 14  # likewise
 _ATTRIBUTE_BYTES = 72  # of a cudaLaunchAttribute
 _FUNCTION_ATTRIBUTES_BYTES = 144  # of a cudaFuncAttributes
 # Attributes that only say how fast a launch should be, or let it start sooner than it does here.
@@ -195,11 +195,11 @@ def _check_opt_in(kernel: Kernel, shared_bytes: int) -> None:
 @entry("cudaFuncSetAttribute", "cudaKernelSetAttributeForDevice")
 def set_attribute(stub: int, attribute: Int, value: Int) -> None:
     """The other attributes are hints."""
-    if attribute == _NON_PORTABLE_CLUSTER_SIZE:
+    if attribute == NON_PORTABLE_CLUSTER_SIZE:
         kernel_at(stub).allows_large_clusters = bool(value)
     elif attribute in _REQUIRED_CLUSTER_SIZE:
         raise CannotCheck("the emulator takes a cluster's size from the kernel or the launch only")
-    elif attribute == _MAX_DYNAMIC_SHARED_BYTES:
+    elif attribute == MAX_DYNAMIC_SHARED_BYTES:
         kernel = kernel_at(stub)
         static = kernel.loaded.static_shared_bytes
         if not 0 <= value <= ARCHITECTURE.max_shared_bytes - static and session().machine:
