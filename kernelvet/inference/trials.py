@@ -179,9 +179,10 @@ class Trials:
             others = [np.full_like(given, x) for x in (np.nan if is_inexact(given.dtype) else 1, 0)]
         else:
             others = [given - 1]
-        return all(  # the slope of a leaky ReLU counts only beside negative inputs
+        zeros = {n: np.zeros_like(x) for n, x in self.signed.items()}
+        return all(  # a leaky ReLU's slope counts only beside negative inputs, and `==` beside ties
             are_equal(usual, self.results(self.base, {**beside, name: other}))
-            for beside in ({}, self.signed)
+            for beside in ({}, self.signed, zeros)
             if (usual := self.results(self.base, beside))
             for other in others
         )

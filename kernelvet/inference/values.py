@@ -30,6 +30,9 @@ _STRUCTURES: dict[str, Callable[[Array], Array]] = {
     "lower triangular": np.tril,
     "symmetric": lambda x: (x + x.swapaxes(-1, -2)) / 2 if x.shape[-1] == x.shape[-2] else -x,
     "rows that sum to 1": lambda x: abs(x) / abs(x).sum(-1, keepdims=True),
+    # The two forms of a rotary embedding's cosines and sines.
+    "rows of equal halves": lambda x: np.tile(x[..., : x.shape[-1] // 2], 2),
+    "rows of equal pairs": lambda x: np.repeat(x[..., 1::2], 2, -1),
 }
 
 
@@ -125,17 +128,17 @@ class Values:
         return next((each for each in (*usual, *_DOMAINS) if is_finite(*each)), usual[-1])
 
     def _structured(self, values: Array) -> Declared | None:
-        if values.ndim < 2 or values.shape[-1] < 3 or values.std() == 0:
+        if values.ndim < 2 or values.shape[-1] < 3 or not np.ptp(values, -1).any():
             return None
-        with np.errstate(all="ignore"):
-            has = (
-                n for n, give in _STRUCTURES.items() if np.allclose(give(values), values, 0.01, 0)
-            )
-            if (name := next(has, None)) is None:
-                return None
-        return self._seeded(
-            lambda random, shape, _: _STRUCTURES[name](random.normal(size=shape)), name
-        )
+        if (name := next((n for n in _STRUCTURES if _has_structure(values, n)), None)) is None:
+            return None
+
+        def make(random: np.random.Generator, shape: tuple[int, ...], _: Dims) -> Array:
+            made = _STRUCTURES[name](random.normal(size=shape))
+            assume(made.shape == shape)
+            return made
+
+        return self._seeded(make, name)
 
     def _offsets(self) -> Declared:
         total = self._shapes.words[self._trials.offsets[self._name]]
@@ -245,6 +248,12 @@ class Values:
                 if [are_equal(before, each) for each in after] == [True, False]:
                     return True
         return False
+
+
+def _has_structure(values: Array, name: str) -> bool:
+    with np.errstate(all="ignore"):
+        given = _STRUCTURES[name](values)
+        return given.shape == values.shape and np.allclose(given, values, 0.01, 0)
 
 
 def _distinct_along(

@@ -106,6 +106,10 @@ def of_the_example(
     for kept in (ordinary, *recipes):
         if verdict.status != Status.FAILED and (own := at_example_shape(generator, kept)):
             verdict = runner.run_anew([own.job])[-1]
+        values = {name: group for name, group in kept.items() if name.startswith("fill ")}
+        # Strides that did not count along an extent of 1 may be refused along a longer one.
+        if verdict.status == Status.REJECTED and (own := at_example_shape(generator, values)):
+            verdict = runner.run_anew([own.job])[-1]
         if verdict.status != Status.PASSED:
             break
     if verdict.status == Status.FAILED:

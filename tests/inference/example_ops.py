@@ -105,6 +105,14 @@ FAULTY = [lost_tail, wrong_step, lost_strides, unscaled, unwritten]
 refuses_its_example = kv.from_example(sums_that_refuse_eight, (X,), reference=column_sums)
 
 
+def plus_its_stride(x):
+    assert x.is_contiguous()  # as one element is, whatever its stride
+    return x + (x.stride(0) > 1)
+
+
+wrong_on_a_strided_element = kv.from_example(plus_its_stride, (randn(9),), reference=lambda x: x)
+
+
 def last_of_the_largest(x, k, step=1):
     return x.shape[1] - 1 - x.flip(1).topk(k).indices * step
 
@@ -167,7 +175,12 @@ adds_to_zeros = kv.from_example(
     lambda out, x: out.add_(x), (torch.zeros(8, 3), X), reference=lambda out, x: out.copy_(x)
 )
 RIGHT_IN_ANOTHER_WAY = [with_buffers, other_ties, zero_for_nothing, no_overflow, first_wins]
-RIGHT_IN_ANOTHER_WAY += [adds_to_zeros]
+reads_half_a_table = kv.from_example(
+    lambda x, cos: x * cos[:, : cos.shape[1] // 2].repeat(1, 2),
+    (randn(5, 6), randn(5, 3).repeat(1, 2)),
+    reference=torch.mul,
+)
+RIGHT_IN_ANOTHER_WAY += [adds_to_zeros, reads_half_a_table]
 
 lost_flag = kv.from_example(lambda x, relu: x + 1, (X, False), reference=shifted)
 lost_axis = kv.from_example(lambda x, dim: x.cumsum(1), (X, 1), reference=torch.cumsum)

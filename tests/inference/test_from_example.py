@@ -34,16 +34,23 @@ def test_a_fault_is_found(op, check):
     )
 
 
+@pytest.mark.long
+def test_the_examples_own_shape_is_tried_in_a_layout_that_the_op_takes(check):
+    notes = check(ops.wrong_on_a_strided_element, cases=60).failures[0].notes
+    assert "This is at another shape: a like call at the example's own shape passes." in notes
+
+
 def test_the_examples_own_shape_may_not_be_refused(check):
     with pytest.raises(kv.CannotCheck, match="the example's own shape: each was rejected"):
         check(ops.refuses_its_example, cases=80)
 
 
-def test_a_triton_kernel_refuses_by_not_compiling(check):
+@pytest.mark.parametrize("name", ["unmasked", pytest.param("zeros", marks=pytest.mark.long)])
+def test_a_triton_kernel_refuses_by_not_compiling(name, check):
     pytest.importorskip("triton")
-    result = check(Target("unmasked", Path(__file__).with_name("triton_ops.py")), cases=5)
+    result = check(Target(name, Path(__file__).with_name("triton_ops.py")), cases=5)
     assert not result.failures
-    assert "arange's range must be a power of" in describe_result(result)
+    assert "must be a power of" in describe_result(result)
 
 
 @pytest.mark.long

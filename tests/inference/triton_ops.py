@@ -13,6 +13,12 @@ def sum_kernel(x, out, SIZE: tl.constexpr):
 
 
 @triton.jit
+def zero_kernel(out, SIZE: tl.constexpr):
+    zeros = tl.zeros([SIZE], tl.float32)
+    tl.store(out + tl.arange(0, SIZE), zeros)
+
+
+@triton.jit
 def square_kernel(x, out):
     offsets = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)
     tile = tl.load(x + offsets)
@@ -63,12 +69,20 @@ def total(x):
     return out
 
 
+def zeros_like(x):
+    zero_kernel[(1,)](out := x.new_empty(len(x)), len(x))
+    return out
+
+
 def square(x):
     square_kernel[(1,)](x.contiguous(), out := x.new_empty(16, 16))
     return out
 
 
 unmasked = kv.from_example(total, (torch.randn(4),), reference=torch.sum, dims={"a": (3, 4)})
+zeros = kv.from_example(
+    zeros_like, (torch.randn(4),), reference=lambda x: 0 * x, dims={"a": (3, 4)}
+)
 dot = kv.from_example(square, (torch.randn(16, 16),), reference=lambda x: x @ x, dims={"a": 16})
 mistyped = kv.from_example(mean, (torch.randn(2),), reference=torch.mean, dims={"a": (1, 2)})
 with_one_mask, with_two_masks = dropout(slip=0), dropout(slip=1)

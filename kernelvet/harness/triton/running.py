@@ -166,7 +166,7 @@ def _root_cause(error: BaseException) -> BaseException:
 def _is_failed_check(error: Exception) -> bool:
     """A `static_assert`, or a rule such as that of `tl.arange`. A type error is neither."""
     cause = _root_cause(error)
-    is_a_rule = raising_module(cause).startswith("triton.language")
+    is_a_rule = raising_module(cause).startswith(("triton.language", "triton._utils"))
     return isinstance(cause, CompileTimeAssertionFailure) or (
         is_a_rule and isinstance(cause, AssertionError | ValueError)
     )
