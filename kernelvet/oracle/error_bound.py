@@ -189,10 +189,15 @@ def _cancellation(
     yield np.where(cancels, np.maximum(step / 2 * terms, min(spread, most)), 0)
     scale = 4 * float(float_info(arithmetic.dtype).eps / float_info(_FLOAT32).eps)
     yield scale * own_error
-    # One try may have been lucky. A term that is lost whole is lost close by too, so look further.
-    for by, where in ((_CLOSE_BY, np.True_), (_NEARBY, is_lost & cancels)):
-        for moved in islice(perturbations.perturbed(values, by), _MORE_TRIES if where.any() else 0):
-            yield scale * _error_in_float32(rerun, moved, rerun(moved)) * where
+    for moved in islice(perturbations.perturbed(values, _CLOSE_BY), _MORE_TRIES):
+        yield scale * _error_in_float32(rerun, moved, rerun(moved))  # one try may have been lucky
+    # What cancels may show its terms only further away: a divergence is flat where it is 0.
+    for moved in islice(
+        perturbations.perturbed(values, _NEARBY), _MORE_TRIES * bool(cancels.any())
+    ):
+        exact, stepped = rerun(moved), rerun(next(perturbations.perturbed(moved, step)))
+        own_error = _error_in_float32(rerun, moved, exact)
+        yield np.fmax(scale * own_error, finite(abs(stepped - exact))) * cancels
 
 
 def _error_in_float32(rerun: Rerun, values: Values, exact: Array) -> Array:

@@ -84,6 +84,12 @@ class Slopes:
         changes = (forward - back) / 2
         return np.where(np.isfinite(changes), changes, 0)
 
+    def terms_fed_by(self, index: int) -> Array:
+        """The weighted results that a NaN in this element would reach."""
+        flat = self._flat.copy()
+        flat[index] = np.nan
+        return perturbations.finite(self._centre * self.weights)[np.isnan(self._results(flat))]
+
     def is_tied(self, index: int) -> bool:
         return bool(np.count_nonzero(self._flat == self._flat[index]) > 2)
 

@@ -33,6 +33,7 @@ _LEAST_SAMPLE, _MOST_SAMPLE = 2, 64
 _MOST_CLEARED, _MOST_SUSPECTS = 4, 16
 _FINER = 16
 _SMALL = 2.0**-8
+_LINEAR = 2.0**-20  # the change in steepness that finite differences cannot tell from none
 _MOST_HALVED = 2**20  # elements: each halving costs two reference calls
 
 
@@ -145,8 +146,9 @@ class Gradient:
         self._cost = max(array.size for array in values.values())
         arithmetic = Arithmetic.of(self._close, values, self._dtype, wide[name])
         self._step = arithmetic.step
-        epsilon = max(float(float_info(a.dtype).eps) for a in perturbations.floats(values).values())
-        self._slack = max(_LEAST_SLACK, _ROUNDINGS * epsilon, 2 * arithmetic.step)
+        floats = perturbations.floats(values).values()
+        self._epsilon = max(float(float_info(array.dtype).eps) for array in floats)
+        self._slack = max(_LEAST_SLACK, _ROUNDINGS * self._epsilon, 2 * arithmetic.step)
         self._slack += 2 * arithmetic.drift * (weights.size > wide[name].size)
         self._heaviest = perturbations.largest(weights)
 
@@ -219,9 +221,22 @@ class Gradient:
         if negated > 64 * perturbations.largest_product(wide) * max(1, at_unit_size, here):
             return 0  # an exponential's slope is no difference of terms
         saturated = self._slack * min(4 * usual, max(here, 1))
-        return (
+        room = (
             saturated + _LEAST_SLACK * min(near_zero, factors + near_zero / 256)
         ) * self._heaviest
+        is_linear = abs(here - near_zero) < _LINEAR * here
+        return room if is_linear else room + self._rounding_of_the_result(index)
+
+    def _rounding_of_the_result(self, index: int) -> float:
+        """A backward pass may start from the stored result, as FlashAttention's does.
+
+        Its rounding does not cancel the part that another operand's elements have in common.
+        """
+        slopes = self._careful_slopes
+        terms = slopes.terms_fed_by(index)
+        others = (x for name, x in perturbations.floats(slopes.wide).items() if name != slopes.name)
+        common = max([0.5, *(perturbations.largest(x.mean()) for x in others)])
+        return float(self._epsilon / 2 * (np.linalg.norm(terms) + abs(terms.sum())) * common)
 
     def suspects(self, got: Array, holds_poison: Array) -> Iterator[int]:
         """Elements outside the sample that deserve a check of their own."""

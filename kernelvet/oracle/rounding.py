@@ -29,7 +29,9 @@ def rounded_one_way(got: Array, expected: Array, epsilon: float, tiny: float) ->
     for direction, sign in signs.items():
         along = errors * sign
         fits = abs(along - 0.5) <= 0.5 + 1 / 64
-        _, misrounded = np.unique(half_octaves[fits & (along > 0.5)], return_counts=True)
+        # An error of a whole place is a shift's: truncation leaves alone what the type can hold.
+        is_misrounded = (along > 0.5) & (along < 1 - 1 / 64)
+        _, misrounded = np.unique(half_octaves[is_misrounded], return_counts=True)
         is_widespread = np.count_nonzero(misrounded >= _LEAST_IN_A_RANGE) >= _LEAST_RANGES
         if is_widespread and 100 * np.count_nonzero(~fits) <= misrounded.sum():
             least, most = (((along + half) / mantissas)[fits] for half in (-0.5, 0.5))

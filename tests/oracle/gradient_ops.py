@@ -108,3 +108,42 @@ tiny_scale_with_no_gradient = in_numpy(lambda x: x * 1e-12, lambda x, g, y: 0 * 
 square_wrong_in_one_place = in_numpy(
     lambda x: x * x, lambda x, g, y: 2 * x * g * (np.arange(len(x)) != 2345), lengths=(4000, 5000)
 )
+
+
+def attention_weights(q, k):
+    powers = np.exp((scores := q @ k.T / 4) - scores.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+def attend(q, k, v):
+    return attention_weights(q, k) @ v
+
+
+def widened(*arrays):
+    return [array.astype(np.float32) for array in arrays]
+
+
+def flash_attention(row_term_scale):
+    """Its backward pass takes the softmax's row term from the result, as that was stored."""
+
+    def backward(q, k, v, grad_out, forward_out):
+        dtype = q.dtype
+        q, k, v, incoming, result = widened(q, k, v, grad_out, forward_out)
+        row_term = row_term_scale * (incoming * result).sum(-1, keepdims=True)
+        slopes = attention_weights(q, k) * (incoming @ v.T - row_term) / 4
+        (slopes,) = widened(slopes.astype(dtype))
+        return (slopes @ k).astype(dtype), (slopes.T @ q).astype(dtype)
+
+    shapes = {"q": "m d", "k": "n d", "v": "n e"}
+    return kv.op(
+        reference=lambda q, k, v: attend(*(a.astype(float) for a in (q, k, v))).astype(q.dtype),
+        inputs={name: kv.tensors(shape, NARROW, "contiguous") for name, shape in shapes.items()},
+        dims=dict.fromkeys("mnde", (1, 5)),
+        framework="numpy",
+        backward=backward,
+        wrt=("q", "k"),
+    )(lambda q, k, v: attend(*widened(q, k, v)).astype(q.dtype))
+
+
+attention = flash_attention(1)
+attention_with_half_its_row_term = flash_attention(0.5)

@@ -105,6 +105,12 @@ def test_another_operand_may_scale_what_cancels(error, is_right):
     assert (finding(tanh_gradient, got, x=x, grad=grad) is None) == is_right
 
 
+@pytest.mark.parametrize(("got", "is_right"), [(1.4e-6, True), (1e-3, False)])
+def test_a_divergence_of_zero_may_keep_the_rounding_of_its_logits(got, is_right):
+    logits = {"x": floats(-100, -100), "y": floats(1, 1)}
+    assert (finding(right_formulas.divergence, np.float32(got), **logits) is None) == is_right
+
+
 def test_terms_that_overflow_excuse_their_sum_and_a_large_result_does_not():
     assert finding(lambda x: x.sum(), np.float32(np.inf), x=floats(3e38, 3e38, -3e38)) is None
     assert finding(lambda x: np.exp(x), floats(np.inf), x=floats(87))

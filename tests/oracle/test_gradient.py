@@ -16,7 +16,7 @@ def check(worker, tmp_path):
 
 RIGHT = (
     "product product_by_x_alone softmax tanh steep_tanh "
-    "normalise normalise_a_few relu_passing_zero median float32_reference"
+    "normalise normalise_a_few relu_passing_zero median float32_reference attention"
 )
 
 
@@ -33,6 +33,7 @@ def test_a_right_gradient_passes(name, cases, check):
         ("product_ignoring_the_incoming_stride", "wrong-gradient", 2),
         ("product_leaving_a_gradient", "unwritten-output", 1),
         ("softmax_without_its_second_term", "wrong-gradient", 1),
+        ("attention_with_half_its_row_term", "wrong-gradient", 1),
         ("relu_passing_everything", "wrong-gradient", 1),
         ("float32_reference_a_tenth_off", "wrong-gradient", 1),
         ("exponential_flushed", "wrong-gradient", 1),

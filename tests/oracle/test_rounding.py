@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import kernelvet as kv
+from kernelvet.model.dtypes import as_dtype, float_info
+from kernelvet.oracle.rounding import rounded_one_way
 from tests.oracle.one_case import finding, uniform
 
 HALVES = ["float16", "bfloat16"]
@@ -48,3 +50,12 @@ def test_a_rounded_factor_shifts_every_error_and_is_no_truncation(dtype):
     for factor in np.linspace(1, 1.01, 60):
         got = x * x.dtype.type(factor)
         assert finding(lambda x, factor=factor: x * factor, got, x=x) is None
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_a_shift_of_values_that_needed_no_rounding_is_no_truncation(dtype):
+    """As when the mean of a constant row rounds, and its layer norm is the bias and a little."""
+    bias, info = uniform(999, dtype), float_info(as_dtype(dtype))
+    bias = bias[abs(bias) > 16]
+    got = (bias.astype(float) - 17 * float(info.eps)).astype(bias.dtype)
+    assert rounded_one_way(got, bias, float(info.eps), float(info.tiny)) == ""
