@@ -1,4 +1,4 @@
-"""What the ops with kernels of their own share: launch shapes, wide accesses and aliasing."""
+"""What the ops share in planning a launch: its shape, and its widest accesses."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -10,34 +10,34 @@ from typing import Any
 import numpy as np
 
 import kernelvet as kv
+from kernelvet.ops.alignment import CHUNK, ceil_div, even_share, round_up
 from kernelvet.ops.fast_division import divider, pack_indices
-from kernelvet.ops.strided_copy import copy
-from kernelvet.ops.strided_copy.axes import CHUNK, ceil_div, round_up
 
 THREADS = 256
 MAX_GRID_YZ = 65535
-PLANS_KEPT = 1024
+PLANS_KEPT = 4096
 
 Dim3 = tuple[int, int, int]
 Result = tuple[tuple[int, ...], np.dtype[Any]]  # a shape and a dtype, as array_function wants
 
 
 @dataclass(frozen=True)
-class Plan:
+class Launch:
     """One launch, less its tensors: `constants` are the arguments that follow them."""
 
     source: Path
     kernel: str
-    grid: Dim3
-    block: Dim3
+    grid: Dim3 | int
+    block: Dim3 | int
     constants: tuple[bytes | int, ...]
     shared_bytes: int = 0
 
     def __call__(self, *tensors: kv.Tensor | None) -> None:
-        self._launch(*tensors, *self.constants)
+        self.bound(*tensors, *self.constants)
 
     @cached_property
-    def _launch(self) -> Callable[..., None]:
+    def bound(self) -> Callable[..., None]:
+        """The kernel with its grid, ready to take every argument."""
         return _kernel(self.source, self.kernel).bind(self.grid, self.block, self.shared_bytes)
 
 
@@ -54,7 +54,7 @@ def grid_and_block(
     width = min(x, widest)
     if x > widest:  # blocks of whole warps, and the last of them nearly full
         width = min(widest, 32 * ceil_div(x, 32 * ceil_div(x, widest)))
-    height = _even_share(y, threads // width)
+    height = even_share(y, threads // width)
     depth = min(z, threads // (width * height), 64)
     rows, layers = (min(ceil_div(n, per), MAX_GRID_YZ) for n, per in ((y, height), (z, depth)))
     return (ceil_div(x, width), rows, layers), (width, height, depth)
@@ -84,17 +84,12 @@ class Tiles:
         steps = ceil_div(lines, depth)
         widest = max(widest, threads // steps)
         # Neighbouring tiles should not share a sector.
-        width = min(columns, round_up(_even_share(columns, widest), 8), threads)
-        rows = _even_share(steps, threads // width)
-        share = depth * _even_share(ceil_div(steps, rows), turns)
+        width = min(columns, round_up(even_share(columns, widest), 8), threads)
+        rows = even_share(steps, threads // width)
+        share = depth * even_share(ceil_div(steps, rows), turns)
         across, height = ceil_div(columns, width), rows * share
         struct = pack_indices([*divider(across), height, share])
         return cls((across * ceil_div(lines, height), 1, 1), (width, rows, 1), height, struct)
-
-
-def _even_share(total: int, most: int) -> int:
-    """The least size that cuts `total` into as few parts as `most` does."""
-    return ceil_div(total, ceil_div(total, most))
 
 
 def layout_of(x: kv.Tensor) -> kv.Layout:
@@ -112,17 +107,3 @@ def aligned_run(layout: kv.Layout, axes: Iterable[int], most: int) -> int:
         strides.pop(axis, None)
         run *= layout.shape[axis]
     return math.gcd(most, run, layout.offset, *strides.values())
-
-
-def apart(x: kv.Tensor, *outputs: kv.Tensor) -> kv.Tensor:
-    """`x`, or a copy of it if writing the outputs could change it."""
-    if not any(kv.overlap(x, out) for out in outputs):
-        return x
-    scratch = kv.empty(x.shape, x.dtype, like=x)
-    copy(x, scratch)
-    return scratch
-
-
-def clear(out: kv.Tensor) -> None:
-    if out.size:
-        copy(kv.zeros((), out.dtype, like=out).view(out.shape, (0,) * out.ndim), out)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import kernelvet as kv
 from kernelvet import references
-from kernelvet.ops.launching import Result, apart, clear, layout_of
+from kernelvet.ops.launching import Result, layout_of
 from kernelvet.ops.nearest_interp.geometry import resize_of
 from kernelvet.ops.nearest_interp.inputs import forward_inputs, gradient_inputs
 from kernelvet.ops.nearest_interp.plan import plan_forward, plan_gradient
-from kernelvet.ops.strided_copy import copy
+from kernelvet.ops.strided_copy import apart, clear, copy
 from kernelvet.references.nearest_interp import Scale, Size, checked_resize, checked_resize_grad
 
 

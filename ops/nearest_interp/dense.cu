@@ -1,6 +1,5 @@
-// The resize into an out that has no gaps, but whose rows are no whole number of packs. A line is
-// a group of rows that together are, so a pack may take words from two rows, in the same way on
-// every line.
+// The resize into an out that has no gaps. A line is a group of rows that together are a whole
+// number of packs, so a pack may take words from two rows, in the same way on every line.
 #include "../include/cache.cuh"
 #include "../include/tiles.cuh"
 #include "geometry.cuh"
@@ -13,13 +12,32 @@ struct Rows {
   uint32 inner_rank, rank;
 };
 
+// The blocks take x's bytes in order, and so can prefetch them for those that come later.
+struct ReadAhead {
+  uint32 bytes, share;  // of x, and of those for each block
+  uint32 lead;          // this many blocks take two shares, which puts the rest as far ahead
+
+  __device__ __forceinline__ void start(const void* x) const {
+    constexpr uint32 kCacheLine = 128;
+    const auto first_byte = [&](uint32 block) { return (block + min(block, lead)) * share; };
+    const uint32 end = min(first_byte(blockIdx.x + 1), bytes);
+#pragma unroll 1
+    for (uint32 i = first_byte(blockIdx.x) + thread_in_block() * kCacheLine; i < end;
+         i += threads_in_block() * kCacheLine) {
+      prefetch(static_cast<const char*>(x) + i);
+    }
+  }
+};
+
 extern __shared__ uint32 row_starts[];
 
 // A row past the end wraps round to the first, and is loaded but not stored.
 template <int Bytes, int Width, int Depth>
 __global__ void __launch_bounds__(256, 6)
     nearest_dense(const Word<Bytes>* x, Word<Bytes>* out,
-                  const __grid_constant__ Geometry<uint32> geometry, Rows rows, Tiles tiles) {
+                  const __grid_constant__ Geometry<uint32> geometry, Rows rows, Tiles tiles,
+                  ReadAhead read_ahead) {
+  read_ahead.start(x);
   const uint32 span = rows.span.divisor;
   uint32* words = row_starts + tiles.height * span + threadIdx.x;
   const uint32 column = tiles.first_column<uint32>() + threadIdx.x;
@@ -43,8 +61,6 @@ __global__ void __launch_bounds__(256, 6)
   const uint32 split = rows.words.divisor - word;  // where the next row begins
   const uint32* starts = row_starts + threadIdx.y * tiles.share * span + row - first_row;
   uint32 to = ((first_line + threadIdx.y * tiles.share) * rows.columns + column) * Width;
-#pragma unroll 1
-  for (uint32 y = Depth; y < tiles.share; ++y) prefetch(x + as_signed(starts[y * span] + from[0]));
 #pragma unroll 1
   for (uint32 y = 0; y < tiles.share; y += Depth) {
     Pack<Word<Bytes>, Width> packs[Depth];

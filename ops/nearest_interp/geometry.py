@@ -60,6 +60,10 @@ class Axis(NamedTuple):
         )
 
 
+def count_of(axes: list[Axis]) -> int:
+    return math.prod(axis.extent for axis in axes)
+
+
 def pack_geometry(axes: list[Axis], mode: str, bits: int) -> bytes:
     packed = b""
     for axis in axes + [Axis()] * (MAX_RANK - len(axes)):
@@ -92,7 +96,8 @@ def merged(images: Axis, channels: Axis) -> list[Axis]:
     """As one axis if they can be; else the longer comes first."""
     pitches = channels.extent * channels.read_stride, channels.extent * channels.write_stride
     if (images.read_stride, images.write_stride) == pitches:
-        return [channels._replace(extent=images.extent * channels.extent)]
+        extent = images.extent * channels.extent
+        return [channels._replace(extent=extent, read_extent=extent)]
     return sorted((images, channels), reverse=True)
 
 

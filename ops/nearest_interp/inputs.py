@@ -20,27 +20,26 @@ _MISTAKES: list[dict[str, Any]] = [
 
 
 @st.composite
-def _many_odd_rows(draw: st.DrawFn) -> tuple[tuple[int, ...], dict[str, Any]]:
-    """Enough of them for dense.cu, which few other resizes have."""
-    shape = (1, 3, draw(st.integers(1, 60)), draw(st.integers(1, 65)))
-    size = (2 * draw(st.integers(20, 30)) + 1, 2 * draw(st.integers(32, 40)) + 1)
-    return shape, {
-        "size": size,
-        "scale": None,
-        "mode": draw(st.sampled_from(MODES)),
-        "data_format": "NCHW",
-    }
+def _odd_planes(draw: st.DrawFn) -> tuple[kv.TensorSpec, dict[str, Any]]:
+    """For dense.cu, which takes many small planes or a million words. Few resizes have either."""
+    planes, least, dtypes = (16, 16), 9, ("uint8", "int16")
+    if draw(one_in(4)):
+        planes, least, dtypes = (3, 7), 225, ("int16", "int32")
+    size = tuple(least + 2 * draw(st.integers(0, 3)) for _ in range(2))
+    shape = (*planes, *(draw(st.integers(n // 2 + 1, n + 3)) for n in size))
+    x = kv.tensors(shape, dtypes=dtypes, values="any")
+    mode = draw(st.sampled_from(MODES))
+    return x, {"size": size, "scale": None, "mode": mode, "data_format": "NCHW"}
 
 
 @st.composite
 def forward_inputs(draw: st.DrawFn) -> dict[str, Any]:
-    shape, arguments = draw(resizes())
-    dtypes = kv.ALL_DTYPES
-    if (kind := draw(st.sampled_from(range(12)))) == 9:
-        arguments |= draw(st.sampled_from(_MISTAKES))
-    elif kind > 9:
-        (shape, arguments), dtypes = draw(_many_odd_rows()), ("int16", "int32")
-    return {"x": kv.tensors(shape, dtypes=dtypes, values="any"), **arguments}
+    if draw(one_in(6)):
+        x, arguments = draw(_odd_planes())
+    else:
+        shape, arguments = draw(resizes())
+        x = kv.tensors(shape, dtypes=kv.ALL_DTYPES, values="any")
+    return draw(with_mistakes({"x": x, **arguments}, _MISTAKES))
 
 
 @st.composite

@@ -8,20 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import kernelvet as kv
-from kernelvet.ops.fast_division import INDEX_TYPES, divider, pack_indices
-from kernelvet.ops.launching import PLANS_KEPT, Plan, Tiles, aligned_run, grid_and_block
+from kernelvet.ops.alignment import CHUNK, SECTOR, ceil_div
+from kernelvet.ops.fast_division import INDEX_TYPES, pack_indices
+from kernelvet.ops.launching import PLANS_KEPT, Launch, Tiles, aligned_run, grid_and_block
+from kernelvet.ops.nearest_interp.dense import plan_dense
 from kernelvet.ops.nearest_interp.geometry import (
     Axis,
     Resize,
     channel_axis,
+    count_of,
     merged,
     pack_geometry,
     resize_axes,
 )
-from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, ceil_div
 
 FORWARD = Path(__file__).with_name("forward.cu")
-DENSE = Path(__file__).with_name("dense.cu")
 GRADIENT = Path(__file__).with_name("gradient.cu")
 
 
@@ -34,8 +35,6 @@ class Tuning(NamedTuple):
 WIDE_PACKS, SINGLE_WORDS, FEW_LINES = Tuning(2, 1, 64), Tuning(8, 1, 64), Tuning(1, 4, 128)
 # A pack of narrow words is dear to gather, so it is kept for the next line if that may repeat it.
 NARROW_PACKS, NARROW_REPEATS = Tuning(2, 2, 32), Tuning(1, 4, 32)
-DENSE_WIDE, DENSE_NARROW = Tuning(2, 2, 64), Tuning(2, 4, 32)
-LARGE_PLANE = 2**16  # words, from which rows are better than several planes as one line
 MOST_WIDTH = 8  # kMostWidth
 LEAST_BYTES = 128  # that the columns should span
 LEAST_LINES = 8
@@ -46,7 +45,7 @@ BUSY_THREADS = 2**18  # turns never leave fewer threads than this
 
 
 @lru_cache(PLANS_KEPT)
-def plan_forward(resize: Resize, x: kv.Layout, out: kv.Layout, itemsize: int) -> Plan:
+def plan_forward(resize: Resize, x: kv.Layout, out: kv.Layout, itemsize: int) -> Launch:
     run = _channel_run(resize, x, out, CHUNK // itemsize)
     if run > 1:
         x, out = (_in_runs(side, channel_axis(resize), run) for side in (x, out))
@@ -58,13 +57,12 @@ def plan_forward(resize: Resize, x: kv.Layout, out: kv.Layout, itemsize: int) ->
     splits = [split for width in widths if (split := _split(axes, out.offset, word, width))]
     # Finding a column pays only if several lines share it.
     fallback = 1, axes, [Axis()]
-    width, inner, outer = min(splits or [fallback], key=lambda s: _count(s[2]) < LEAST_LINES)
-    plane = _count(axes[: 1 + max(n for n, axis in enumerate(axes) if axis.is_resized)])
-    is_awkward = width == 1 or (not outer[0].is_resized and plane >= LARGE_PLANE)
-    is_widened = spatial[0].ratio <= 1  # or else a pack's words lie too far apart in x
-    if is_awkward and is_widened and (dense := _plan_dense(resize, axes, out, word, bits)):
+    width, inner, outer = min(splits or [fallback], key=lambda s: count_of(s[2]) < LEAST_LINES)
+    stacked = width > 1 and not outer[0].is_resized
+    is_aligned = bits == 32 and not out.offset
+    if is_aligned and (dense := plan_dense(axes, resize.mode, word, width, stacked)):
         return dense
-    columns, lines = _count(inner) // width, _count(outer)
+    columns, lines = count_of(inner) // width, count_of(outer)
     depth, turns, widest = _tuning(word, width, outer)
     turns = min(turns, max(columns * lines // depth // BUSY_THREADS, 2))
     tiles = Tiles.over(columns, lines, depth=depth, turns=turns, widest=widest)
@@ -75,37 +73,11 @@ def plan_forward(resize: Resize, x: kv.Layout, out: kv.Layout, itemsize: int) ->
     )
     shared_bytes = (tiles.height + tiles.block[0] * width) * bits // 4
     name = f"nearest_gather<{word}, {width}, {depth}, {INDEX_TYPES[bits]}>"
-    return Plan(FORWARD, name, tiles.grid, tiles.block, constants, shared_bytes)
-
-
-def _plan_dense(
-    resize: Resize, axes: list[Axis], out: kv.Layout, word: int, bits: int
-) -> Plan | None:
-    """None unless out is aligned and has no gaps, and has enough rows of narrow words."""
-    count, width = _count(axes), min(CHUNK // word, MOST_WIDTH)
-    is_dense = all(a.write_stride == _count(axes[:n]) for n, a in enumerate(axes) if a.extent > 1)
-    if word > 4 or out.offset or not is_dense or bits != 32 or count >= 2**30:
-        return None
-    rank = next((n for n in range(len(axes)) if _count(axes[:n]) * word >= LEAST_BYTES), len(axes))
-    row, rows = _count(axes[:rank]), _count(axes[rank:])
-    depth, turns, widest = DENSE_WIDE if word == 4 else DENSE_NARROW
-    group = SECTOR // math.gcd(SECTOR, row * word)  # rows that make whole sectors
-    group *= ceil_div(2 * widest * width, group * row)
-    columns, lines = group * row // width, ceil_div(rows, group)
-    if lines < LEAST_LINES:
-        return None
-    turns = min(turns, max(columns * lines // depth // BUSY_THREADS, 2))
-    tiles = Tiles.over(columns, lines, depth=depth, turns=turns, widest=widest)
-    span = ceil_div(tiles.block[0] * width, row) + 2
-    fields = [*divider(row), *divider(span), group, columns, count, rank, len(axes)]
-    constants = pack_geometry(axes, resize.mode, bits), pack_indices(fields), tiles.struct
-    shared_bytes = 4 * (tiles.height * span + tiles.block[0] * width)
-    name = f"nearest_dense<{word}, {width}, {depth}>"
-    return Plan(DENSE, name, tiles.grid, tiles.block, constants, shared_bytes)
+    return Launch(FORWARD, name, tiles.grid, tiles.block, constants, shared_bytes)
 
 
 def _tuning(word: int, width: int, outer: list[Axis]) -> Tuning:
-    if _count(outer) < LEAST_LINES:
+    if count_of(outer) < LEAST_LINES:
         return FEW_LINES
     if width == 1 and word < CHUNK:
         return SINGLE_WORDS
@@ -121,7 +93,7 @@ def _split(
     least = LEAST_BYTES // word
     for position, axis in enumerate([*axes, Axis()]):
         inner = axes[:position]
-        count = _count(inner)
+        count = count_of(inner)
         # Planes that are tiny, or no whole number of sectors or packs, may do a few at a time.
         units = least if count < least else SECTOR // word, SECTOR // word, width
         shares = [unit // math.gcd(unit, count) for unit in units]
@@ -132,13 +104,13 @@ def _split(
         outer = [axis, *axes[position + 1 :]]
         extents, strides = zip(*((a.extent, a.write_stride) for a in inner + outer), strict=True)
         run = aligned_run(kv.Layout(extents, strides, offset), range(len(inner)), width)
-        if run == width and _count(inner) >= least:
+        if run == width and count_of(inner) >= least:
             return width, inner, outer
     return None
 
 
 @lru_cache(PLANS_KEPT)
-def plan_gradient(resize: Resize, grad: kv.Layout, dx: kv.Layout, dtype: np.dtype[Any]) -> Plan:
+def plan_gradient(resize: Resize, grad: kv.Layout, dx: kv.Layout, dtype: np.dtype[Any]) -> Launch:
     bits, full = _index_bits(grad, dx), CHUNK // dtype.itemsize
     images, channels, spatial = resize_axes(resize, grad, dx)
     finest = min((abs(axis.write_stride) for axis in spatial if axis.extent > 1), default=math.inf)
@@ -155,16 +127,12 @@ def plan_gradient(resize: Resize, grad: kv.Layout, dx: kv.Layout, dtype: np.dtyp
             width, fold, (depth, turns) = full // 2, 2, SUM_DOUBLED
             packed, spatial[0] = spatial[0], Axis()
     axes = [packed, *spatial, *[Axis()] * (3 - len(spatial))]
-    counts = _count(axes) // width, ceil_div(planes[0].extent, depth), _count(planes[1:])
+    counts = count_of(axes) // width, ceil_div(planes[0].extent, depth), count_of(planes[1:])
     rows = ceil_div(counts[1], max(min(turns, math.prod(counts) // BUSY_THREADS), 1))
     grid, block = grid_and_block(counts[0], rows, counts[2], threads=SUM_THREADS)
     constants = pack_geometry(axes + planes, resize.mode, bits), pack_indices(counts, bits)
     name = f"nearest_sum<{dtype.name}, {width}, {fold}, {depth}, {INDEX_TYPES[bits]}>"
-    return Plan(GRADIENT, name, grid, block, constants)
-
-
-def _count(axes: list[Axis]) -> int:
-    return math.prod(axis.extent for axis in axes)
+    return Launch(GRADIENT, name, grid, block, constants)
 
 
 def _channel_run(resize: Resize, read: kv.Layout, written: kv.Layout, most: int) -> int:

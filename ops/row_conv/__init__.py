@@ -6,9 +6,10 @@ import numpy as np
 
 import kernelvet as kv
 from kernelvet import references
-from kernelvet.ops.launching import Result, apart, clear, layout_of
+from kernelvet.ops.launching import Result, layout_of
 from kernelvet.ops.row_conv.inputs import inputs
 from kernelvet.ops.row_conv.plan import Batch, plan_look_ahead, plan_weight_gradient
+from kernelvet.ops.strided_copy import apart, clear
 from kernelvet.references.arguments import Array
 from kernelvet.references.row_conv import checked_row_conv, checked_row_conv_grad
 

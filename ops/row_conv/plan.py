@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import kernelvet as kv
+from kernelvet.ops.alignment import ceil_div, even_share
 from kernelvet.ops.fast_division import divider, pack_indices
-from kernelvet.ops.launching import PLANS_KEPT, Plan, aligned_run, grid_and_block
-from kernelvet.ops.strided_copy.axes import ceil_div
+from kernelvet.ops.launching import PLANS_KEPT, Launch, aligned_run, grid_and_block
 
 FORWARD = Path(__file__).with_name("forward.cu")
 WEIGHT_GRADIENT = Path(__file__).with_name("weight_gradient.cu")
@@ -37,18 +37,18 @@ def plan_look_ahead(
     batch: Batch,
     dtype: np.dtype[Any],
     direction: int,
-) -> Plan:
+) -> Launch:
     width = _width(dtype, x, weight, out)
     tiles, tiling = _tiling(x.shape, batch, ROWS)
     grid, block = grid_and_block(x.shape[-1] // width, tiles, widest=WARP, threads=THREADS)
     constants = tiling, _strides(x), _strides(weight), _strides(out), weight.shape[0], direction
-    return Plan(FORWARD, f"look_ahead<{dtype.name}, {width}>", grid, block, constants)
+    return Launch(FORWARD, f"look_ahead<{dtype.name}, {width}>", grid, block, constants)
 
 
 @lru_cache(PLANS_KEPT)
 def plan_weight_gradient(
     grad: kv.Layout, x: kv.Layout, dweight: kv.Layout, batch: Batch, dtype: np.dtype[Any]
-) -> tuple[tuple[int, int, int], Plan, Plan]:
+) -> tuple[tuple[int, int, int], Launch, Launch]:
     """The shape of the partial sums, the launch that takes them, and the one that adds them up.
 
     The order of the sum depends on the shapes alone, so every layout gives the same bits.
@@ -59,16 +59,16 @@ def plan_weight_gradient(
     parts = max(1, min(BUSY_SUMS // (columns * groups), affordable, MAX_PARTS))
     tile_rows = min(max(ROWS, 1 << (rows // parts).bit_length() - 1), LONGEST_TILE)
     tiles, tiling = _tiling(x.shape, batch, tile_rows)
-    parts = ceil_div(tiles, ceil_div(tiles, parts))  # none idle, and all about as busy
+    parts = even_share(tiles, parts)  # none idle, and all about as busy
     width = _width(dtype, grad, x)
-    summing = Plan(
+    summing = Launch(
         WEIGHT_GRADIENT,
         f"sum_parts<{dtype.name}, {width}>",
         *grid_and_block(columns // width, groups, parts, widest=WARP, threads=THREADS),
         (tiling, _strides(grad), _strides(x), taps, parts),
     )
     count = taps * columns
-    adding = Plan(
+    adding = Launch(
         WEIGHT_GRADIENT,
         f"add_parts<{dtype.name}>",
         (ceil_div(count, WARP), 1, 1),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import kernelvet as kv
 from kernelvet import references
-from kernelvet.ops.launching import Result, apart, clear, layout_of
+from kernelvet.ops.launching import Result, layout_of
 from kernelvet.ops.sequence_expand.inputs import forward_inputs, gradient_inputs
 from kernelvet.ops.sequence_expand.plan import (
     Sequences,
@@ -12,7 +12,7 @@ from kernelvet.ops.sequence_expand.plan import (
     plan_gradient,
     sequence_table,
 )
-from kernelvet.ops.strided_copy import copy
+from kernelvet.ops.strided_copy import apart, clear, copy
 from kernelvet.references.sequence_expand import Offsets, checked_expansion, checked_expansion_grad
 
 

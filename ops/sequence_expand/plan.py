@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 import kernelvet as kv
+from kernelvet.ops.alignment import CHUNK, alignment
 from kernelvet.ops.fast_division import pack_indices
-from kernelvet.ops.launching import PLANS_KEPT, Plan, Tiles, grid_and_block
-from kernelvet.ops.strided_copy.axes import CHUNK, Axis, alignment, simplify
-from kernelvet.ops.strided_copy.launch import axes_fields
+from kernelvet.ops.launching import PLANS_KEPT, Launch, Tiles, grid_and_block
+from kernelvet.ops.strided_copy.axes import Axis, simplify
+from kernelvet.ops.strided_copy.fields import axes_fields
 from kernelvet.references.arguments import Array
 from kernelvet.references.sequence_expand import Offsets
 
@@ -64,19 +65,19 @@ def _hint_shift(rows: int, sequences: int) -> int:
 
 
 @lru_cache(PLANS_KEPT)
-def plan_forward(x: kv.Layout, out: kv.Layout, itemsize: int, sequences: int) -> Plan:
+def plan_forward(x: kv.Layout, out: kv.Layout, itemsize: int, sequences: int) -> Launch:
     rows = _Rows.between(x, out, itemsize, sequences, words=(16, 8, 4, 2, 1))
     depth = 2 if rows.word == CHUNK else 4
     tiles = Tiles.over(rows.words, out.shape[0], depth=depth, turns=2, widest=32, threads=128)
     name, constants = f"expand_rows<{rows.word}, {depth}>", (rows.struct, tiles.struct)
-    return Plan(FORWARD, name, tiles.grid, tiles.block, constants, 8 * tiles.height)
+    return Launch(FORWARD, name, tiles.grid, tiles.block, constants, 8 * tiles.height)
 
 
 @lru_cache(PLANS_KEPT)
-def plan_gradient(grad: kv.Layout, dx: kv.Layout, dtype: np.dtype[Any], sequences: int) -> Plan:
+def plan_gradient(grad: kv.Layout, dx: kv.Layout, dtype: np.dtype[Any], sequences: int) -> Launch:
     rows = _Rows.between(grad, dx, dtype.itemsize, sequences, words=(CHUNK, dtype.itemsize))
     name = f"sum_copies<{dtype.name}, {rows.word // dtype.itemsize}, {BATCH}>"
-    return Plan(GRADIENT, name, *grid_and_block(rows.words, dx.shape[0]), (rows.struct,))
+    return Launch(GRADIENT, name, *grid_and_block(rows.words, dx.shape[0]), (rows.struct,))
 
 
 @dataclass(frozen=True)

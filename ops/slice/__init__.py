@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import kernelvet as kv
 from kernelvet import references
-from kernelvet.ops.launching import Result, apart, clear
+from kernelvet.ops.launching import Result
 from kernelvet.ops.slice.inputs import forward_inputs, gradient_inputs
 from kernelvet.ops.slice.plan import window
-from kernelvet.ops.strided_copy import copy
+from kernelvet.ops.strided_copy import apart, clear, copy
 from kernelvet.references.arguments import checked_shape, require_gradient_shape
 from kernelvet.references.slice import Bounds
 

@@ -1,27 +1,21 @@
 """Copy any view to any view of the same shape and dtype."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from hypothesis import strategies as st
 
 import kernelvet as kv
 from kernelvet import references
-from kernelvet.ops.strided_copy.axes import SECTOR
+from kernelvet.ops.alignment import SECTOR
+from kernelvet.ops.launching import PLANS_KEPT, Result
 from kernelvet.ops.strided_copy.plan import plan_copy
 from kernelvet.ops.strided_copy.tile_shape import TILE_BYTES
 from kernelvet.strategies import shapes
 
 
-@cache
-def _kernel(file: str, name: str) -> kv.Kernel:
-    return kv.Kernel(Path(__file__).with_name(file), name)
-
-
-@lru_cache(maxsize=4096)
+@lru_cache(PLANS_KEPT)
 def _prepare(
     shape: tuple[int, ...],
     x_strides: tuple[int, ...],
@@ -30,13 +24,13 @@ def _prepare(
     x_phase: int,
     out_phase: int,
     tile_bytes: int | None,
-) -> tuple[Callable[..., None], bytes, range]:
+) -> tuple[Callable[..., None], bytes | int, range]:
     """The launch, its struct, and the values of `out.ptr - x.ptr` at which the spans overlap."""
-    plan = plan_copy(shape, x_strides, out_strides, itemsize, x_phase, out_phase, tile_bytes)
-    launch = _kernel(plan.file, plan.kernel).bind(plan.blocks, plan.threads, plan.shared_bytes)
+    launch = plan_copy(shape, x_strides, out_strides, itemsize, x_phase, out_phase, tile_bytes)
+    (struct,) = launch.constants
     x, out = kv.Layout(shape, x_strides), kv.Layout(shape, out_strides)
     overlapping = range((x.start - out.stop) * itemsize + 1, (x.stop - out.start) * itemsize)
-    return launch, plan.struct, overlapping
+    return launch.bound, struct, overlapping
 
 
 def copy(x: kv.Tensor, out: kv.Tensor, tile_bytes: int | None = None) -> None:
@@ -55,7 +49,21 @@ def copy(x: kv.Tensor, out: kv.Tensor, tile_bytes: int | None = None) -> None:
         launch(x, out, struct)
 
 
-def _result(x: kv.Tensor, tile_bytes: int | None = None) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def apart(x: kv.Tensor, *outputs: kv.Tensor) -> kv.Tensor:
+    """`x`, or a copy of it if writing the outputs could change it."""
+    if not any(kv.overlap(x, out) for out in outputs):
+        return x
+    scratch = kv.empty(x.shape, x.dtype, like=x)
+    copy(x, scratch)
+    return scratch
+
+
+def clear(out: kv.Tensor) -> None:
+    if out.size:
+        copy(kv.zeros((), out.dtype, like=out).view(out.shape, (0,) * out.ndim), out)
+
+
+def _result(x: kv.Tensor, tile_bytes: int | None = None) -> Result:
     if tile_bytes is not None and (type(tile_bytes) is not int or tile_bytes < 0):
         raise ValueError(f"tile_bytes must be None or an int from 0, not {tile_bytes!r}")
     return x.shape, x.dtype
@@ -75,9 +83,10 @@ def _inputs(draw: st.DrawFn) -> dict[str, Any]:
         x = kv.tensors(shape, ("uint8", "int16"), "inner-contiguous", values="any")
         tile_sizes = [0]
     else:  # for transposed.cu
-        shape = [draw(st.integers(1, 3)), *(draw(st.integers(5, 19)) for _ in range(3))]
+        plane = draw(st.sampled_from([(1, 121), (3, 41), (15, 25), (9, 27), (65, 67)]))
+        shape = [draw(st.integers(1, 3)), 2 * draw(st.integers(55, 63)) + 1, *plane]
         x = kv.tensors(shape, ("int16", "int32"), "channels-last", values="any")
-        tile_sizes = [32, 100]
+        tile_sizes = [TILE_BYTES]
     return {"x": x, "tile_bytes": draw(st.sampled_from(tile_sizes))}
 
 

@@ -3,6 +3,8 @@
 
 #include "../include/fast_division.cuh"
 
+constexpr int kChunk = 16, kSector = 32;
+
 // Offsets and strides are two's complement, so their sums may wrap on the way.
 template <typename Index>
 struct Offsets {

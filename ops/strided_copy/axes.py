@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-CHUNK = 16  # the widest access, in bytes
-SECTOR = 32  # memory moves in these: a shorter gap is free to read, and dear to leave unwritten
+from kernelvet.ops.alignment import CHUNK, SECTOR, alignment
+
 LONG_OUT_RUN = 1024  # bytes, beside which a sector at each end is nothing
 
 
@@ -134,18 +134,3 @@ def reach(axes: Iterable[Axis]) -> tuple[int, int]:
         read += (extent - 1) * abs(source)
         written += (extent - 1) * target
     return read, written
-
-
-def alignment(offsets: Iterable[int], most: int = CHUNK) -> int:
-    """The largest power of two, up to `most`, that divides every offset."""
-    for offset in offsets:
-        most |= offset
-    return most & -most
-
-
-def ceil_div(numerator: int, divisor: int) -> int:
-    return -(-numerator // divisor)
-
-
-def round_up(value: int, multiple: int) -> int:
-    return value + -value % multiple

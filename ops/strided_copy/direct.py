@@ -1,10 +1,16 @@
 """Plans a launch of direct.cu or contiguous.cu."""
 
 import math
+from pathlib import Path
 
+from kernelvet.ops.alignment import CHUNK, SECTOR, ceil_div
 from kernelvet.ops.fast_division import INDEX_TYPES, pack_indices
-from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Axis, Copy, ceil_div, reach
-from kernelvet.ops.strided_copy.launch import Launch, axes_fields
+from kernelvet.ops.launching import Launch
+from kernelvet.ops.strided_copy.axes import Axis, Copy, reach
+from kernelvet.ops.strided_copy.fields import axes_fields
+
+DIRECT = Path(__file__).with_name("direct.cu")
+CONTIGUOUS = Path(__file__).with_name("contiguous.cu")
 
 MAX_RANK = 32
 MAX_WORDS_PER_THREAD = 4  # or twice as many, where a cache serves the reads
@@ -25,21 +31,16 @@ def plan_direct(copy: Copy) -> Launch:
         return _plan_contiguous(copy.word, count)
     words, threads, hint = _share(copy, count)
     fields = [count, copy.x_start, copy.out_start, *axes_fields(_interleaved(copy), MAX_RANK, bits)]
-    return Launch(
-        file="direct.cu",
-        kernel=f"copy_direct<{copy.word}, {words}, {hint}, {INDEX_TYPES[bits]}>",
-        blocks=ceil_div(count, threads * words),
-        threads=threads,
-        shared_bytes=0,
-        struct=pack_indices(fields, bits),
-    )
+    kernel = f"copy_direct<{copy.word}, {words}, {hint}, {INDEX_TYPES[bits]}>"
+    blocks = ceil_div(count, threads * words)
+    return Launch(DIRECT, kernel, blocks, threads, (pack_indices(fields, bits),))
 
 
 def _plan_contiguous(word: int, count: int) -> Launch:
     words = 2 * min(CHUNK // word, MAX_WORDS_PER_THREAD)
     blocks = ceil_div(count, CONTIGUOUS_THREADS * words)
     kernel = f"copy_contiguous<{word}, {words}>"
-    return Launch("contiguous.cu", kernel, blocks, CONTIGUOUS_THREADS, 0, pack_indices([count]))
+    return Launch(CONTIGUOUS, kernel, blocks, CONTIGUOUS_THREADS, (pack_indices([count]),))
 
 
 def _share(copy: Copy, count: int) -> tuple[int, int, str]:

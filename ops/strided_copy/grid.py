@@ -4,8 +4,9 @@ import math
 import struct
 from dataclasses import dataclass
 
+from kernelvet.ops.alignment import ceil_div
 from kernelvet.ops.fast_division import divider
-from kernelvet.ops.strided_copy.axes import Copy, ceil_div
+from kernelvet.ops.strided_copy.axes import Copy
 from kernelvet.ops.strided_copy.rows import Rows
 from kernelvet.ops.strided_copy.stores import Stores
 

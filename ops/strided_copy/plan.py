@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 
+from kernelvet.ops.launching import Launch
 from kernelvet.ops.strided_copy.axes import Copy, simplify
 from kernelvet.ops.strided_copy.direct import plan_direct
-from kernelvet.ops.strided_copy.launch import Launch
 from kernelvet.ops.strided_copy.runs import plan_runs
 from kernelvet.ops.strided_copy.tile_shape import TILE_BYTES
 from kernelvet.ops.strided_copy.tiled import plan_tiled
 from kernelvet.ops.strided_copy.transposed import plan_transposed
 
 MIN_TILED_WORDS = 1 << 20  # below this, the direct kernel's quicker start wins
-MIN_IN_ORDER_WORDS = 1 << 22  # and below this too, if it reads x in order
+MIN_TRANSPOSED_WORDS = 3 << 18  # likewise
+MIN_IN_ORDER_WORDS = 1 << 22  # likewise, if it reads x in order
 ENOUGH_TILES = 384  # to give every multiprocessor several
 BLOCK_WORDS = 512
 LONG_RUN_BYTES = 128
@@ -37,9 +38,14 @@ def plan_copy(
     gains_from_tiles = tile_bytes is None and _gains_from_tiles(copy, words)
     if (gains_from_tiles or tile_bytes == 0) and (launch := plan_runs(copy)):
         return launch
+    may_transpose = (
+        words >= MIN_TRANSPOSED_WORDS if tile_bytes is None else tile_bytes >= TILE_BYTES
+    )
+    if may_transpose and (launch := plan_transposed(copy)):
+        return launch
     if gains_from_tiles:
         tile_bytes = min(words * copy.word // ENOUGH_TILES, TILE_BYTES)
-    if tile_bytes and (launch := plan_transposed(copy, tile_bytes) or plan_tiled(copy, tile_bytes)):
+    if tile_bytes and (launch := plan_tiled(copy, tile_bytes)):
         return launch
     return plan_direct(copy)
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Copy, alignment, ceil_div
+from kernelvet.ops.alignment import CHUNK, SECTOR, alignment, ceil_div
+from kernelvet.ops.strided_copy.axes import Copy
 
 MAX_PERIOD = 512  # words of a row, before its last axis; each takes two entries of a table
 LONG_ROW_BYTES = 256

@@ -2,7 +2,7 @@
 // which it shifts together from the aligned chunks of one run of x, or of two.
 #include "axes.cuh"
 
-constexpr uint32 kChunk = 16;
+constexpr int kThreads = 256;
 
 struct Runs {
   uint32 bytes;   // of out
@@ -32,21 +32,25 @@ struct Misaligned {
   }
 };
 
-__global__ void copy_runs(const char* x, char* out, const __grid_constant__ Runs plan) {
-  const uint32 to = (blockIdx.x * blockDim.x + threadIdx.x) * kChunk - plan.phase;
+__global__ void __launch_bounds__(kThreads, 8)
+    copy_runs(const char* x, char* out, const __grid_constant__ Runs plan) {
+  const uint32 end = (blockIdx.x * kThreads + threadIdx.x + 1) * kChunk;  // from out's first sector
+  const uint32 to = max(end - kChunk, plan.phase) - plan.phase;
+  const int count = min(as_signed(end - plan.phase - to), as_signed(plan.bytes - to));
   const auto [run, byte] = plan.run.divide(to);
   uint32 runs[] = {run, run + 1};
   Offsets<uint32> starts[2];
   plan.axes.locate(runs, starts);
   const uint32 split = min(plan.run.divisor - byte, kChunk);  // where the next run begins
   const uint32 own = starts[0].from + byte, next = split < kChunk ? starts[1].from - split : own;
-  if (to > plan.bytes - kChunk || max(own - kChunk, next - kChunk) >= plan.inside) {
-#pragma unroll 1
-    for (uint32 i = 0; i < kChunk; ++i) {
-      if (to + i < plan.bytes) {
-        const auto [quotient, remainder] = plan.run.divide(to + i);
-        out[to + i] = x[plan.axes.locate(quotient).from + remainder];
-      }
+  if (count < kChunk || max(own - kChunk, next - kChunk) >= plan.inside) {
+    // The last block comes this way, so the whole copy would wait for loads that went in turn.
+    char bytes[kChunk];
+    for (int i = 0; i < kChunk; ++i) {
+      if (i < count) bytes[i] = x[(i < split ? own : next) + i];
+    }
+    for (int i = 0; i < kChunk; ++i) {
+      if (i < count) out[to + i] = bytes[i];
     }
     return;
   }

@@ -1,12 +1,17 @@
 """Plans a launch of runs.cu."""
 
 import math
+from pathlib import Path
 
+from kernelvet.ops.alignment import CHUNK, ceil_div
 from kernelvet.ops.fast_division import divider, pack_indices
-from kernelvet.ops.strided_copy.axes import CHUNK, Copy, ceil_div
-from kernelvet.ops.strided_copy.launch import Launch, axes_fields, is_plain
+from kernelvet.ops.launching import Launch
+from kernelvet.ops.strided_copy.axes import Copy
+from kernelvet.ops.strided_copy.fields import axes_fields, is_plain
 
-THREADS = 128
+RUNS = Path(__file__).with_name("runs.cu")
+
+THREADS = 256  # kThreads
 LEAST_RUN_BYTES = 128  # tiles are faster for shorter ones
 
 
@@ -19,4 +24,4 @@ def plan_runs(copy: Copy) -> Launch | None:
         return None
     fields = [nbytes, copy.out_phase, copy.x_span - 3 * CHUNK, *divider(run), *axes_fields(outer)]
     blocks = ceil_div(copy.out_phase + nbytes, THREADS * CHUNK)
-    return Launch("runs.cu", "copy_runs", blocks, THREADS, 0, pack_indices(fields))
+    return Launch(RUNS, "copy_runs", blocks, THREADS, (pack_indices(fields),))

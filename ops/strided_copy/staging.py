@@ -3,17 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from kernelvet.ops.strided_copy.axes import (
-    CHUNK,
-    SECTOR,
-    Axis,
-    Copy,
-    alignment,
-    ceil_div,
-    reach,
-    round_up,
-)
-from kernelvet.ops.strided_copy.launch import axes_fields, sweep_fields
+from kernelvet.ops.alignment import CHUNK, SECTOR, alignment, ceil_div, round_up
+from kernelvet.ops.strided_copy.axes import Axis, Copy, reach
+from kernelvet.ops.strided_copy.fields import axes_fields, sweep_fields
 from kernelvet.ops.strided_copy.rows import Rows
 
 BANK = 4  # bytes; narrower words are worth special ways of gathering

@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 from enum import IntEnum
 
+from kernelvet.ops.alignment import CHUNK, SECTOR, alignment, round_up
 from kernelvet.ops.fast_division import divider
-from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Copy, alignment, round_up
-from kernelvet.ops.strided_copy.launch import axes_fields, sweep_fields
+from kernelvet.ops.strided_copy.axes import Copy
+from kernelvet.ops.strided_copy.fields import axes_fields, sweep_fields
 from kernelvet.ops.strided_copy.rows import Rows
 from kernelvet.ops.strided_copy.staging import BANK, NO_SWIZZLE, StagingBuffer
 

@@ -6,7 +6,8 @@ The figures here are fitted to timings of random copies on an H200.
 import math
 from collections.abc import Callable, Iterable, Sequence
 
-from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Axis, Copy, alignment, ceil_div, round_up
+from kernelvet.ops.alignment import CHUNK, SECTOR, alignment, even_share, round_up
+from kernelvet.ops.strided_copy.axes import Axis, Copy
 from kernelvet.ops.strided_copy.rows import halo_of
 
 TILE_BYTES = 16384  # the size that the recipes below are written for
@@ -71,7 +72,7 @@ def _even_size(axis: Axis, most: float) -> int:
     if -extent % size <= extent // 32:
         return size
     whole_sectors = SECTOR // alignment((source, target), SECTOR)
-    even = ceil_div(extent, ceil_div(extent, int(most * 1.15)))
+    even = even_share(extent, int(most * 1.15))
     return round_up(even, math.gcd(extent, size, whole_sectors))
 
 

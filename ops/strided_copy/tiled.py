@@ -1,15 +1,19 @@
 """Plans a launch of tiled.cu. tiled_plan.cuh explains the terms and the fields."""
 
 import math
+from pathlib import Path
 
 from kernelvet.ops.fast_division import pack_indices
+from kernelvet.ops.launching import Launch
 from kernelvet.ops.strided_copy.axes import Copy
+from kernelvet.ops.strided_copy.fields import MAX_TILE_RANK
 from kernelvet.ops.strided_copy.grid import MAX_CUTS, MAX_OUTER_RANK, pack_grid, plan_grid
-from kernelvet.ops.strided_copy.launch import MAX_TILE_RANK, Launch
 from kernelvet.ops.strided_copy.rows import Rows, lay_out_rows
 from kernelvet.ops.strided_copy.staging import lay_out_staging_buffer, loading_fields
 from kernelvet.ops.strided_copy.stores import Gather, plan_stores, storing_fields
 from kernelvet.ops.strided_copy.tile_shape import choose_tile
+
+TILED = Path(__file__).with_name("tiled.cu")
 
 MAX_SHARED_BYTES = 48 * 1024
 MAX_BLOCKS = 2**31 - 1
@@ -45,7 +49,7 @@ def plan_tiled(copy: Copy, tile_bytes: int) -> Launch | None:
     struct = pack_grid(copy, rows, stores, grid) + pack_indices(fields)
     struct += bytes(-len(struct) % 8)
     kernel = f"copy_tiled<{copy.word}, {str(is_packed).lower()}>"
-    return Launch("tiled.cu", kernel, blocks, threads, stores.shared_bytes, struct)
+    return Launch(TILED, kernel, blocks, threads, (struct,), stores.shared_bytes)
 
 
 def _threads(copy: Copy, rows: Rows, blocks: int, is_packed: bool) -> int:

@@ -7,8 +7,6 @@
 
 #include "axes.cuh"
 
-constexpr int kChunk = 16, kSector = 32;
-
 // How a block's threads share a table of rows and columns.
 struct Sweep {
   struct Start {

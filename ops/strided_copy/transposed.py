@@ -1,51 +1,55 @@
 """Plans a launch of transposed.cu, which explains the terms."""
 
 import math
+from pathlib import Path
 
+from kernelvet.ops.alignment import CHUNK, SECTOR, ceil_div, even_share, round_up
 from kernelvet.ops.fast_division import divider, pack_indices
-from kernelvet.ops.strided_copy.axes import CHUNK, SECTOR, Copy, ceil_div, round_up
-from kernelvet.ops.strided_copy.launch import Launch, axes_fields, is_plain
-from kernelvet.ops.strided_copy.tile_shape import TILE_BYTES
+from kernelvet.ops.launching import Launch
+from kernelvet.ops.strided_copy.axes import Copy
+from kernelvet.ops.strided_copy.fields import axes_fields, is_plain
 
-THREADS, WARPS = 256, 8
-WINDOW_BYTES, ROW_BYTES = 128, 256  # of a tile of TILE_BYTES
-LEAST_WINDOWS, LEAST_ROWS = 2, 8  # of those, in the runs of x and of out
-TINY_TILE = 128  # bytes. Only a check asks for less, and gets this kernel wherever it applies.
+TRANSPOSED = Path(__file__).with_name("transposed.cu")
+
+THREADS, ROWS, ROW_BYTES = 512, 64, 16 * CHUNK  # kThreads, kRows, and kLanes chunks
+MAX_SIDE_RANK = 4
+ENOUGH_ROWS = 128
+LEAST_FILL = 0.7  # of a tile. A block costs much the same however little it moves.
+MANY_TILES = 64  # along a row of out, past which the next rows would find their sectors evicted
 
 
-def plan_transposed(copy: Copy, tile_bytes: int) -> Launch | None:
-    """None unless out's run is long, and made of misaligned axes that x has far apart."""
-    word, scale = copy.word, math.sqrt(min(tile_bytes, TILE_BYTES) / TILE_BYTES)
-    if word not in (2, 4) or not is_plain(copy):
+def plan_transposed(copy: Copy) -> Launch | None:
+    """None unless x's stride along out's run is odd, and both runs are long enough."""
+    word = copy.word
+    if word not in (2, 4) or not is_plain(copy) or copy.leaves_gaps:
         return None
-    window, row = (max(int(n * scale) // word, 1) for n in (WINDOW_BYTES, ROW_BYTES))
-    in_x, in_out = _runs(copy, LEAST_WINDOWS * window)
+    in_x, in_out = _runs(copy)
     rows, columns = (math.prod(copy.extents[a] for a in side) for side in (in_x, in_out))
-    is_long = LEAST_WINDOWS * window <= rows <= 2 * columns and columns >= LEAST_ROWS * row
-    is_misaligned = math.prod(copy.extents[:2]) * word % SECTOR and copy.axes[0].source % CHUNK
-    is_faster = is_long and len(in_out) > 1 and is_misaligned
-    if not (is_faster or (tile_bytes < TINY_TILE and in_x and in_out and rows * word >= CHUNK)):
+    row_step = even_share(rows, ROWS)
+    column_step = round_up(even_share(columns, ROW_BYTES // word), SECTOR // word)
+    row_tiles, column_tiles = ceil_div(rows, row_step), ceil_div(columns, column_step)
+    fill = rows * columns * word / (row_tiles * column_tiles * ROWS * ROW_BYTES)
+    # A box of tiled.cu can lengthen a short run with an axis that the other side has too.
+    is_short = row_tiles == 1 or (column_tiles <= 2 and len(in_x) > 1)
+    is_odd = copy.axes[0].source // word % 2
+    if not is_odd or is_short or fill < LEAST_FILL or max(len(in_x), len(in_out)) > MAX_SIDE_RANK:
         return None
-    row_step = ceil_div(rows, ceil_div(rows, window + window // 10))
-    column_step = round_up(ceil_div(columns, ceil_div(columns, row)), SECTOR // word)
-    windows = column_step + SECTOR // word - 1
-    chunks = ceil_div(row_step * word + CHUNK - word, CHUNK)
-    tables = (windows * chunks + ceil_div(windows * word, CHUNK)) * CHUNK
-    fields = [copy.x_span, tables, ceil_div(windows, WARPS), *divider(chunks)]
-    outer = [axis for a, axis in enumerate(copy.axes) if a not in in_x + in_out]
-    blocks = math.prod(axis.extent for axis in outer)
+    rows_first = column_tiles > max(MANY_TILES, row_tiles)
+    inner, outer = (row_tiles, column_tiles) if rows_first else (column_tiles, row_tiles)
+    has_table = len(in_out) > 1
+    pitch = ROWS * word + CHUNK + (word if has_table else copy.axes[0].source % CHUNK)
+    fields = [copy.x_span, pitch, rows_first, *divider(inner), *divider(outer)]
     for side, extent, step in ((in_x, rows, row_step), (in_out, columns, column_step)):
-        tiles = ceil_div(extent, step)
-        fields += [extent, step, *divider(tiles), *axes_fields([copy.axes[a] for a in side])]
-        blocks *= tiles
-    struct = pack_indices(fields + axes_fields(outer))
-    shared_bytes = tables + 4 * row_step + 2 * windows
-    return Launch(
-        "transposed.cu", f"copy_transposed<{word}>", blocks, THREADS, shared_bytes, struct
-    )
+        fields += [extent, step, *axes_fields([copy.axes[a] for a in side], MAX_SIDE_RANK)]
+    batch = [axis for a, axis in enumerate(copy.axes) if a not in in_x + in_out]
+    blocks = inner * outer * math.prod(axis.extent for axis in batch)
+    struct = pack_indices(fields + axes_fields(batch))
+    shared_bytes = (column_step + SECTOR // word) * pitch
+    kernel = f"copy_transposed<{word}, {str(has_table).lower()}>"
+    return Launch(TRANSPOSED, kernel, blocks, THREADS, (struct,), shared_bytes)
 
 
-def _runs(copy: Copy, enough: int) -> tuple[list[int], list[int]]:
+def _runs(copy: Copy) -> tuple[list[int], list[int]]:
     """The axes that follow each other with no gap in x, and those that do in out.
 
     The shorter run takes the next axis, until x's has enough words.
@@ -57,7 +61,7 @@ def _runs(copy: Copy, enough: int) -> tuple[list[int], list[int]]:
         free = [a for a in range(len(copy.axes)) if a not in in_x + in_out]
         next_in_x = [a for a in free if copy.axes[a].source == x_run]
         next_in_out = [a for a in free if copy.axes[a].target == out_run]
-        if next_in_out and (not next_in_x or x_run >= min(out_run, enough * copy.word)):
+        if next_in_out and (not next_in_x or x_run >= min(out_run, ENOUGH_ROWS * copy.word)):
             in_out.append(next_in_out[0])
             out_run *= copy.extents[in_out[-1]]
         elif next_in_x:

@@ -21,7 +21,8 @@ def planned(shape, size, data_format):
     ("shape", "size", "data_format", "forward", "gradient"),
     [
         ((2, 3, 32, 32), 64, "NCHW", "<2, 8, 1, ", "<float16, 4, 2, "),
-        ((2, 256, 4, 4), 5, "NCHW", "<2, 8, 2, ", "<float16, 1, 1, "),
+        ((2, 3, 11, 23), 69, "NCHW", "gather<2, 1, ", "<float16, 1, 1, "),
+        ((2, 256, 4, 4), 3, "NCHW", "<2, 8, 2, ", "<float16, 1, 1, "),
         ((2, 3, 4, 4), 5, "NCHW", "<2, 1, ", "<float16, 1, 1, "),
         ((1, 4, 4, 3), 32, "NHWC", "<2, 8, ", "<float16, 1, "),
         ((2, 4, 4, 16), 5, "NHWC", "<16, 1, ", "<float16, 8, "),
@@ -78,17 +79,31 @@ def test_the_result_may_be_written_over_its_input():
 
 
 @pytest.mark.parametrize(
-    ("shape", "size", "data_format", "dtype"),
+    ("shape", "size", "data_format", "dtype", "kernel"),
     [
-        ((3, 3, 11, 23), (33, 69), "NCHW", "int16"),
-        ((3, 3, 99, 17), (33, 35), "NCHW", "int32"),
-        ((5, 21, 15, 3), (63, 45), "NHWC", "uint8"),
+        ((16, 16, 5, 23), (11, 13), "NCHW", "uint8", "<1, 4, 2>"),
+        ((3, 5, 299, 333), (271, 269), "NCHW", "int16", "<2, 4, 4>"),
+        ((5, 91, 87, 3), (273, 261), "NHWC", "int32", "<4, 4, 4>"),
+        ((9, 7, 107, 109), (321, 327), "NCHW", "int16", "<2, 8, 2>"),
+        ((3, 171, 173, 19), (239, 241), "NHWC", "int32", "<4, 4, 2>"),
     ],
 )
-def test_odd_rows_are_stored_in_packs(shape, size, data_format, dtype):
+def test_odd_rows_are_stored_in_packs(shape, size, data_format, dtype, kernel):
     x = np.arange(np.prod(shape)).astype(dtype).reshape(shape)
     resize = resize_of(shape, size, None, "floor", data_format)
     layouts = map(kv.Layout.contiguous, (shape, resize.after))
-    assert plan_forward(resize, *layouts, x.itemsize).source.name == "dense.cu"
+    assert plan_forward(resize, *layouts, x.itemsize).kernel == f"nearest_dense{kernel}"
     expected = references.nearest_interp(x, size, data_format=data_format)
     np.testing.assert_array_equal(ops.nearest_interp(x, size, data_format=data_format), expected)
+
+
+@pytest.mark.parametrize(
+    ("size", "step", "is_prefetched"),
+    [((321, 327), 1, True), ((105, 999), 1, False), ((108, 111), 2, False)],
+)
+def test_x_is_prefetched_only_if_a_large_out_takes_all_of_it_in_order(size, step, is_prefetched):
+    x = kv.Layout((9, 11, 107, 109), tuple(step * n for n in (11 * 107 * 109, 107 * 109, 109, 1)))
+    resize = resize_of(x.shape, size, None, "floor", "NCHW")
+    launch = plan_forward(resize, x, kv.Layout.contiguous(resize.after), 2)
+    x_bytes, share, _ = np.frombuffer(launch.constants[-1], "uint32")
+    assert x_bytes == is_prefetched * 2 * x.stop <= share * launch.grid[0]

@@ -125,9 +125,10 @@ def test_more_elements_than_32_bits_count(shape, tile_bytes):
     [
         ("runs.cu", (3, 5, 131), (1, 0, 2), "uint8", 0),
         ("runs.cu", (4, 3, 65), (1, 0, 2), "uint16", 0),
-        ("transposed.cu", (13, 11, 3, 7), (3, 2, 1, 0), "uint16", 256),
-        ("transposed.cu", (2, 9, 15, 21), (0, 3, 2, 1), "uint32", 1024),
-        ("transposed.cu", (35, 31, 139), (2, 1, 0), "uint16", 16384),
+        ("transposed.cu", (13, 29, 11, 17), (3, 2, 1, 0), "uint16", 16384),
+        ("transposed.cu", (2, 9, 21, 115), (0, 3, 2, 1), "uint32", 16384),
+        ("transposed.cu", (2, 251, 183), (0, 2, 1), "uint16", 16384),
+        ("transposed.cu", (4163, 101), (1, 0), "uint32", 16384),
     ],
 )
 def test_a_dense_out_is_filled_exactly_at_any_alignment(file, shape, order, dtype, tile_bytes):
@@ -137,7 +138,7 @@ def test_a_dense_out_is_filled_exactly_at_any_alignment(file, shape, order, dtyp
         got, expected = np.zeros((2, size + 32), dtype)
         out = got[offset : offset + size].reshape(x.shape)
         strides = ([stride // itemsize for stride in each.strides] for each in (x, out))
-        assert plan_copy(x.shape, *strides, itemsize, 0, 0, tile_bytes).file == file
+        assert plan_copy(x.shape, *strides, itemsize, 0, 0, tile_bytes).source.name == file
         ops.strided_copy(x, tile_bytes=tile_bytes, out=out)
         expected[offset : offset + size] = x.ravel()
         np.testing.assert_array_equal(got, expected)

@@ -63,8 +63,11 @@ def permuted(shape, order, itemsize):
         (((2**24,), (1,), (1,), 1, 1, 0), "copy_runs"),
         (permuted((3001, 3, 1001), (1, 0, 2), 2), "copy_runs"),
         (permuted((30001, 3, 49), (1, 0, 2), 2), "copy_tiled<2, false>"),
-        (permuted((41, 43, 45, 47), (3, 2, 1, 0), 2), "copy_transposed<2>"),
+        (permuted((41, 43, 45, 47), (3, 2, 1, 0), 2), "copy_transposed<2, true>"),
         (permuted((41, 43, 45, 47), (3, 0, 1, 2), 2), "copy_tiled<2, false>"),
+        (permuted((1001, 999), (1, 0), 4), "copy_transposed<4, false>"),
+        (permuted((1001, 1000), (1, 0), 4), "copy_direct<4, 4, kPlain, uint32>"),
+        (permuted((99, 131, 999), (0, 2, 1), 2), "copy_tiled<2, false>"),
         (((2**24,), (0,), (1,), 2, 0, 0), "copy_tiled<2, false>"),
         (((2**24,), (0,), (1,), 8, 0, 0), "copy_direct<8, 4, kStream, uint32>"),
         (((3, 2**24), (0, 1), (2**24, 1), 4, 0, 0), "copy_tiled<16, false>"),
@@ -87,7 +90,7 @@ def test_each_class_of_layout_gets_its_kernel(copy, kernel):
 def test_a_huge_permutation_gets_a_launch_that_cuda_takes(powers, itemsize, random):
     shape = [2**power + random.randint(0, 1) for power in powers]
     launch = plan_copy(*permuted(shape, random.sample(range(len(shape)), len(shape)), itemsize))
-    assert 0 < launch.blocks < 2**31 or np.prod(shape) * itemsize > 2**41
+    assert 0 < launch.grid < 2**31 or np.prod(shape) * itemsize > 2**41
     assert launch.shared_bytes <= 48 * 1024
 
 
@@ -112,7 +115,7 @@ def test_a_tile_takes_many_repeats_of_scattered_words():
 @pytest.mark.parametrize("tile_bytes", [TILE_BYTES, 10**6, 10**400])
 def test_a_tile_too_large_for_shared_memory_is_made_smaller(tile_bytes):
     launch = plan_copy(*permuted((88, 2663, 179), (2, 1, 0), 1)[:-1], 11, tile_bytes)
-    assert launch.file == "tiled.cu"
+    assert launch.source.name == "tiled.cu"
     assert launch.shared_bytes <= 48 * 1024
 
 

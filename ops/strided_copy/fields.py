@@ -1,23 +1,13 @@
-"""A planned launch, and the fields of the structs that several plans share."""
+"""The fields of the structs that several plans share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
+from kernelvet.ops.alignment import ceil_div, even_share, round_up
 from kernelvet.ops.fast_division import divider
-from kernelvet.ops.strided_copy.axes import Axis, Copy, ceil_div, reach, round_up
+from kernelvet.ops.strided_copy.axes import Axis, Copy, reach
 
 MAX_TILE_RANK = 8
-
-
-@dataclass(frozen=True)
-class Launch:
-    file: str
-    kernel: str
-    blocks: int
-    threads: int
-    shared_bytes: int
-    struct: bytes  # the kernel's argument after x and out
 
 
 def is_plain(copy: Copy) -> bool:
@@ -49,7 +39,7 @@ def sweep_fields(
     """
     passes = max(round(columns / lanes), 1)
     lanes = min(round_up(ceil_div(columns, passes), multiple), threads) or 1
-    row_step = ceil_div(rows, ceil_div(rows, threads // lanes))
+    row_step = even_share(rows, threads // lanes)
     column_step = threads // lanes // row_step * lanes
     if repeat <= column_step < columns:
         column_step -= column_step % repeat
