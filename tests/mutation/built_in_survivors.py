@@ -10,8 +10,9 @@ EQUIVALENT = {
     },
     "nearest_interp/dense.cu": {
         "column > rows.columns": "the spare column repeats the stores of the next line's first",
-        "y = Depth + 1": "one prefetch fewer",
-        "y <= tiles.share; ++y) prefetch": "one prefetch more",
+        "first_byte(blockIdx.x + 0)": "nothing is prefetched",
+        "kCacheLine + 1": "each prefetch is a byte further on",
+        "i <= end": "at most one prefetch more",
         "y = 0 + 1; y < tiles.share": "the share is a multiple of Depth, so the turns are as many",
         "to + Width < rows.count": "the last pack is stored word by word",
         "i <= Width; ++i) {": "the extra word lies past the count",
@@ -56,9 +57,8 @@ EQUIVALENT = {
         "shift + first <= kChunk": "likewise",
         "shift + last >= kChunk": "likewise",
         "next = split <= kChunk": "no byte of the next run is wanted",
-        "to >= plan.bytes": "the last chunk is copied byte by byte",
+        "count <= kChunk": "more chunks are copied byte by byte",
         "> plan.inside": "the margin has a byte to spare",
-        "i <= kChunk": "the next chunk's first byte is stored twice",
         "if (split <= kChunk)": "every mask is then full",
     },
     "strided_copy/tiled.cu": {
@@ -71,16 +71,23 @@ EQUIVALENT = {
     },
     "strided_copy/transposed.cu": {
         "from < span - kChunk": "the last chunk is loaded byte by byte",
-        "first <= warp_count * chunks": "the extra turn has no window left",
-        "chunk * kChunk <= phase": "an unused chunk is loaded into the window's spare room",
-        "first <= end": "the extra turn has no word left",
-        "first > 0 &&": "a row's first chunk is stored word by word",
-        "first + kWords < end": "a row's last chunk is stored word by word",
+        "threadIdx.x <= kWindowsAtOnce": "the spare thread repeats some loads of the first",
+        "column <= columns": "an unused window is loaded into the stage's spare room",
+        "int(column * plan.pitch)": "the stage is far smaller than 2^31 bytes",
+        "byte != 0": "the window's other threads all write the same entry",
+        "byte <= phase": "an unused chunk is loaded into the window's spare room",
+        "turn <= kRows": "the extra turn has no row left",
+        "lane <= begin": "a word of the row's first chunk is stored twice",
+        "begin <= end": "no word is left",
     },
 }
 
 # These are wrong, on inputs that a default search does not draw. They count against the score.
 MISSED = {
+    "nearest_interp/dense.cu": {
+        "r <= Depth; ++r, starts": "it needs a second turn, and so a result of 12 MB",
+        "r <= Depth; ++r, to": "likewise",
+    },
     "nearest_interp/gradient.cu": {
         "int(i * axis.copies)": "it needs an extent past 2^31",
     },
