@@ -12,12 +12,13 @@ from kernelvet.ops.nearest_interp.geometry import Axis, count_of, pack_geometry
 DENSE = Path(__file__).with_name("dense.cu")
 
 LEAST_ROW_BYTES = 64
+LONGEST_BYTE_ROW = 4096  # single bytes gain least here, and lose on longer rows
 LEAST_LINES = 8
 COLUMNS = 32  # in a tile
 MANY_WORDS, FEW_WORDS = 1 << 20, range(1 << 13, 1 << 19)
 CACHED_BYTES = 12 << 20  # of out, from which the widest packs pay
 LEAD_BYTES = 8 << 20  # read and written between a prefetch and its use. More would be evicted.
-MOST_SHRINKAGE = {1: 3, 2: 3, 4: 1}  # by word. Past this, a pack's words lie too far apart in x.
+MOST_SHRINKAGE = {1: 1, 2: 3, 4: 1}  # by word. Past this, a pack's words lie too far apart in x.
 MOSTLY_WRITES = 6  # out's size over x's, from which a thread takes a second turn
 
 
@@ -46,7 +47,7 @@ def plan_dense(axes: list[Axis], mode: str, word: int, width: int, stacked: bool
     group = SECTOR // math.gcd(SECTOR, row * word)  # rows that make whole sectors
     group *= ceil_div(2 * COLUMNS * tuning.width, group * row)
     columns, lines = group * row // tuning.width, ceil_div(count, group * row)
-    if lines < LEAST_LINES:
+    if lines < LEAST_LINES or (word == 1 and row > LONGEST_BYTE_ROW):
         return None
     tiles = Tiles.over(columns, lines, depth=tuning.depth, turns=tuning.turns, widest=COLUMNS)
     words = tiles.block[0] * tuning.width
@@ -73,7 +74,7 @@ def _tuning(axes: list[Axis], word: int, width: int, stacked: bool) -> Tuning | 
     shrinkage = math.prod(axis.read_extent for axis in axes) / count
     if count >= MANY_WORDS and width == 1 and shrinkage <= MOST_SHRINKAGE[word]:
         return Tuning(4, 4)
-    return Tuning(4, 2) if count in FEW_WORDS and stacked and word < 4 else None
+    return Tuning(4, 2) if count in FEW_WORDS and stacked and word == 2 else None
 
 
 def _words_in_order(axes: list[Axis]) -> int:

@@ -22,9 +22,9 @@ _MISTAKES: list[dict[str, Any]] = [
 @st.composite
 def _odd_planes(draw: st.DrawFn) -> tuple[kv.TensorSpec, dict[str, Any]]:
     """For dense.cu, which takes many small planes or a million words. Few resizes have either."""
-    planes, least, dtypes = (16, 16), 9, ("uint8", "int16")
+    planes, least, dtypes = (16, 16), 9, ["int16"]
     if draw(one_in(4)):
-        planes, least, dtypes = (3, 7), 225, ("int16", "int32")
+        planes, least, dtypes = (3, 7), 225, ["uint8", "int16", "int32"]
     size = tuple(least + 2 * draw(st.integers(0, 3)) for _ in range(2))
     shape = (*planes, *(draw(st.integers(n // 2 + 1, n + 3)) for n in size))
     x = kv.tensors(shape, dtypes=dtypes, values="any")

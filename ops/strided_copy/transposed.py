@@ -15,13 +15,15 @@ THREADS, ROWS, ROW_BYTES = 512, 64, 16 * CHUNK  # kThreads, kRows, and kLanes ch
 MAX_SIDE_RANK = 4
 ENOUGH_ROWS = 128
 LEAST_FILL = 0.7  # of a tile. A block costs much the same however little it moves.
+FEW_TILES = 3
 MANY_TILES = 64  # along a row of out, past which the next rows would find their sectors evicted
 
 
 def plan_transposed(copy: Copy) -> Launch | None:
     """None unless x's stride along out's run is odd, and both runs are long enough."""
     word = copy.word
-    if word not in (2, 4) or not is_plain(copy) or copy.leaves_gaps:
+    is_odd = copy.axes[0].source // word % 2
+    if word not in (2, 4) or not is_odd or not is_plain(copy) or copy.leaves_gaps:
         return None
     in_x, in_out = _runs(copy)
     rows, columns = (math.prod(copy.extents[a] for a in side) for side in (in_x, in_out))
@@ -30,9 +32,8 @@ def plan_transposed(copy: Copy) -> Launch | None:
     row_tiles, column_tiles = ceil_div(rows, row_step), ceil_div(columns, column_step)
     fill = rows * columns * word / (row_tiles * column_tiles * ROWS * ROW_BYTES)
     # A box of tiled.cu can lengthen a short run with an axis that the other side has too.
-    is_short = row_tiles == 1 or (column_tiles <= 2 and len(in_x) > 1)
-    is_odd = copy.axes[0].source // word % 2
-    if not is_odd or is_short or fill < LEAST_FILL or max(len(in_x), len(in_out)) > MAX_SIDE_RANK:
+    is_short = row_tiles == 1 or (column_tiles <= FEW_TILES and len(in_x) > 1)
+    if is_short or fill < LEAST_FILL or max(len(in_x), len(in_out)) > MAX_SIDE_RANK:
         return None
     rows_first = column_tiles > max(MANY_TILES, row_tiles)
     inner, outer = (row_tiles, column_tiles) if rows_first else (column_tiles, row_tiles)

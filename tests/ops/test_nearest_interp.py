@@ -81,7 +81,8 @@ def test_the_result_may_be_written_over_its_input():
 @pytest.mark.parametrize(
     ("shape", "size", "data_format", "dtype", "kernel"),
     [
-        ((16, 16, 5, 23), (11, 13), "NCHW", "uint8", "<1, 4, 2>"),
+        ((16, 16, 5, 23), (11, 13), "NCHW", "int16", "<2, 4, 2>"),
+        ((3, 5, 91, 87), (271, 269), "NCHW", "uint8", "<1, 4, 4>"),
         ((3, 5, 299, 333), (271, 269), "NCHW", "int16", "<2, 4, 4>"),
         ((5, 91, 87, 3), (273, 261), "NHWC", "int32", "<4, 4, 4>"),
         ((9, 7, 107, 109), (321, 327), "NCHW", "int16", "<2, 8, 2>"),

@@ -125,7 +125,7 @@ def test_more_elements_than_32_bits_count(shape, tile_bytes):
     [
         ("runs.cu", (3, 5, 131), (1, 0, 2), "uint8", 0),
         ("runs.cu", (4, 3, 65), (1, 0, 2), "uint16", 0),
-        ("transposed.cu", (13, 29, 11, 17), (3, 2, 1, 0), "uint16", 16384),
+        ("transposed.cu", (13, 37, 11, 17), (3, 2, 1, 0), "uint16", 16384),
         ("transposed.cu", (2, 9, 21, 115), (0, 3, 2, 1), "uint32", 16384),
         ("transposed.cu", (2, 251, 183), (0, 2, 1), "uint16", 16384),
         ("transposed.cu", (4163, 101), (1, 0), "uint32", 16384),
