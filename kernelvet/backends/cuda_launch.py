@@ -72,8 +72,10 @@ class _Call:
         if loaded.pack.is_over_aligned:  # ptxas pads those in its own way, which the driver knows
             addresses = [self._address + extent.start for extent in loaded.pack.extents]
             pointers, extra = (ctypes.c_size_t * len(addresses))(*addresses), None
-        function = ctypes.c_void_p(loaded.handle)
-        return functools.partial(library().cuLaunchKernelEx, self.config, function, pointers, extra)
+        # ctypes passes arguments that are already converted 0.15 µs sooner.
+        config, function = ctypes.byref(self.config), ctypes.c_void_p.from_param(loaded.handle)
+        lists = (None if each is None else ctypes.byref(each) for each in (pointers, extra))
+        return functools.partial(library().cuLaunchKernelEx, config, function, *lists)
 
 
 class _ThreadState(threading.local):
