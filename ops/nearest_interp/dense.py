@@ -11,7 +11,7 @@ from kernelvet.ops.nearest_interp.geometry import Axis, count_of, pack_geometry
 
 DENSE = Path(__file__).with_name("dense.cu")
 
-LEAST_ROW_BYTES = 64
+LEAST_ROW_WORDS = {1: 64, 2: 32, 4: 32}  # by word
 LONGEST_BYTE_ROW = 4096  # single bytes gain least here, and lose on longer rows
 LEAST_LINES = 8
 COLUMNS = 32  # in a tile
@@ -42,7 +42,7 @@ def plan_dense(axes: list[Axis], mode: str, word: int, width: int, stacked: bool
     tuning = _tuning(axes, word, width, stacked)
     if tuning is None:
         return None
-    rank = next(n for n in range(len(axes) + 1) if count_of(axes[:n]) * word >= LEAST_ROW_BYTES)
+    rank = next(n for n in range(len(axes) + 1) if count_of(axes[:n]) >= LEAST_ROW_WORDS[word])
     row = count_of(axes[:rank])
     group = SECTOR // math.gcd(SECTOR, row * word)  # rows that make whole sectors
     group *= ceil_div(2 * COLUMNS * tuning.width, group * row)
@@ -67,9 +67,11 @@ def plan_dense(axes: list[Axis], mode: str, word: int, width: int, stacked: bool
 
 
 def _tuning(axes: list[Axis], word: int, width: int, stacked: bool) -> Tuning | None:
-    """Fitted to timings of random resizes on an H100."""
+    """Fitted to timings of random resizes on an H100 and an H200."""
     count, x_words = count_of(axes), _words_in_order(axes)
-    if x_words and count * word >= CACHED_BYTES and word > 1:
+    # Eight words cost more instructions here, so forward.cu keeps the packs that it can store.
+    is_faster = word == 4 or (word == 2 and width == 1)
+    if x_words and count * word >= CACHED_BYTES and is_faster:
         return Tuning(CHUNK // word, 2, 1 + (count >= MOSTLY_WRITES * x_words))
     shrinkage = math.prod(axis.read_extent for axis in axes) / count
     if count >= MANY_WORDS and width == 1 and shrinkage <= MOST_SHRINKAGE[word]:

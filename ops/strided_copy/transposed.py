@@ -15,12 +15,15 @@ THREADS, ROWS, ROW_BYTES = 512, 64, 16 * CHUNK  # kThreads, kRows, and kLanes ch
 MAX_SIDE_RANK = 4
 ENOUGH_ROWS = 128
 LEAST_FILL = 0.7  # of a tile. A block costs much the same however little it moves.
-FEW_TILES = 3
+CACHED_BYTES = 12_000_000  # of x. Below this, the quicker start counts for most.
 MANY_TILES = 64  # along a row of out, past which the next rows would find their sectors evicted
 
 
 def plan_transposed(copy: Copy) -> Launch | None:
-    """None unless x's stride along out's run is odd, and both runs are long enough."""
+    """None unless x's stride along out's run is odd, and both runs are long enough.
+
+    The limits are fitted to timings of random permutations on an H100 and an H200.
+    """
     word = copy.word
     is_odd = copy.axes[0].source // word % 2
     if word not in (2, 4) or not is_odd or not is_plain(copy) or copy.leaves_gaps:
@@ -31,13 +34,15 @@ def plan_transposed(copy: Copy) -> Launch | None:
     column_step = round_up(even_share(columns, ROW_BYTES // word), SECTOR // word)
     row_tiles, column_tiles = ceil_div(rows, row_step), ceil_div(columns, column_step)
     fill = rows * columns * word / (row_tiles * column_tiles * ROWS * ROW_BYTES)
-    # A box of tiled.cu can lengthen a short run with an axis that the other side has too.
-    is_short = row_tiles == 1 or (column_tiles <= FEW_TILES and len(in_x) > 1)
-    if is_short or fill < LEAST_FILL or max(len(in_x), len(in_out)) > MAX_SIDE_RANK:
+    if fill < LEAST_FILL or max(len(in_x), len(in_out)) > MAX_SIDE_RANK:
         return None
+    has_table, is_cached = len(in_out) > 1, copy.x_bytes < CACHED_BYTES
+    few_row_tiles = 1 if is_cached else 8 if has_table else 4
+    few_column_tiles = 0 if is_cached and len(in_x) == 1 else 3
+    if row_tiles <= few_row_tiles or column_tiles <= few_column_tiles:
+        return None  # a box of tiled.cu fits short runs better
     rows_first = column_tiles > max(MANY_TILES, row_tiles)
     inner, outer = (row_tiles, column_tiles) if rows_first else (column_tiles, row_tiles)
-    has_table = len(in_out) > 1
     pitch = ROWS * word + CHUNK + (word if has_table else copy.axes[0].source % CHUNK)
     fields = [copy.x_span, pitch, rows_first, *divider(inner), *divider(outer)]
     for side, extent, step in ((in_x, rows, row_step), (in_out, columns, column_step)):

@@ -65,6 +65,8 @@ def permuted(shape, order, itemsize):
         (permuted((30001, 3, 49), (1, 0, 2), 2), "copy_tiled<2, false>"),
         (permuted((41, 43, 45, 47), (3, 2, 1, 0), 2), "copy_transposed<2, true>"),
         (permuted((41, 43, 45, 47), (3, 0, 1, 2), 2), "copy_tiled<2, false>"),
+        (permuted((10001, 121), (1, 0), 2), "copy_transposed<2, false>"),
+        (permuted((100001, 121), (1, 0), 2), "copy_tiled<2, false>"),
         (permuted((1001, 999), (1, 0), 4), "copy_transposed<4, false>"),
         (permuted((1001, 1000), (1, 0), 4), "copy_direct<4, 4, kPlain, uint32>"),
         (permuted((99, 131, 999), (0, 2, 1), 2), "copy_tiled<2, false>"),
