@@ -84,3 +84,9 @@ modulated_rms_norm = kv.from_example(
     reference=lambda x, w, s: normed(x) * w * (1 + s),
     clobbers="grad_out",
 )
+cross_entropy = kv.from_example(
+    liger.liger_cross_entropy,
+    (leaf(8, 64), indices(64, 8)),
+    reference=functional.cross_entropy,
+    clobbers="input",
+)
