@@ -84,10 +84,6 @@ EQUIVALENT = {
 
 # These are wrong, on inputs that a default search does not draw. They count against the score.
 MISSED = {
-    "nearest_interp/dense.cu": {
-        "r <= Depth; ++r, starts": "it needs a second turn, and so a result of 12 MB",
-        "r <= Depth; ++r, to": "likewise",
-    },
     "nearest_interp/gradient.cu": {
         "int(i * axis.copies)": "it needs an extent past 2^31",
     },
