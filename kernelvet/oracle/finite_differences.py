@@ -84,11 +84,16 @@ class Slopes:
         changes = (forward - back) / 2
         return np.where(np.isfinite(changes), changes, 0)
 
-    def terms_fed_by(self, index: int) -> Array:
-        """The weighted results that a NaN in this element would reach."""
+    @property
+    def terms(self) -> Array:
+        """The results, each times its weight."""
+        return perturbations.finite(self._centre * self.weights)
+
+    def fed_by(self, index: int) -> Array:
+        """Which results a NaN in this element would reach."""
         flat = self._flat.copy()
         flat[index] = np.nan
-        return perturbations.finite(self._centre * self.weights)[np.isnan(self._results(flat))]
+        return np.asarray(np.isnan(self._results(flat)))
 
     def is_tied(self, index: int) -> bool:
         return bool(np.count_nonzero(self._flat == self._flat[index]) > 2)
@@ -96,8 +101,7 @@ class Slopes:
     @cached_property
     def _rounding(self) -> float:
         """The least change that the reference is sure to show."""
-        largest = perturbations.largest(self._centre * self.weights)
-        return _REFERENCE_EPSILONS * self._epsilon * largest
+        return _REFERENCE_EPSILONS * self._epsilon * perturbations.largest(self.terms)
 
     def _results(self, flat: Array) -> Array:
         values = {**self.wide, self.name: flat.reshape(self.wide[self.name].shape)}

@@ -33,6 +33,7 @@ _LEAST_SAMPLE, _MOST_SAMPLE = 2, 64
 _MOST_CLEARED, _MOST_SUSPECTS = 4, 16
 _FINER = 16
 _SMALL = 2.0**-8
+_FORMULA = 2.0**-19  # the relative error of a short one in float32
 _LINEAR = 2.0**-20  # the change in steepness that finite differences cannot tell from none
 _MOST_HALVED = 2**20  # elements: each halving costs two reference calls
 
@@ -225,18 +226,20 @@ class Gradient:
             saturated + _LEAST_SLACK * min(near_zero, factors + near_zero / 256)
         ) * self._heaviest
         is_linear = abs(here - near_zero) < _LINEAR * here
-        return room if is_linear else room + self._rounding_of_the_result(index)
+        return room if is_linear else room + self._error_of_the_result(index)
 
-    def _rounding_of_the_result(self, index: int) -> float:
+    def _error_of_the_result(self, index: int) -> float:
         """A backward pass may start from the stored result, as FlashAttention's does.
 
-        Its rounding does not cancel the part that another operand's elements have in common.
+        That result's error does not cancel the part that another operand's elements share.
         """
         slopes = self._careful_slopes
-        terms = slopes.terms_fed_by(index)
+        fed, moved = slopes.fed_by(index), next(perturbations.perturbed(slopes.wide, _FORMULA))
+        rounding = self._epsilon / 2 * slopes.terms[fed]
+        sensitivity = (slopes.moved_to(moved).terms - slopes.terms)[fed]
+        error = np.linalg.norm(rounding) + abs(rounding.sum()) + np.linalg.norm(sensitivity)
         others = (x for name, x in perturbations.floats(slopes.wide).items() if name != slopes.name)
-        common = max([0.5, *(perturbations.largest(x.mean()) for x in others)])
-        return float(self._epsilon / 2 * (np.linalg.norm(terms) + abs(terms.sum())) * common)
+        return float(error * max([0.5, *(perturbations.largest(x.mean()) for x in others)]))
 
     def suspects(self, got: Array, holds_poison: Array) -> Iterator[int]:
         """Elements outside the sample that deserve a check of their own."""
