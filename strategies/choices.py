@@ -77,14 +77,14 @@ class RecordedChoices:
     """Replays the groups it is given. Others are proposed and recorded, or with no bias are 0."""
 
     def __init__(self, bias: Bias | None, groups: Groups | None = None) -> None:
-        self._bias = bias
+        self.bias = bias
         self._given = groups or {}
         self.used: dict[str, Group] = {}
 
     def group(self, name: str, propose: Propose) -> Counter[str]:
         if name not in self.used:
-            if name in self._given or self._bias is None:
+            if name in self._given or self.bias is None:
                 self.used[name] = self._given.get(name, {})
             else:
-                self.used[name] = {key: n for key, n in propose(self._bias).items() if n}
+                self.used[name] = {key: n for key, n in propose(self.bias).items() if n}
         return Counter(self.used[name])

@@ -1,4 +1,4 @@
-"""Makes a large allocation fail at once, while a user's code is shown extents in the billions."""
+"""Makes a large allocation fail at once, where a user's code might take all the memory."""
 
 import mmap
 import resource
@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_HEADROOM = 2**27  # bytes
+_HEADROOM = 2**27  # bytes, for code that is shown extents in the billions
 _usual: tuple[int, int] | None = None  # the process's own limits, while ours holds
 
 
-def impose() -> None:
+def impose(headroom: int = _HEADROOM) -> None:
     global _usual
     _usual = soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    limit = int(Path("/proc/self/statm").read_text().split()[5]) * mmap.PAGESIZE + _HEADROOM
+    limit = int(Path("/proc/self/statm").read_text().split()[5]) * mmap.PAGESIZE + headroom
     if soft == resource.RLIM_INFINITY or limit < soft:
         resource.setrlimit(resource.RLIMIT_DATA, (limit, hard))
 
@@ -28,8 +28,8 @@ def lift() -> bool:
 
 
 @contextmanager
-def imposed() -> Iterator[None]:
-    impose()
+def imposed(headroom: int = _HEADROOM) -> Iterator[None]:
+    impose(headroom)
     try:
         yield
     finally:

@@ -1,7 +1,8 @@
 """From an op's declaration and a source of choices to a case."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,15 +10,17 @@ from hypothesis import reject
 from hypothesis.errors import UnsatisfiedAssumption
 from hypothesis.strategies import SearchStrategy
 
+from kernelvet.backends import memory_limit
 from kernelvet.frameworks import framework_named
 from kernelvet.generate.aliasing import alias_output
 from kernelvet.generate.backward import backward_call, goes_backward
 from kernelvet.generate.operands import DEFAULT_DTYPE, OperandBuilder, Slot
 from kernelvet.generate.partial import for_a_partial_run, partial_job
+from kernelvet.generate.traits import SMALL
 from kernelvet.generate.unused import with_garbage_where_unused
 from kernelvet.model import tagged
 from kernelvet.model.case import MAX_BUFFER_BYTES, Call, Operand, numbered
-from kernelvet.model.errors import CannotCheck
+from kernelvet.model.errors import CannotCheck, ReferenceOutOfMemory
 from kernelvet.model.job import Expectation, Job
 from kernelvet.model.op import Op
 from kernelvet.model.spec import ELLIPSIS, TensorSpec, names_in
@@ -31,10 +34,15 @@ from kernelvet.strategies.given import driven_by
 # As a float: NaN, huge and positive, huge and negative.
 POISONS = (0xFF, 0x7B, 0xFB)
 MOST_ELEMENTS = 2**27  # in an input whose size a user's strategy or bounds decide
+_REFERENCE_BYTES, _REFERENCE_BYTES_AN_ELEMENT = 2**29, 256
 
 
 class OverBudget(UnsatisfiedAssumption):
     """A tensor turned out far larger than the case was meant to be."""
+
+
+class OverMemory(UnsatisfiedAssumption):
+    """The reference needed far more memory than the case's tensors."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,8 +119,9 @@ class CallMaker:
             expectation = partially(inputs)
             inputs = {name: for_a_partial_run(x, specs[name]) for name, x in inputs.items()}
         else:
-            inputs = with_garbage_where_unused(op, choices, specs, inputs)
-            expectation = expect(op, inputs)
+            with _within_memory(choices.bias, largest):
+                inputs = with_garbage_where_unused(op, choices, specs, inputs)
+                expectation = expect(op, inputs)
         if any(result.size > max(most_elements, 4 * largest) for result in expectation.results):
             raise OverBudget
         if goes_backward(builder, inputs, expectation):
@@ -170,6 +179,22 @@ class CallMaker:
             return False
         self._declared = ExtentSpace([*self._declared.patterns, names], self.op.dims)
         return True
+
+
+@contextmanager
+def _within_memory(bias: Bias | None, elements: int) -> Iterator[None]:
+    """Attention's reference needs the square of a length, which chance can make enormous.
+
+    A small budget is exceeded only for extents that the op asks for, so those get all they need.
+    """
+    if bias is None or bias.pinned or bias.budget <= SMALL:
+        yield
+        return
+    try:
+        with memory_limit.imposed(_REFERENCE_BYTES + _REFERENCE_BYTES_AN_ELEMENT * elements):
+            yield
+    except (ReferenceOutOfMemory, MemoryError):
+        raise OverMemory from None
 
 
 def _propose_config(bias: Bias) -> Group:

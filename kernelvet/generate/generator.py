@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from kernelvet.generate.drawing import CallMaker, Drawn, OverBudget, Recipe
+from kernelvet.generate.drawing import CallMaker, Drawn, OverBudget, OverMemory, Recipe
 from kernelvet.generate.traits import HUGE, LARGE
 from kernelvet.model.case import Call, Operand
 from kernelvet.model.job import Expectation
 from kernelvet.model.op import Op
 from kernelvet.strategies import engine
 from kernelvet.strategies.choices import Bias, Groups, RecordedChoices
+
+OVER_MEMORY = "too large for the reference"
 
 _FIRST_FAR_ON_A_GPU, _FAR_ON_A_GPU_EVERY = 30, 40
 _MOST_REMEMBERED = 2**15
@@ -73,6 +75,9 @@ class CallGenerator:
                 return self.maker.make(choices, draw, most_elements, admit, partially)
             except OverBudget:
                 self.dropped["over budget"] += 1
+                raise
+            except OverMemory:
+                self.dropped[OVER_MEMORY] += 1
                 raise
 
         example = engine.example(make, self.random)

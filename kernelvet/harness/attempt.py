@@ -17,7 +17,7 @@ from kernelvet.harness.tracebacks import exception_finding, rejection_reason
 from kernelvet.harness.workspace import GuardedWorkspace
 from kernelvet.library import current
 from kernelvet.model.dtypes import KNOWN_DTYPES, Array, dtype_name
-from kernelvet.model.errors import CannotCheck, Skipped, TooLarge, is_skip
+from kernelvet.model.errors import CannotCheck, Skipped, TooLarge, is_out_of_memory, is_skip
 from kernelvet.model.finding import Finding, KernelFault, Kind, Uncompiled
 from kernelvet.model.job import Activity, Job, Status
 from kernelvet.model.op import Op
@@ -108,7 +108,7 @@ class Attempt:
             self.status = Status.REFUSED
         elif workspace.too_large:
             self.status = Status.TOO_LARGE
-        elif _is_out_of_memory(error) and self._may_run_out(workspace):
+        elif is_out_of_memory(error) and self._may_run_out(workspace):
             self.status = Status.NO_MEMORY
         elif is_refusal(op, error):
             self.status = Status.REJECTED
@@ -155,14 +155,6 @@ class Attempt:
             raise CannotCheck("the op returned None: return the result, or take `out`")
         arrays = list(self.returned) if isinstance(self.returned, tuple | list) else [self.returned]
         return arrays[in_place:] if len(arrays) == wanted else arrays
-
-
-def _is_out_of_memory(error: BaseException) -> bool:
-    return (
-        isinstance(error, MemoryError)
-        or "OutOfMemory" in type(error).__name__
-        or "can't allocate memory" in str(error)
-    )
 
 
 def _bits(arrays: Sequence[Array]) -> list[object]:

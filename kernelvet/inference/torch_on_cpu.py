@@ -13,6 +13,7 @@ from kernelvet.frameworks.torch_arrays import ADAPTER
 from kernelvet.inference.crashes import explaining_crashes
 from kernelvet.inference.nesting import leaves, results_in
 from kernelvet.model.dtypes import Array, is_from_ml_dtypes, is_inexact
+from kernelvet.model.errors import is_out_of_memory
 
 Function = Callable[..., Any]
 
@@ -90,6 +91,10 @@ def _on_cpu(inputs: Mapping[str, Any], widens: bool) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"), explaining_crashes(inputs), _OnCpu(widens):
             yield
+    except RuntimeError as error:
+        if is_out_of_memory(error):  # or it would pass for a refusal of the inputs
+            raise MemoryError(str(error)) from None
+        raise
     finally:
         torch.set_default_dtype(default)
         torch.set_num_threads(threads)

@@ -13,6 +13,10 @@ class TooLarge(CannotCheck):
     """One case needs more than this place has. A search counts it and goes on."""
 
 
+class ReferenceOutOfMemory(CannotCheck):
+    """A search leaves the case out, if it was large only by chance."""
+
+
 class OutOfTime(KeyboardInterrupt):
     """The deadline of a search has passed. Like Ctrl-C, it is caught by no `except Exception`."""
 
@@ -36,3 +40,12 @@ class Skipped(CannotCheck):
 def is_skip(error: BaseException) -> bool:
     """By name, so that neither pytest nor unittest need be imported."""
     return type(error).__name__ in ("Skipped", "SkipTest", "XFailed")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch and CuPy have errors of their own for it."""
+    return (
+        isinstance(error, MemoryError)
+        or "OutOfMemory" in type(error).__name__
+        or "can't allocate memory" in str(error)
+    )

@@ -15,7 +15,13 @@ from threadpoolctl import ThreadpoolController
 
 from kernelvet.model.case import Operand, numbered
 from kernelvet.model.dtypes import Array, DType, as_dtype, is_inexact
-from kernelvet.model.errors import CannotCheck, Skipped, is_skip
+from kernelvet.model.errors import (
+    CannotCheck,
+    ReferenceOutOfMemory,
+    Skipped,
+    is_out_of_memory,
+    is_skip,
+)
 from kernelvet.model.job import Expectation, Job
 from kernelvet.model.op import Op
 from kernelvet.model.tolerance import Close
@@ -154,10 +160,10 @@ def _expect_on(op: Op, inputs: Mapping[str, Any], values: Mapping[str, Array]) -
         result = _call(op, own_arguments(inputs, values))
     except (UnsatisfiedAssumption, CannotCheck):
         raise
-    except op.raises as error:
-        position = next(n for n, kind in enumerate(op.raises) if isinstance(error, kind))
-        return Expectation(values, refusal=describe_error(error), refusal_position=position)
     except Exception as error:
+        if isinstance(error, op.raises) and not is_out_of_memory(error):
+            position = next(n for n, kind in enumerate(op.raises) if isinstance(error, kind))
+            return Expectation(values, refusal=describe_error(error), refusal_position=position)
         hint = "If the op must refuse these inputs too, declare raises=; else bound them with dims="
         raise _reference_failed(error, inputs, hint) from None
     try:
@@ -182,6 +188,7 @@ def _reference_failed(error: Exception, inputs: Mapping[str, Any], hint: str) ->
     )
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__]
     where = f" at {frames[0].filename}:{frames[0].lineno}" if frames else ""
-    return CannotCheck(
-        f"the reference raised {describe_error(error)}{where}\n  on {shown}\n  {hint}"
-    )
+    message = f"the reference raised {describe_error(error)}{where}\n  on {shown}\n  "
+    if is_out_of_memory(error):
+        return ReferenceOutOfMemory(f"{message}Bound the extents with dims=")
+    return CannotCheck(message + hint)

@@ -11,7 +11,7 @@ from typing import Self
 
 from kernelvet.generate.constants import launcher_constants, worth_trying
 from kernelvet.generate.drawing import Drawn
-from kernelvet.generate.generator import CallGenerator
+from kernelvet.generate.generator import OVER_MEMORY, CallGenerator
 from kernelvet.generate.plan import Plan
 from kernelvet.model.errors import CannotCheck, OutOfTime
 from kernelvet.model.feedback import Feedback
@@ -268,6 +268,9 @@ class Search:
             ),
             "The budget ended before the plan did, so some kinds of call were not tried.": (
                 not (self._is_plan_done or self.is_over)
+            ),
+            "Not tried: some large shapes, on which the reference needed too much memory.": (
+                OVER_MEMORY in self.generator.dropped
             ),
             "The search ended early: it found no more valid, distinct cases.": self._is_exhausted,
         }

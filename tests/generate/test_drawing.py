@@ -1,5 +1,6 @@
 import itertools
 
+import numpy as np
 import pytest
 
 import kernelvet as kv
@@ -46,3 +47,24 @@ def test_several_inputs_can_be_updated_in_place(worker, tmp_path, place):
 def test_each_output_may_be_its_own_input():
     cases = drawn_cases(declared_ops.butterfly)
     assert {(0, 1), (2, 3)} <= {tuple(out.buffer for out in case.outputs) for case in cases}
+
+
+def through_a_square_table(x):
+    return np.empty((len(x), len(x)))[:1, :1].size * x  # memory that is never touched
+
+
+@pytest.mark.parametrize("raises", [(), (Exception,)])
+def test_a_shape_on_which_the_reference_needs_gigabytes_is_left_out(raises, check):
+    inputs = {"x": kv.tensors("n", layouts="contiguous")}
+    declare = kv.op(
+        reference=through_a_square_table, inputs=inputs, framework="numpy", raises=raises
+    )
+    result = check(declare(lambda x: x.copy()), cases=100)
+    assert result.finding is None
+    assert any("reference needed too much memory" in note for note in result.tally.notes)
+
+
+def test_an_extent_that_the_op_asks_for_gets_the_memory():
+    inputs, dims = {"x": kv.tensors("n")}, {"n": {1, 12_000}}
+    declare = kv.op(reference=through_a_square_table, inputs=inputs, dims=dims, framework="numpy")
+    assert 12_000 in {call.size for call in drawn_cases(declare(lambda x: x), 300)}
