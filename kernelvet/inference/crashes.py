@@ -18,6 +18,7 @@ _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT)
 _SIGACTION_BYTES = 256  # more than `struct sigaction` takes
 _libc = ctypes.CDLL(None)
 _last_inputs: Mapping[str, Any] = {}
+_is_handling = False
 
 
 def _end(number: int) -> None:
@@ -40,8 +41,12 @@ _handler = ctypes.CFUNCTYPE(None, ctypes.c_int)(_end)
 @contextmanager
 def explaining_crashes(inputs: Mapping[str, Any] = {}) -> Iterator[None]:
     """Around a call of a reference, and around a whole check: a stray write may crash it later."""
-    global _last_inputs
+    global _last_inputs, _is_handling
     _last_inputs = {name: getattr(x, "shape", x) for name, x in inputs.items()}
+    if _is_handling:
+        yield
+        return
+    _is_handling = True
     earlier = {number: ctypes.create_string_buffer(_SIGACTION_BYTES) for number in _FAULTS}
     for number, action in earlier.items():
         _libc.sigaction(number, None, action)
@@ -49,5 +54,6 @@ def explaining_crashes(inputs: Mapping[str, Any] = {}) -> Iterator[None]:
     try:
         yield
     finally:
+        _is_handling = False
         for number, action in earlier.items():
             _libc.sigaction(number, action, None)
