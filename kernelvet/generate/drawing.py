@@ -119,7 +119,7 @@ class CallMaker:
             expectation = partially(inputs)
             inputs = {name: for_a_partial_run(x, specs[name]) for name, x in inputs.items()}
         else:
-            with _within_memory(choices.bias, largest):
+            with _within_memory(choices.bias, extents, largest):
                 inputs = with_garbage_where_unused(op, choices, specs, inputs)
                 expectation = expect(op, inputs)
         if any(result.size > max(most_elements, 4 * largest) for result in expectation.results):
@@ -182,12 +182,13 @@ class CallMaker:
 
 
 @contextmanager
-def _within_memory(bias: Bias | None, elements: int) -> Iterator[None]:
+def _within_memory(bias: Bias | None, extents: Extents, elements: int) -> Iterator[None]:
     """Attention's reference needs the square of a length, which chance can make enormous.
 
-    A small budget is exceeded only for extents that the op asks for, so those get all they need.
+    Extents that the op asks for get all that they need: those that are all pinned, and those that
+    pass a small budget.
     """
-    if bias is None or bias.pinned or bias.budget <= SMALL:
+    if bias is None or bias.budget <= SMALL or 0 < len(extents.named) <= len(bias.pinned):
         yield
         return
     try:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
+from kernelvet.generate.accepted_extents import AcceptedExtents
 from kernelvet.generate.drawing import CallMaker, Drawn, OverBudget, OverMemory, Recipe
 from kernelvet.generate.traits import HUGE, LARGE
 from kernelvet.model.case import Call, Operand
@@ -33,6 +34,7 @@ class CallGenerator:
         self.random = Random(seed)
         self.dropped: Counter[str] = Counter()
         self.constants: tuple[int, ...] = ()  # extents and strides to lean some cases towards
+        self.accepted = AcceptedExtents()
         self._seen: set[int] = set()
         self._serial = self._far_count = 0
 
@@ -69,6 +71,8 @@ class CallGenerator:
 
         def make(draw: engine.Draw) -> Drawn:
             bias = self.bias(Random(draw(_SEEDS)), budget)
+            if pinned := self.accepted.pins(bias.random, budget):
+                bias = replace(bias, pinned=pinned)
             choices = RecordedChoices(replace(bias, **overrides) if overrides else bias, kept)
             try:
                 most_elements = max(min(4 * budget, budget + HUGE), LARGE)

@@ -224,6 +224,11 @@ class Search:
         self._uncounted += not verdict.status.is_compared
         if verdict.status.is_compared:
             self._plan.reached |= drawn.traits
+        if (
+            verdict.status in (Status.PASSED, Status.REJECTED, Status.DECLINED)
+            and not call.is_empty
+        ):
+            self.generator.accepted.note(drawn.extents, verdict.status == Status.PASSED)
         if verdict.status.is_compared and not call.is_empty:  # an op may take only empty calls
             self._uncounted = 0
             if len(self._works) < _FIRST_WORKS:
