@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from kernelvet.backends.compiling import compiling
-from kernelvet.backends.cuda_modules import LoadedFunction, loaded_module
+from kernelvet.backends.cuda_modules import MAX_DYNAMIC_SHARED_BYTES, LoadedFunction, loaded_module
 from kernelvet.model.architecture import PORTABLE_CLUSTER_BLOCKS
 from kernelvet.model.cuda_driver import DriverError, call, current_device, library, on_device, query
 from kernelvet.model.launch import Launch, check_residency, refuse_launch
@@ -21,7 +21,7 @@ _POINTER_BYTES = 8
 _PARAMETER_POINTER, _PARAMETER_SIZE, _END = 1, 2, 0  # CU_LAUNCH_PARAM_*
 _REFUSALS = (1, 701)  # CUDA_ERROR_INVALID_VALUE, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
 _INVALID_CLUSTER_SIZE = 912
-_MAX_THREADS, _MAX_DYNAMIC_SHARED_BYTES, _ALLOWS_LARGE_CLUSTERS = 0, 8, 14  # CU_FUNC_ATTRIBUTE_*
+_MAX_THREADS, _ALLOWS_LARGE_CLUSTERS = 0, 14  # CU_FUNC_ATTRIBUTE_*
 
 _CONFIG = struct.Struct("7IQQI4x")  # CUlaunchConfig
 _STREAM_WORD = 4  # in that
@@ -122,7 +122,7 @@ def _require_residency(launch: Launch, loaded: LoadedFunction) -> None:
 def _refuse(launch: Launch, handle: int) -> NoReturn:
     threads, shared_bytes = (
         query("cuFuncGetAttribute", limit, handle)
-        for limit in (_MAX_THREADS, _MAX_DYNAMIC_SHARED_BYTES)
+        for limit in (_MAX_THREADS, MAX_DYNAMIC_SHARED_BYTES)
     )
     refuse_launch(
         launch.name,

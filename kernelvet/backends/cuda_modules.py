@@ -20,7 +20,7 @@ _DECLARATION = re.compile(
 )
 _NOT_THE_USERS = ("$", "__unnamed", "__cudart", "__const_", "_ZN4cuda", "_ZN15kernelvet_probe")
 _FUNCTION_ADDRESS = re.compile(r"(?<!generic\()\b(?!generic\b)[A-Za-z_]")
-_STATIC_SHARED_BYTES, _MAX_DYNAMIC_SHARED_BYTES = 1, 8  # CU_FUNC_ATTRIBUTE_*
+_STATIC_SHARED_BYTES, MAX_DYNAMIC_SHARED_BYTES = 1, 8  # CU_FUNC_ATTRIBUTE_*
 _loading = threading.Lock()
 
 
@@ -98,7 +98,7 @@ class LoadedModule:
             self._device, cuda_driver.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
         )
         static_bytes = query("cuFuncGetAttribute", _STATIC_SHARED_BYTES, handle)
-        call("cuFuncSetAttribute", handle, _MAX_DYNAMIC_SHARED_BYTES, most - static_bytes)
+        call("cuFuncSetAttribute", handle, MAX_DYNAMIC_SHARED_BYTES, most - static_bytes)
         return handle
 
 
