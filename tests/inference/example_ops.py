@@ -9,7 +9,7 @@ import kernelvet as kv
 
 def dense(x):
     """What a kernel sees that ignores strides."""
-    return x.as_strided(x.shape, sorted(x.stride(), reverse=True))
+    return x.as_strided(x.shape, torch.empty(x.shape).stride())
 
 
 def column_sums(x):
@@ -97,8 +97,7 @@ RIGHT = [nested, in_place, module, refusing, in_numpy, alone, by_property, by_se
 lost_tail = kv.from_example(sums_of_whole_fours, (X,), reference=column_sums)
 wrong_step = kv.from_example(lambda w, g, rate: w.add_(rate * g), (X, X, 0.5), reference=step)
 lost_gradient = kv.from_example(Affine(False), (LEAF,), reference=nn.LayerNorm(6))
-# With an axis of 1 it also fails on layouts that, at the example's shape, are in order.
-lost_strides = kv.from_example(lambda x: dense(x) + 1, (X,), dims=dict.fromkeys("ab", (2, None)))
+lost_strides = kv.from_example(lambda x: dense(x) + 1, (X,))
 unscaled = as_dropout(lambda x, p: dropout(x, p, scale=False))
 unwritten = kv.from_example(torch.empty_like, (X,))
 FAULTY = [lost_tail, wrong_step, lost_strides, unscaled, unwritten]
