@@ -102,6 +102,8 @@ extern "C" void launch(float* out) { kernel<<<1, 1>>>(out); }
 @builds
 @pytest.mark.long
 def test_an_early_exception_costs_another_build_only_if_the_gpu_is_its_cause(project):
+    if kv.gpu_count():
+        pytest.skip("importing the op's file also builds for the real GPU")
     project.write("one.cu", ONE)
     environment = os.environ | {"TORCH_EXTENSIONS_DIR": str(project.folder / "builds")}
 
