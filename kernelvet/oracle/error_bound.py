@@ -106,6 +106,9 @@ def _of_floats(rerun: Rerun, arithmetic: Arithmetic, size: Array) -> Iterator[Ar
         terms_overflow = np.minimum(move / arithmetic.formula, product) > float(info.max) / 4
         at_a_pole = np.isfinite(result) != np.isfinite(rerun.expected)
         yield np.where(at_a_pole | terms_overflow, np.inf, _MARGIN * move)
+    fine = _FORMULA_EPSILONS * float(info.eps)
+    for values in perturbations.perturbed_with_ties_kept(rerun.values, fine):  # over a threshold
+        yield _MARGIN * finite(abs(rerun(values) - rerun.expected))
     if rerun.op.example:
         yield np.where(_is_out_of_range(rerun, float(info.max)), np.inf, 0)
 

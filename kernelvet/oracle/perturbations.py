@@ -1,5 +1,6 @@
 """A case's reference, run again on other inputs to learn how much rounding its results carry."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -83,6 +84,15 @@ def perturbed(values: Values, step: float) -> Iterator[Values]:
         yield {**values, **{name: x * (1 + by * next(noises)) for name, x in operands}}
     for name, x in operands:
         yield from ({**values, name: x * (1 + by)} for by in (step, -step))
+
+
+def perturbed_with_ties_kept(values: Values, step: float) -> Iterator[Values]:
+    """Both ways. Where several elements are the largest, other noise only ever raises it."""
+    for seed, by in itertools.product(range(2), (step, -step)):
+        changed = {
+            n: x * (1 + by * noise(seed, x.shape, abs(x))) for n, x in floats(values).items()
+        }
+        yield {**values, **changed}
 
 
 def with_axes_doubled(values: Values, extent: int, step: float) -> Values:

@@ -111,6 +111,16 @@ def test_a_divergence_of_zero_may_keep_the_rounding_of_its_logits(got, is_right)
     assert (finding(right_formulas.divergence, np.float32(got), **logits) is None) == is_right
 
 
+@pytest.mark.parametrize(("level", "is_right"), [(4, True), (5, True), (7, False)])
+def test_a_float_on_a_threshold_may_go_either_way_though_the_scale_is_tied(level, is_right):
+    def fake_quantise(x):
+        scale = abs(x).max() / 7
+        return np.rint(x / scale) * scale
+
+    x = floats(4.5, *[7] * 300) / 8
+    assert (finding(fake_quantise, floats(level, *[7] * 300) / 8, x=x) is None) == is_right
+
+
 def test_terms_that_overflow_excuse_their_sum_and_a_large_result_does_not():
     assert finding(lambda x: x.sum(), np.float32(np.inf), x=floats(3e38, 3e38, -3e38)) is None
     assert finding(lambda x: np.exp(x), floats(np.inf), x=floats(87))
