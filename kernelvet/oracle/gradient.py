@@ -32,7 +32,7 @@ _ELEMENT_CALLS = 2**16
 _LEAST_SAMPLE, _MOST_SAMPLE = 2, 64
 _MOST_CLEARED, _MOST_SUSPECTS = 4, 16
 _FINER = 16
-_SMALL = 2.0**-8
+_SMALL, _FAR = 2.0**-8, 64
 _FORMULA = 2.0**-19  # the relative error of a short one in float32
 _LINEAR = 2.0**-20  # the change in steepness that finite differences cannot tell from none
 _MOST_HALVED = 2**20  # elements: each halving costs two reference calls
@@ -225,7 +225,9 @@ class Gradient:
         room = (
             saturated + _LEAST_SLACK * min(near_zero, factors + near_zero / 256)
         ) * self._heaviest
-        is_linear = abs(here - near_zero) < _LINEAR * here
+        far = {slopes.name: np.copysign(_FAR * perturbations.noise(1, x.shape), x)}
+        far_away = _steepness(slopes.moved_to({**wide, **perturbations.clipped(slopes.op, far)}))
+        is_linear = abs(here - far_away) < _LINEAR * here
         return room if is_linear else room + self._error_of_the_result(index)
 
     def _error_of_the_result(self, index: int) -> float:
