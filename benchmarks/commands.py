@@ -1,6 +1,7 @@
 """python -m benchmarks.commands
 
 Times each command and library call on the emulator, on a small input and on ten times as much.
+It needs `nvcc`, `g++`, `torch` and `triton`.
 """
 
 import contextlib
@@ -20,6 +21,7 @@ import numpy as np
 from kernelvet import ops
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "row_sum"
+PROGRAMS = Path(__file__).with_name("programs")
 RIGHT = "test_row_sum.py::row_sum"
 REPEATS = 3
 
@@ -27,15 +29,19 @@ Call = Callable[[], object]
 
 
 def command(line: str, status: int = 0) -> Call:
-    def run() -> None:
+    def call() -> None:
         ran = subprocess.run([sys.executable, "-m", *line.split()], capture_output=True, text=True)
         assert ran.returncode == status, ran.stdout + ran.stderr
 
-    return run
+    return call
 
 
 def check(arguments: str, status: int = 0) -> Call:
     return command(f"kernelvet check --place emulator --seed 0 {arguments}", status)
+
+
+def run(arguments: str) -> Call:
+    return command(f"kernelvet run {arguments}")
 
 
 def reproducers(count: int, rows: int) -> Path:
@@ -78,6 +84,11 @@ def library_calls(rows: int) -> dict[str, Call]:
 def scaling() -> Iterator[tuple[str, int, Callable[[int], Call]]]:
     """What is timed, its small size, and the call for a size."""
     yield "`check`, cases", 1000, lambda n: check(f"{RIGHT} --cases {n}")
+    yield "`check` of a C++ launcher, cases", 100, lambda n: check(f"library_op.py --cases {n}")
+    yield "`check` of a Triton solution, cases", 100, lambda n: check(f"solution.py --cases {n}")
+    yield "`run` of a CUDA program, elements", 10**6, lambda n: run(f"twice.cu {n} 1")
+    yield "`run` of a CUDA program, launches", 1000, lambda n: run(f"twice.cu 1000 {n}")
+    yield "`run` of a Triton script, launches", 1000, lambda n: run(f"solution.py {n}")
     yield "`pytest`, cases", 1000, lambda n: command(f"pytest {RIGHT} --kv-seed 0 --kv-cases {n}")
     yield "`replay`, files", 10, lambda n: command(f"kernelvet replay {reproducers(n, 1)}")
     yield (
@@ -113,12 +124,14 @@ def seconds(call: Call) -> str:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        shutil.copytree(EXAMPLE, folder, dirs_exist_ok=True)
+        for source in (EXAMPLE, PROGRAMS):
+            shutil.copytree(source, folder, dirs_exist_ok=True)
         Path("test_other.py").write_text("def test_nothing(): pass")
         fixed = {
             "`--help`": command("kernelvet --help"),
             "`check` on the three ops of `examples/row_sum`": check("test_row_sum.py", status=1),
             "`ops`, which samples every built-in op": command("kernelvet ops"),
+            "`ops --compile`": command("kernelvet ops --compile"),
             "an unrelated `pytest` run": command("pytest test_other.py"),
             "the same without the plugin": command(
                 "pytest test_other.py -pno:kernelvet.pytest_plugin"

@@ -35,10 +35,10 @@ def describe_counts(tally: Tally) -> str:
         places = [place for place in places if place != str(EMULATOR)]
     emulated = " and ".join(sorted(+tally.architectures)) or SM_80
     named = (f"{p} (as {emulated})" if p.startswith("emulator") else p for p in places)
-    parts = [f"{_plural(tally.cases, 'case')} on {' and '.join(named)}"]
+    parts = [f"{plural(tally.cases, 'case')} on {' and '.join(named)}"]
     if tally.also_emulated:
         parts.append(f"{tally.also_emulated:,} also on the emulator (as {emulated})")
-    parts.append(_plural(tally.launches, "launch", "launches"))
+    parts.append(plural(tally.launches, "launch", "launches"))
     if tally.empty:
         parts.append(f"{tally.empty:,} empty")
     parts += [f"{n:,} more {why}" for why, n in tally.uncounted.items()]
@@ -61,17 +61,17 @@ def describe_caveats(tally: Tally) -> Iterator[str]:
         ]
         yield f"Not tried: {_listed(traits)}."
     for reason, count in Counter(tally.rejections).most_common(_MOST_LISTED):
-        yield f"Rejected {_plural(count, 'case')} with {reason}"
+        yield f"Rejected {plural(count, 'case')} with {reason}"
     for waiver, count in tally.allowed.items():
         yield f"Allowed {waiver}: " + (
-            f"in {_plural(count, 'case')}." if count else "it did not occur."
+            f"in {plural(count, 'case')}." if count else "it did not occur."
         )
     yield from tally.notes
 
 
 def _what_ran(tally: Tally) -> str:
     shares = [
-        f"{sum(map(bool, counts.values()))} of {_plural(len(counts), what)}"
+        f"{sum(map(bool, counts.values()))} of {plural(len(counts), what)}"
         for what, counts in (("kernel", tally.kernels), ("autotuner config", tally.configs))
         if counts
     ]
@@ -91,5 +91,5 @@ def _listed(items: list[str]) -> str:
     return "; ".join(items[:_MOST_LISTED]) + f"; and {more} more" * (more > 0)
 
 
-def _plural(count: int, one: str, many: str = "") -> str:
+def plural(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -12,6 +12,7 @@ from kernelvet.model.finding import KernelFault
 from kernelvet.model.launch import Launch
 from kernelvet.model.settings import COULD_NOT_CHECK, FOUND, INTERRUPTED
 from kernelvet.reports.failure import describe_finding
+from kernelvet.reports.summary import plural
 from kernelvet.run.snapshot import Snapshot
 
 LIBC = ctypes.CDLL(None)
@@ -87,9 +88,7 @@ class Monitor(session.Session):
         if self.unchecked:
             self.fail(KernelFault(self.unchecked))
         launches, kernels = self.workspace.launches, len(self.workspace.kernels)
-        counted = (
-            f"{launches} launch{'es' * (launches > 1)} of {kernels} kernel{'s' * (kernels > 1)}"
-        )
+        counted = f"{plural(launches, 'launch', 'launches')} of {plural(kernels, 'kernel')}"
         say(f"no finding in {counted}" if launches else "no kernel ran, so nothing was checked")
         if self.workspace.has_gap:
             say("some of the program could not be checked")
