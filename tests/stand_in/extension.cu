@@ -24,6 +24,8 @@ at::Tensor twice(const at::Tensor& given, std::string fault) {
   if (n == 0 && fault != "empty grid") return out;
   if (fault == "two devices") x = x.add(x.cpu());
   if (fault == "no copy") x = at::empty_like(out);
+  static int last_n;
+  if (fault == "memory" && std::exchange(last_n, n) > n) x = x.neg();
   if (fault == "host access" && n > 4) x.data_ptr<float>()[0] += 1;
   cudaStream_t stream = fault == "stream" ? nullptr : c10::cuda::getCurrentCUDAStream().stream();
   if (fault == "own stream") stream = c10::cuda::getStreamFromPool();

@@ -1,6 +1,9 @@
 """These need PyTorch's CUDA build, nvcc and ninja, but no GPU."""
 
 import os
+import shutil
+import subprocess
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -9,6 +12,7 @@ import pytest
 import kernelvet as kv
 from kernelvet.isolation.worker import Worker
 from kernelvet.model.target import Target
+from tests.export.running import DID_NOT_SHOW, WITHOUT_KERNELVET
 from tests.project import ROOT, builds_extensions
 
 torch = pytest.importorskip("torch")
@@ -64,6 +68,26 @@ def test_a_fault_is_found_and_shrunk(name, kind, size, comment, check):
 def test_a_use_of_cublas_is_refused_by_name(name, check):
     with pytest.raises(kv.CannotCheck, match=r"(?i)cublas"):
         check(op(name), place="emulator")
+
+
+@builds
+@pytest.mark.long
+def test_a_script_makes_the_earlier_call_and_follows_a_fix(project):
+    for file in ("extension.cu", "extension_ops.py"):
+        shutil.copy(Path(__file__).with_name(file), project.folder)
+    environment = os.environ | {"TORCH_EXTENSIONS_DIR": str(project.folder / "builds")}
+    options = "extension_ops.py::remembers_a_larger_call", "--seed=0"
+    assert project.kernelvet("check", *options, env=environment).returncode == 1
+    script = project.kernelvet("export", *project.reproducers(), env=environment).stdout
+    runner = ("-c", WITHOUT_KERNELVET) if kv.gpu_count() else ("-m", "kernelvet", "run")
+
+    def run(text):
+        project.write("script.py", text)
+        command = [sys.executable, *runner, project.folder / "script.py"]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    assert "out[0] is -2.0, not 2.0" in run(script).stderr
+    assert DID_NOT_SHOW in run(script.replace("x = x.neg()", "x = x.clone()")).stdout
 
 
 @pytest.mark.skipif(not find_spec("torchvision") or kv.gpu_count(), reason="needs torchvision")
